@@ -1,0 +1,25 @@
+/* Tells secrets from other variables, for those that no provider recognises. */
+#ifndef CORE_DISCOVER_CLASSIFY_H
+#define CORE_DISCOVER_CLASSIFY_H
+
+#include <credturn/variables.h>
+
+typedef enum {
+    CT_CLASS_PLAIN,
+    CT_CLASS_PLACEHOLDER, /* named like a secret, but the value cannot be a live one */
+    CT_CLASS_POINTER,     /* no secret itself, but leads to one: SSH_AUTH_SOCK, *_FILE */
+    CT_CLASS_SECRET,
+} ct_class;
+
+typedef struct {
+    ct_class class;
+    const char *kind;   /* static: "Anthropic API key"; NULL when plain */
+    const char *advice; /* static: where to rotate it, or what to check; NULL when plain */
+} ct_classification;
+
+/* By the value's shape first, then by the name. Linear in both. */
+ct_classification ct_classify(const char *name, const char *value, size_t size);
+/* By the name alone, for a value that is hidden. */
+bool ct_name_is_secret(const char *name);
+
+#endif

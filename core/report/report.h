@@ -1,0 +1,34 @@
+/* Exposure reports: untrusted text in many formats, read into variables. */
+#ifndef CORE_REPORT_REPORT_H
+#define CORE_REPORT_REPORT_H
+
+#include "core/util/util.h"
+#include <credturn/variables.h>
+
+typedef struct {
+    char *source;       /* path, or "standard input" */
+    const char *format; /* as --format names it */
+    ct_digest digest;   /* SHA-256 of its bytes */
+    /* One ct_variables for each environment in it (container, pod), with whole values only.
+     * Neighbours are looked for within one environment. */
+    ct_list environments;
+    json_t *names; /* every variable read, once each and in order, with or without a value */
+    /* Secrets whose value is hidden and was not found in a store: [{variable, reason}]. */
+    json_t *unresolved;
+    json_t *resolved; /* names whose value was taken from a store */
+    /* From credturn's own JSON output: [{fingerprint, provider, variables}]. */
+    json_t *fingerprints;
+    char *incomplete; /* why it seems cut off, or NULL */
+    json_t *warnings;
+    struct ct_hidden *hidden; /* masked, truncated and names-only values, until resolved */
+} ct_report;
+
+/* `path` may be "-"; `format` NULL detects it. What is no report is CT_INVALID. */
+ct_status ct_report_read(const char *path, const char *format, ct_report **report, ct_error *error);
+/* An empty report with one empty environment, for a caller that has the variables already. */
+ct_report *ct_report_new(const char *source, const char *format);
+/* Call once. Fills hidden values from `stores`, a list of ct_variables that may be empty. */
+void ct_report_resolve(ct_report *report, const ct_list *stores);
+void ct_report_drop(ct_report **slot);
+
+#endif

@@ -1,0 +1,1 @@
+"""Throwaway services on loopback, shared by the tests, the demo and the benchmarks."""
