@@ -1,0 +1,13 @@
+-- The smallest administrator with which credturn can rotate PostgreSQL logins.
+-- Run this as a superuser, or as a hosted service's master user. Then, in psql: \password credturn
+
+-- CREATEROLE makes the new login and locks the old one.
+CREATE ROLE credturn LOGIN CREATEROLE;
+
+-- pg_signal_backend ends the old login's sessions.
+GRANT pg_signal_backend TO credturn;
+
+-- From PostgreSQL 16 on, also run this for each role that credturn may rotate:
+--   GRANT app TO credturn WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;
+-- Where PUBLIC may not connect to the application's database, narrowing rights also needs:
+--   GRANT CONNECT ON DATABASE appdb TO credturn;
