@@ -1,0 +1,174 @@
+#include "core/discover/classify.h"
+
+#include "core/discover/signs.h"
+
+#include <ctype.h>
+#include <string.h>
+
+static const ct_classification PLAIN = {CT_CLASS_PLAIN, NULL, NULL};
+static const ct_classification PLACEHOLDER = {CT_CLASS_PLACEHOLDER, "placeholder",
+                                              "an example value: nothing to rotate"};
+static const ct_classification SECRET_FILE = {
+    CT_CLASS_POINTER, "location of a secret",
+    "if the leaking process could read it, rotate what it holds"};
+
+static const struct {
+    const char *name, *kind, *advice;
+} POINTERS[] = {
+    {"SSH_AUTH_SOCK", "SSH agent", "check what the agent's keys were used for"},
+    {"DOCKER_HOST", "Docker daemon", "check for containers and images that you did not start"},
+    {"KUBECONFIG", "Kubernetes configuration", "if it was readable, rotate its credentials"},
+    {"GOOGLE_APPLICATION_CREDENTIALS", "Google key file", "if it was readable, replace the key"},
+    {"AWS_PROFILE", "AWS profile", "if ~/.aws was readable, rotate the profile's keys"},
+    {"PGPASSFILE", "PostgreSQL password file", "if it was readable, rotate its passwords"},
+    {"NETRC", "netrc file", "if it was readable, rotate its passwords"},
+};
+
+/* Services whose keys have no prefix of their own, or share one. */
+static const struct {
+    const char *part, *kind, *advice;
+} SERVICES[] = {
+    {"AZURE", "Azure key", "regenerate it in the Azure portal, under the resource's keys"},
+    {"DEEPSEEK", "DeepSeek API key", "replace it at platform.deepseek.com/api_keys"},
+    {"ANTHROPIC", "Anthropic API key", "replace it at console.anthropic.com/settings/keys"},
+    {"ENCRYPTION", "encryption key",
+     "change it in the application, and encrypt the stored data again: a new key cannot read it"},
+};
+
+static bool starts_with(const char *value, size_t size, const char *start)
+{
+    return size >= strlen(start) && memcmp(value, start, strlen(start)) == 0;
+}
+
+static bool all_are(const char *value, size_t size, int (*test)(int))
+{
+    for (size_t i = 0; i < size; i++) {
+        if (!test((unsigned char)value[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool is_public_key(const char *value, size_t size)
+{
+    static const char *const starts[] = {"pk-",
+                                         "pk_",
+                                         "sb_publishable_",
+                                         "phc_",
+                                         "age1",
+                                         "ssh-rsa ",
+                                         "ssh-ed25519 ",
+                                         "ecdsa-sha2-",
+                                         "sha256-",
+                                         "sha512-",
+                                         "-----BEGIN PUBLIC",
+                                         "-----BEGIN CERTIFICATE",
+                                         "-----BEGIN RSA PUBLIC",
+                                         "-----BEGIN PGP PUBLIC"};
+    for (size_t i = 0; i < CT_COUNT(starts); i++) {
+        if (starts_with(value, size, starts[i]))
+            return true;
+    }
+    return false;
+}
+
+static ct_classification secret_by_name(const char *name, ct_name_sense sense)
+{
+    if (sense == CT_NAME_PASSWORD)
+        return (ct_classification){CT_CLASS_SECRET, "password",
+                                   "change it at the service that checks it"};
+    for (size_t i = 0; i < CT_COUNT(SERVICES); i++) {
+        if (strcasestr(name, SERVICES[i].part))
+            return (ct_classification){CT_CLASS_SECRET, SERVICES[i].kind, SERVICES[i].advice};
+    }
+    if (sense == CT_NAME_OWN_KEY)
+        return (ct_classification){CT_CLASS_SECRET, "secret key",
+                                   "change it in the application, or where it was issued; a new "
+                                   "signing key ends sessions"};
+    return (ct_classification){CT_CLASS_SECRET, "API key or token",
+                               "replace it in the console of the service that issued it"};
+}
+
+static ct_classification under_secret_name(const char *name, ct_name_sense sense, const char *value,
+                                           size_t size)
+{
+    if (ct_value_is_blank(value, size))
+        return PLACEHOLDER;
+    if (ct_word_among(value, size, "true false yes no on off 0 1"))
+        return PLAIN;
+    if (sense == CT_NAME_PASSWORD)
+        return secret_by_name(name, sense);
+    if ((size < 8 && all_are(value, size, isdigit)) ||
+        (is_public_key(value, size) && !strcasestr(name, "secret") && !strcasestr(name, "private")))
+        return PLAIN;
+    if (ct_value_is_path(value, size) || starts_with(value, size, "arn:"))
+        return SECRET_FILE;
+    if (sense == CT_NAME_ISSUED && ct_value_is_made_up(value, size))
+        return PLACEHOLDER;
+    return secret_by_name(name, sense);
+}
+
+static bool is_unexplained_random(const char *value, size_t size)
+{
+    bool commit = size == 40 && all_are(value, size, isxdigit);
+    return size >= 24 && !commit && ct_value_is_random(value, size) &&
+           !is_public_key(value, size) && !ct_value_is_path(value, size);
+}
+
+/* Whoever has a webhook's address can post to it, if the address is all that it asks for. */
+static bool is_webhook(const char *name, const char *value, size_t size)
+{
+    if (!starts_with(value, size, "http") || !strcasestr(name, "hook"))
+        return false;
+    const char *slash = memrchr(value, '/', size);
+    size_t last = slash ? size - (size_t)(slash + 1 - value) : 0;
+    bool uuid = last == 36 && slash[9] == '-' && slash[14] == '-';
+    return slash && slash[-1] != '/' && (uuid || ct_value_is_random(slash + 1, last));
+}
+
+static ct_classification by_name(const char *name, ct_name_sense sense, const char *value,
+                                 size_t size)
+{
+    for (size_t i = 0; size && i < CT_COUNT(POINTERS); i++) {
+        if (strcmp(name, POINTERS[i].name) == 0)
+            return (ct_classification){CT_CLASS_POINTER, POINTERS[i].kind, POINTERS[i].advice};
+    }
+    if (sense >= CT_NAME_ISSUED)
+        return under_secret_name(name, sense, value, size);
+    if (sense == CT_NAME_LOCATION)
+        return size ? SECRET_FILE : PLAIN;
+    if (is_webhook(name, value, size))
+        return (ct_classification){CT_CLASS_SECRET, "webhook URL",
+                                   "make a new webhook at that service, and remove this one"};
+    if (sense != CT_NAME_PUBLIC && sense != CT_NAME_KEY_ID && is_unexplained_random(value, size))
+        return (ct_classification){
+            CT_CLASS_SECRET, "random value, probably a secret",
+            "find out what reads it, and if it is a key, replace it where it was issued"};
+    return PLAIN;
+}
+
+ct_classification ct_classify(const char *name, const char *value, size_t size)
+{
+    ct_name_sense sense = ct_name_read(name, strlen(name));
+    /* Supabase's anonymous key is a token that is meant for browsers. */
+    bool anonymous = sense == CT_NAME_PUBLIC && strcasestr(name, "anon");
+    ct_classification shape = ct_value_shape(value, size, !anonymous);
+    if (shape.class == CT_CLASS_SECRET) {
+        bool shared_prefix = strcmp(shape.kind, "API key") == 0 && sense == CT_NAME_ISSUED;
+        return shared_prefix ? secret_by_name(name, sense) : shape;
+    }
+    if (shape.class == CT_CLASS_PLACEHOLDER && sense != CT_NAME_PASSWORD)
+        return shape;
+    ct_classification named = by_name(name, sense, value, size);
+    if (named.class == CT_CLASS_SECRET && shape.kind && sense != CT_NAME_PASSWORD)
+        return (ct_classification){CT_CLASS_SECRET, shape.kind, shape.advice};
+    return named;
+}
+
+bool ct_name_is_secret(const char *name)
+{
+    if (strcmp(name, "GOOGLE_APPLICATION_CREDENTIALS") == 0)
+        return false;
+    ct_name_sense sense = ct_name_read(name, strlen(name));
+    return sense >= CT_NAME_ISSUED || sense == CT_NAME_ADDRESS || sense == CT_NAME_KEY_ID;
+}

@@ -1,0 +1,253 @@
+/* Secrets that show by their shape, wherever in a value they stand. */
+#include "core/discover/signs.h"
+
+#include <ctype.h>
+#include <string.h>
+
+typedef struct {
+    const char *text, *kind, *advice;
+} landmark;
+
+#define GITHUB "GitHub token", "revoke it at github.com/settings/tokens"
+#define SLACK "Slack token", "regenerate it at api.slack.com/apps"
+#define STRIPE "Stripe key", "roll it at dashboard.stripe.com/apikeys"
+#define OPENAI "OpenAI API key", "replace it at platform.openai.com/api-keys"
+#define VAULT "Vault token", "revoke it with `vault token revoke`"
+#define DISCORD "Discord webhook", "delete it under the channel's integrations, and make another"
+
+/* A prefix comes before any shorter one that it starts with. */
+static const landmark PREFIXES[] = {
+    {"sk-ant-", "Anthropic API key", "replace it at console.anthropic.com/settings/keys"},
+    {"sk-or-", "OpenRouter API key", "replace it at openrouter.ai/keys"},
+    {"sk-lf-", "Langfuse secret key", "replace it in the project's settings, under API keys"},
+    {"sk-proj-", OPENAI},
+    {"sk-svcacct-", OPENAI},
+    {"sk-admin-", "OpenAI admin key", "replace it in the organization's settings, admin keys"},
+    {"sk-", "API key", "replace it in the console of the service that issued it"},
+    {"AIza", "Google API key", "replace it in Google AI Studio or the Cloud console, API keys"},
+    {"GOCSPX-", "Google OAuth client secret", "reset it in the Cloud console, under credentials"},
+    {"AKIA", "AWS access key id", "replace the key in IAM, under the user's security credentials"},
+    {"ASIA", "temporary AWS key id", "revoke the sessions of its role in IAM"},
+    {"ABSK", "Amazon Bedrock API key", "replace it in the Bedrock console, under API keys"},
+    {"gsk_", "Groq API key", "replace it at console.groq.com/keys"},
+    {"xai-", "xAI API key", "replace it at console.x.ai"},
+    {"pplx-", "Perplexity API key", "replace it at perplexity.ai/settings/api"},
+    {"tvly-", "Tavily API key", "replace it at app.tavily.com"},
+    {"hf_", "Hugging Face token", "replace it at huggingface.co/settings/tokens"},
+    {"lsv2_", "LangSmith API key", "replace it in LangSmith's settings, under API keys"},
+    {"pcsk_", "Pinecone API key", "replace it at app.pinecone.io"},
+    {"r8_", "Replicate token", "replace it at replicate.com/account/api-tokens"},
+    {"github_pat_", GITHUB},
+    {"ghp_", GITHUB},
+    {"gho_", GITHUB},
+    {"ghu_", GITHUB},
+    {"ghs_", GITHUB},
+    {"ghr_", GITHUB},
+    {"glpat-", "GitLab token", "revoke it at gitlab.com/-/profile/personal_access_tokens"},
+    {"xoxb-", SLACK},
+    {"xoxp-", SLACK},
+    {"xapp-", SLACK},
+    {"sk_live_", STRIPE},
+    {"rk_live_", STRIPE},
+    {"sk_test_", STRIPE},
+    {"rk_test_", STRIPE},
+    {"whsec_", "webhook signing secret", "roll it where the webhook is configured"},
+    {"sbp_", "Supabase access token", "replace it at supabase.com/dashboard/account/tokens"},
+    {"sb_secret_", "Supabase secret key", "replace it in the project's settings, under API keys"},
+    {"SG.", "SendGrid API key", "replace it in SendGrid's settings, under API keys"},
+    {"npm_", "npm token", "revoke it with `npm token revoke`"},
+    {"pypi-", "PyPI token", "remove it in the account's settings, under API tokens"},
+    {"dckr_pat_", "Docker access token", "replace it in the account's settings"},
+    {"dop_v1_", "DigitalOcean token", "replace it in the control panel, under API"},
+    {"hvs.", VAULT},
+    {"hvb.", VAULT},
+    {"AGE-SECRET-KEY-", "age identity", "make a new identity, and encrypt the files again"},
+};
+
+static const landmark WEBHOOKS[] = {
+    {"hooks.slack.com/", "Slack webhook", "remove it at api.slack.com/apps, and add another"},
+    {"discord.com/api/webhooks/", DISCORD},
+    {"discordapp.com/api/webhooks/", DISCORD},
+    {".webhook.office.com/", "Teams webhook", "remove the connector, and add another"},
+    {"hooks.zapier.com/", "Zapier webhook", "make a new hook, and turn this one off"},
+    {"api.telegram.org/bot", "Telegram bot token", "revoke it through BotFather"},
+};
+
+static const ct_classification PLAIN = {CT_CLASS_PLAIN, NULL, NULL};
+
+static ct_classification secret(const char *kind, const char *advice)
+{
+    return (ct_classification){CT_CLASS_SECRET, kind, advice};
+}
+
+static ct_classification placeholder(const char *kind)
+{
+    return (ct_classification){CT_CLASS_PLACEHOLDER, kind, "an example value: nothing to rotate"};
+}
+
+static const char *find(const char *text, size_t size, const char *part)
+{
+    return memmem(text, size, part, strlen(part));
+}
+
+static bool starts_with(const char *text, size_t size, const char *start)
+{
+    return size && text[0] == start[0] && size >= strlen(start) &&
+           memcmp(text, start, strlen(start)) == 0;
+}
+
+/* The length of the start of `text` that has none of `stops`. */
+static size_t span_until(const char *text, size_t size, const char *stops)
+{
+    size_t at = 0;
+    while (at < size && !strchr(stops, text[at]))
+        at++;
+    return at;
+}
+
+static bool is_token_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
+}
+
+/* hf_transfer and sk-learn-pipeline are words. An issued key has a long run with more than small
+ * letters in it, or a very long one. */
+static bool has_issued_run(const char *body, size_t size)
+{
+    size_t run = 0;
+    bool varied = false;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)body[i];
+        run = isalnum(byte) ? run + 1 : 0;
+        varied = run && (varied || !islower(byte));
+        if (run >= 24 || (run >= 12 && varied))
+            return true;
+    }
+    return false;
+}
+
+static ct_classification shape_of_token(const char *token, size_t size, bool whole, bool tokens)
+{
+    const char *second = starts_with(token, size, "eyJ") ? find(token, size, ".ey") : NULL;
+    if (tokens && second && memchr(second + 1, '.', size - (size_t)(second + 1 - token)))
+        return secret("JSON Web Token", "revoke it at its issuer, or change the key that signs it");
+    for (const landmark *known = PREFIXES; known < PREFIXES + CT_COUNT(PREFIXES); known++) {
+        if (!starts_with(token, size, known->text))
+            continue;
+        size_t skipped = strlen(known->text);
+        const char *body = token + skipped;
+        /* A prefix without punctuation may be the start of a word: ASIA_PACIFIC. */
+        if (isalpha((unsigned char)body[-1]) && size < 16)
+            return PLAIN;
+        if (ct_value_is_made_up(body, size - skipped))
+            return whole ? placeholder(known->kind) : PLAIN;
+        if (has_issued_run(body, size - skipped))
+            return secret(known->kind, known->advice);
+        /* Too short to tell, but should the name say "secret", this is its kind. */
+        return whole ? (ct_classification){CT_CLASS_PLAIN, known->kind, known->advice} : PLAIN;
+    }
+    return PLAIN;
+}
+
+/* `rest` follows "://". A password may hold a raw slash, which a port cannot be told from. */
+static ct_classification shape_of_url(const char *rest, size_t size)
+{
+    static const char kind[] = "URL with a password";
+    static const char advice[] = "change the password at that server, and then the URL";
+    const char *next = find(rest, size, "://");
+    size = span_until(rest, next ? (size_t)(next - rest) : size, "\r\n");
+    const char *at_sign = memrchr(rest, '@', size);
+    if (!at_sign)
+        return PLAIN;
+    size_t login = (size_t)(at_sign - rest), user = span_until(rest, login, ":/ [");
+    if (user == login)
+        return ct_value_is_random(rest, user) && !find(rest, size, "sentry")
+                   ? secret("URL with a token", "replace the token at that service")
+                   : PLAIN;
+    if (rest[user] != ':')
+        return PLAIN;
+    const char *password = rest + user + 1;
+    size_t length = login - user - 1, digits = 0;
+    while (digits < length && isdigit((unsigned char)password[digits]))
+        digits++;
+    if (length == 0 || (digits && digits <= 5 && strchr("/?, ", password[digits])))
+        return PLAIN;
+    return ct_value_is_blank(password, length) ? placeholder(kind) : secret(kind, advice);
+}
+
+/* Password=x in a connection string, ?token=x in a URL, "apiKey": "x" in JSON, --secret=x. */
+static bool is_secret_setting(const char *name, size_t name_size, const char *rest, size_t size)
+{
+    size_t at = 0;
+    bool quoted = size && (rest[0] == '"' || rest[0] == '\'');
+    at += quoted;
+    while (at < size && at < 3 && rest[at] == ' ')
+        at++;
+    bool header = ct_word_among(name, name_size, "authorization x-api-key");
+    if (at == size || !(rest[at] == '=' || (rest[at] == ':' && (quoted || header))))
+        return false;
+    ct_name_sense sense = ct_name_read(name, name_size);
+    if (ct_word_among(name, name_size, "sig signature auth"))
+        sense = CT_NAME_ISSUED;
+    if (sense < CT_NAME_ISSUED)
+        return false;
+    for (size_t limit = ++at + 3; at < size && at < limit && rest[at] && strchr(" \"'", rest[at]);)
+        at++;
+    const char *value = rest + at;
+    size_t window = size - at < 256 ? size - at : 256;
+    size_t length = span_until(value, window, header ? "\"',\r\n" : "\"';&, \r\n");
+    if (ct_value_is_blank(value, length) || value[0] == '$' || ct_value_is_path(value, length) ||
+        ct_word_among(value, length, "true false yes no"))
+        return false;
+    if (sense == CT_NAME_PASSWORD)
+        return true;
+    bool bare_key = ct_word_among(name, name_size, "key");
+    return !ct_value_is_made_up(value, length) &&
+           (has_issued_run(value, length) || (!bare_key && length >= 12));
+}
+
+static ct_classification shape_of_whole(const char *value, size_t size)
+{
+    const char *begin = find(value, size, "-----BEGIN ");
+    if ((begin && find(begin, size - (size_t)(begin - value), "PRIVATE KEY")) ||
+        starts_with(value, size, "PuTTY-User-Key-File"))
+        return secret("private key", "make a new key pair, and withdraw trust in the old one");
+    if (!find(value, size, "://"))
+        return PLAIN;
+    for (const landmark *hook = WEBHOOKS; hook < WEBHOOKS + CT_COUNT(WEBHOOKS); hook++) {
+        const char *found = find(value, size, hook->text);
+        if (!found)
+            continue;
+        const char *end = value + size, *last = memrchr(found, '/', (size_t)(end - found));
+        if (last + 1 == end)
+            last = memrchr(found, '/', (size_t)(--end - found));
+        if (!last || ct_value_is_made_up(last + 1, (size_t)(end - last - 1)))
+            return placeholder(hook->kind);
+        return secret(hook->kind, hook->advice);
+    }
+    return PLAIN;
+}
+
+ct_classification ct_value_shape(const char *value, size_t size, bool tokens)
+{
+    ct_classification best = shape_of_whole(value, size);
+    bool setting = false;
+    for (size_t at = 0; at < size && best.class != CT_CLASS_SECRET; at++) {
+        size_t start = at;
+        while (at < size && is_token_byte(value[at]))
+            at++;
+        if (at == start)
+            continue;
+        ct_classification found =
+            shape_of_token(value + start, at - start, at - start == size, tokens);
+        if (starts_with(value + at, size - at, "://"))
+            found = shape_of_url(value + at + 3, size - at - 3);
+        if (found.kind)
+            best = found;
+        setting = setting || is_secret_setting(value + start, at - start, value + at, size - at);
+    }
+    if (setting && best.class != CT_CLASS_SECRET)
+        return secret("setting that holds a secret",
+                      "change the password or key inside it, at the service that it is for");
+    return best;
+}

@@ -1,0 +1,144 @@
+/* Tells values that a machine drew at random from paths, words and stand-ins. */
+#include "core/discover/signs.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
+static bool one_of(char byte, const char *set)
+{
+    return byte && strchr(set, byte);
+}
+
+static bool only(const char *value, size_t size, const char *set)
+{
+    for (size_t i = 0; i < size; i++) {
+        if (!one_of(value[i], set))
+            return false;
+    }
+    return true;
+}
+
+static bool ends_with(const char *value, size_t size, const char *ending)
+{
+    size_t length = strlen(ending);
+    return size >= length && strncasecmp(value + size - length, ending, length) == 0;
+}
+
+/* Whether the value is words of one case, such as your-api-key, with one of `words` among them. */
+static bool is_phrase_with(const char *value, size_t size, const char *words)
+{
+    bool upper = false, lower = false, found = false;
+    for (size_t at = 0, start = 0; at <= size; at++) {
+        unsigned char byte = at < size ? (unsigned char)value[at] : ' ';
+        upper |= isupper(byte) != 0;
+        lower |= islower(byte) != 0;
+        if (isalnum(byte))
+            continue;
+        if (!one_of((char)byte, "-_ .") || at - start > 14)
+            return false;
+        found |= ct_word_among(value + start, at - start, words);
+        start = at + 1;
+    }
+    return found && !(upper && lower);
+}
+
+static bool is_wrapped(const char *value, size_t size, const char *open, const char *close)
+{
+    return size >= strlen(open) + strlen(close) && memcmp(value, open, strlen(open)) == 0 &&
+           ends_with(value, size, close);
+}
+
+bool ct_value_is_blank(const char *value, size_t size)
+{
+    if (only(value, size, "*. \t\"'") || (size >= 16 && only(value, size, "0")) ||
+        ct_word_among(value, size, "null none nil undefined unset n/a"))
+        return true;
+    if (is_wrapped(value, size, "<", ">") || is_wrapped(value, size, "${", "}") ||
+        is_wrapped(value, size, "{{", "}}"))
+        return true;
+    if (size <= 16 && ends_with(value, size, "..."))
+        return true;
+    /* An example may go on to explain itself: "your-token-here (optional)". */
+    const char *space = memchr(value, ' ', size);
+    size_t first = space ? (size_t)(space - value) : size;
+    return is_phrase_with(value, first, "your") && is_phrase_with(value, first, "here");
+}
+
+/* Mostly runs such as 123, abc or xxx. */
+static bool is_keyboard_run(const char *value, size_t size)
+{
+    size_t in_runs = 0;
+    for (size_t start = 0, at = 1; at <= size; at++) {
+        int step = at < size ? value[at] - value[at - 1] : -1;
+        if (step == 0 || step == 1 || (at < size && value[at - 1] == '9' && value[at] == '0'))
+            continue;
+        if (at - start >= 3)
+            in_runs += at - start;
+        start = at;
+    }
+    return in_runs * 4 >= size * 3;
+}
+
+bool ct_value_is_made_up(const char *value, size_t size)
+{
+    if (ct_value_is_blank(value, size) || only(value, size, "xX0-_.*") ||
+        (size <= 16 && is_keyboard_run(value, size)))
+        return true;
+    if (is_phrase_with(value, size,
+                       "your here example placeholder dummy change changeme changethis replace "
+                       "replaceme todo insert xxx xxxx"))
+        return true;
+    return is_phrase_with(value, size, "key token") && is_phrase_with(value, size, "my api auth") &&
+           !is_phrase_with(value, size, "secret") &&
+           (ends_with(value, size, "key") || ends_with(value, size, "token"));
+}
+
+static size_t count_upper(const char *value, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += isupper((unsigned char)value[i]) != 0;
+    return count;
+}
+
+/* Random text keeps changing between digits, capitals and small letters, and words do not. The
+ * step from a capital to a small letter is not counted, since CamelCase is made of it. */
+bool ct_value_is_random(const char *value, size_t size)
+{
+    while (size && value[size - 1] == '=')
+        size--;
+    size_t changes = 0, separators = 0;
+    int previous = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)value[i];
+        int kind = isdigit(byte) ? '0' : isupper(byte) ? 'A' : islower(byte) ? 'a' : 0;
+        if (!kind && !one_of(value[i], "+/_-.~"))
+            return false;
+        separators += !kind;
+        changes += kind && previous && kind != previous && !(previous == 'A' && kind == 'a');
+        previous = kind;
+    }
+    if (size < 20)
+        return false;
+    /* Host names, slugs and paths change often too, but have many separators and few capitals. */
+    size_t upper = count_upper(value, size);
+    bool mixed = upper * 5 >= size && upper * 4 <= size * 3;
+    return changes * 5 >= size && separators * (mixed ? 6 : 24) <= size;
+}
+
+bool ct_value_is_path(const char *value, size_t size)
+{
+    static const char *const endings[] = {".pem", ".key", ".json", ".p12", ".pfx", ".jks", ".txt"};
+    if (size < 2 || memchr(value, '\n', size))
+        return false;
+    for (size_t i = 0; i < CT_COUNT(endings); i++) {
+        if (ends_with(value, size, endings[i]))
+            return true;
+    }
+    if (is_wrapped(value, size, "./", "") || is_wrapped(value, size, "../", "") ||
+        is_wrapped(value, size, "~/", "") || is_wrapped(value + 1, size - 1, ":\\", ""))
+        return true;
+    /* One base64 key in 64 starts with a slash. */
+    return value[0] == '/' && count_upper(value, size) * 6 < size;
+}
