@@ -33,8 +33,12 @@ void ct_json_add_once(json_t *strings, const char *text);
 /* Adds `bytes` with every guarded secret replaced by "[secret]". */
 void ct_text_add_scrubbed(ct_text *text, const char *bytes, size_t size);
 bool ct_holds_guarded(const char *bytes, size_t size);
+char *ct_vformat_scrubbed(const char *format, va_list arguments) CT_PRINTF(1, 0); /* caller frees */
+void ct_guard_clear(void); /* wipes the guard's copies; runs at exit */
 
 void ct_random(void *bytes, size_t size);
+/* Fills `length` bytes evenly from `alphabet`, and adds no NUL. */
+void ct_random_text(char *text, size_t length, const char *alphabet);
 /* Fills `tag` with size - 1 random lower-case letters and digits. */
 void ct_random_tag(char *tag, size_t size);
 typedef struct {

@@ -88,7 +88,7 @@ typedef struct {
 } ct_http_reply;
 
 /* Sends once: no retry, no redirect. CT_OK means that a reply came, whatever its status.
- * Connections are kept for each thread, but a request that `changes` never uses a kept one,
+ * Connections are kept and shared, but a request that `changes` never uses a kept one,
  * since libcurl would send it again by itself if that one broke. */
 CT_API ct_status ct_http_send(const ct_http_request *request, ct_http_reply *reply,
                               ct_error *error);

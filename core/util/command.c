@@ -1,0 +1,59 @@
+/* Runs hooks and helpers, with an environment that holds no secret. */
+#include "core/discover/classify.h"
+#include "core/util/util.h"
+
+#include <string.h>
+
+static bool may_pass(const char *entry, const ct_command *command)
+{
+    const char *equals = strchr(entry, '=');
+    if (!equals)
+        return false;
+    CT_SCOPED char *name = ct_strndup(entry, (size_t)(equals - entry));
+    const char *value = equals + 1;
+    if (json_object_get(command->set_env, name))
+        return false;
+    if (ct_json_has(command->pass_env, name))
+        return true;
+    return !ct_environment_is_withheld(name) && !ct_holds_guarded(value, strlen(value)) &&
+           ct_classify(name, value, strlen(value)).class != CT_CLASS_SECRET;
+}
+
+static ct_status judge(const ct_command *command, const ct_process_result *result, ct_error *error)
+{
+    const char *program = json_string_value(json_array_get(command->argv, 0));
+    if (result->timed_out)
+        return ct_fail(error, CT_IN_DOUBT, "%s did not finish in time, and was killed", program);
+    if (result->output_cut)
+        return ct_fail(error, CT_FAILED, "%s printed more than %d MiB", program,
+                       CT_REPLY_LIMIT >> 20);
+    if (result->exit_code == 0)
+        return CT_OK;
+    if (result->signal)
+        ct_fail(error, CT_FAILED, "%s was ended by signal %d", program, result->signal);
+    else
+        ct_fail(error, CT_FAILED, "%s exited with status %d", program, result->exit_code);
+    return ct_hint(error, "run it by hand to see why; its output is not shown, as it may hold a "
+                          "secret");
+}
+
+ct_status ct_command_run(const ct_command *command, ct_error *error)
+{
+    CT_SCOPED_LIST environment = {0};
+    for (char *const *entry = ct_environment(); *entry; entry++)
+        if (may_pass(*entry, command))
+            ct_list_add(&environment, ct_strdup(*entry));
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)command->set_env, name, value)
+        if (json_is_string(value))
+            ct_list_add(&environment, ct_format("%s=%s", name, json_string_value(value)));
+    ct_list_add(&environment, NULL);
+
+    ct_process process = {.command = *command, .environment = (char *const *)environment.items};
+    ct_process_result result;
+    ct_status status = ct_process_run(&process, &result, error);
+    for (size_t i = 0; i < environment.count; i++)
+        ct_free(environment.items[i]);
+    return status == CT_OK ? judge(command, &result, error) : status;
+}

@@ -1,0 +1,288 @@
+#include "core/util/util.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <curl/curl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CONNECT_TIMEOUT_MS = 5000, HEADER_LIMIT = 200, LONGEST_RETRY_MS = 86400000 };
+
+static pthread_once_t started = PTHREAD_ONCE_INIT;
+static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+static ct_list idle_handles; /* each keeps its open connections */
+
+static void *allocate(size_t size)
+{
+    return ct_resize(NULL, size, 1);
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    return ct_resize(block, size, 1);
+}
+
+static void close_connections(void)
+{
+    CT_EACH (CURL, handle, &idle_handles)
+        curl_easy_cleanup(handle);
+    ct_list_drop(&idle_handles);
+}
+
+static void start_curl(void)
+{
+    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate, ct_free, reallocate, ct_strdup,
+                             ct_alloc) != CURLE_OK)
+        ct_out_of_memory();
+    (void)atexit(close_connections);
+}
+
+typedef struct {
+    char origin[300]; /* host:port, the only part of a URL that goes into a message */
+    bool secure, loopback, link_local;
+} destination;
+
+static void classify_host(const char *host, destination *to)
+{
+    struct in_addr address;
+    bool numeric = inet_pton(AF_INET, host, &address) == 1;
+    uint32_t number = numeric ? ntohl(address.s_addr) : 0;
+    to->loopback =
+        number >> 24 == 127 || strcmp(host, "[::1]") == 0 || strcasecmp(host, "localhost") == 0;
+    to->link_local = number >> 16 == 0xa9fe || strncasecmp(host, "[fd00:ec2::", 11) == 0;
+}
+
+static ct_status parse_url(const char *url, bool allow_link_local, destination *to, ct_error *error)
+{
+    pthread_once(&started, start_curl);
+    CURLU *parts = curl_url();
+    CT_SCOPED char *scheme = NULL; /* libcurl allocates with our functions */
+    CT_SCOPED char *host = NULL;
+    CT_SCOPED char *port = NULL;
+    CT_SCOPED char *user = NULL;
+    bool parsed = curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                  curl_url_get(parts, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
+                  curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+                  curl_url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK;
+    curl_url_get(parts, CURLUPART_USER, &user, 0);
+    curl_url_cleanup(parts);
+    if (!parsed || (strcmp(scheme, "https") != 0 && strcmp(scheme, "http") != 0)) {
+        ct_fail(error, CT_INVALID, "not an http or https URL");
+        return ct_hint(error, "write it like https://api.example.com/v1");
+    }
+    if (user) {
+        ct_fail(error, CT_INVALID, "the URL holds a user name or password");
+        return ct_hint(error, "take it out; secrets are given by reference");
+    }
+    (void)snprintf(to->origin, sizeof to->origin, "%s:%s", host, port);
+    to->secure = strcmp(scheme, "https") == 0;
+    classify_host(host, to);
+    if (to->secure || to->loopback || (to->link_local && allow_link_local))
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "plain HTTP to %s would show secrets to the network", to->origin);
+    return ct_hint(error, "use https://; plain HTTP is for loopback addresses only");
+}
+
+ct_status ct_url_check(const char *url, ct_error *error)
+{
+    destination to = {0};
+    return parse_url(url, false, &to, error);
+}
+
+static size_t take_body(char *bytes, size_t one, size_t size, void *context)
+{
+    (void)one;
+    ct_http_reply *reply = context;
+    if (reply->body.size + size > CT_REPLY_LIMIT)
+        return 0;
+    ct_text_add(&reply->body, bytes, size);
+    return size;
+}
+
+static size_t take_header(char *line, size_t one, size_t size, void *context)
+{
+    (void)one;
+    ct_http_reply *reply = context;
+    const char *colon = memchr(line, ':', size);
+    if (!colon || json_object_size(reply->headers) >= HEADER_LIMIT)
+        return size;
+    CT_SCOPED char *name = ct_strndup(line, (size_t)(colon - line));
+    for (char *letter = name; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    const char *from = colon + 1;
+    const char *to = line + size;
+    while (from < to && isspace((unsigned char)*from))
+        from++;
+    while (to > from && isspace((unsigned char)to[-1]))
+        to--;
+    CT_SCOPED char *value = ct_strndup(from, (size_t)(to - from));
+    json_object_set_new(reply->headers, name, ct_json_text(value));
+    return size;
+}
+
+static int64_t retry_after_ms(const json_t *headers)
+{
+    const char *in_ms = ct_json_string(headers, "retry-after-ms");
+    const char *plain = ct_json_string(headers, "retry-after");
+    double delay = 0;
+    if (in_ms)
+        delay = strtod(in_ms, NULL);
+    else if (plain && isdigit((unsigned char)*plain))
+        delay = strtod(plain, NULL) * 1000;
+    else if (plain)
+        delay = (double)(curl_getdate(plain, NULL) - ct_now()) * 1000;
+    if (!(delay > 0))
+        return 0;
+    return delay < LONGEST_RETRY_MS ? (int64_t)delay : LONGEST_RETRY_MS;
+}
+
+static bool add_header(struct curl_slist **headers, const char *line, size_t size)
+{
+    if (strcspn(line, "\r\n") != size)
+        return false;
+    *headers = curl_slist_append(*headers, line);
+    return true;
+}
+
+static bool make_headers(const ct_http_request *request, struct curl_slist **headers)
+{
+    for (const char *const *line = request->headers; line && *line; line++)
+        if (!add_header(headers, *line, strlen(*line)))
+            return false;
+    if (!request->secret_header || !request->secret)
+        return true;
+    CT_SCOPED_TEXT line = {0};
+    ct_text_puts(&line, request->secret_header);
+    ct_text_add(&line, ct_secret_expose(request->secret), ct_secret_size(request->secret));
+    return add_header(headers, line.data, line.size);
+}
+
+static void set_pem(CURL *handle, CURLoption option, const char *pem)
+{
+    struct curl_blob blob = {.data = (void *)pem, .len = strlen(pem), .flags = CURL_BLOB_COPY};
+    curl_easy_setopt(handle, option, &blob);
+}
+
+static void set_identity(CURL *handle, const ct_http_request *request)
+{
+    if (request->sigv4.scope) {
+        curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, request->sigv4.scope);
+        curl_easy_setopt(handle, CURLOPT_USERNAME, request->sigv4.key_id);
+        curl_easy_setopt(handle, CURLOPT_PASSWORD, ct_secret_expose(request->sigv4.key));
+    }
+    const char *ca_file = request->tls.ca_file ? request->tls.ca_file : ct_getenv("SSL_CERT_FILE");
+    if (request->tls.ca_file || request->tls.ca_pem)
+        curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+    if (request->tls.ca_pem) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
+        set_pem(handle, CURLOPT_CAINFO_BLOB, request->tls.ca_pem);
+    } else if (ca_file) {
+        curl_easy_setopt(handle, CURLOPT_CAINFO, ca_file);
+    }
+    if (request->tls.certificate_pem)
+        set_pem(handle, CURLOPT_SSLCERT_BLOB, request->tls.certificate_pem);
+    if (request->tls.key_pem)
+        set_pem(handle, CURLOPT_SSLKEY_BLOB, ct_secret_expose(request->tls.key_pem));
+}
+
+static void set_request(CURL *handle, const ct_http_request *request, const destination *to)
+{
+    const char *method = request->method ? request->method : "GET";
+    curl_easy_setopt(handle, CURLOPT_URL, request->url);
+    curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(handle, CURLOPT_PATH_AS_IS, 1L); /* an id of ".." must not climb */
+    curl_easy_setopt(handle, CURLOPT_USERAGENT, "credturn/" CT_RELEASE);
+    curl_easy_setopt(handle, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
+    curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
+                     (long)(request->timeout_ms ? request->timeout_ms : CT_TIMEOUT_MS));
+    curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, (long)request->changes);
+    if (to->loopback || !to->secure)
+        curl_easy_setopt(handle, CURLOPT_PROXY, "");
+    bool post = strcmp(method, "POST") == 0;
+    if (request->body || post || strcmp(method, "PUT") == 0) {
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body_size);
+        curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request->body ? request->body : "");
+    }
+    if (!post)
+        curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, method);
+    set_identity(handle, request);
+}
+
+static ct_status explain(CURL *handle, CURLcode code, const ct_http_request *request,
+                         const destination *to, ct_error *error)
+{
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
+        code == CURLE_SSL_CERTPROBLEM) {
+        ct_fail(error, CT_FAILED, "no trusted TLS connection to %s: %s", to->origin,
+                curl_easy_strerror(code));
+        return ct_hint(error, "check the address, the certificate authority and the clock");
+    }
+    long sent = 0;
+    curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent);
+    bool unsent = code == CURLE_COULDNT_RESOLVE_HOST || code == CURLE_COULDNT_RESOLVE_PROXY ||
+                  code == CURLE_COULDNT_CONNECT || code == CURLE_SSL_CONNECT_ERROR ||
+                  (code == CURLE_OPERATION_TIMEDOUT && !sent);
+    ct_status status = request->changes && !unsent ? CT_IN_DOUBT : CT_TRANSIENT;
+    if (code == CURLE_WRITE_ERROR)
+        return ct_fail(error, request->changes ? CT_IN_DOUBT : CT_FAILED,
+                       "the reply from %s is larger than %d MiB", to->origin, CT_REPLY_LIMIT >> 20);
+    return ct_fail(error, status, "%s %s: %s", unsent ? "cannot reach" : "no reply from",
+                   to->origin, curl_easy_strerror(code));
+}
+
+static CURL *borrow_handle(void)
+{
+    pthread_mutex_lock(&idle_lock);
+    CURL *handle = idle_handles.count ? idle_handles.items[--idle_handles.count] : curl_easy_init();
+    pthread_mutex_unlock(&idle_lock);
+    if (!handle)
+        ct_out_of_memory();
+    return handle;
+}
+
+static void return_handle(CURL *handle)
+{
+    curl_easy_reset(handle);
+    pthread_mutex_lock(&idle_lock);
+    ct_list_add(&idle_handles, handle);
+    pthread_mutex_unlock(&idle_lock);
+}
+
+ct_status ct_http_send(const ct_http_request *request, ct_http_reply *reply, ct_error *error)
+{
+    *reply = (ct_http_reply){.headers = json_object()};
+    ct_text_add(&reply->body, "", 0);
+    destination to = {0};
+    if (parse_url(request->url, request->allow_link_local, &to, error) != CT_OK)
+        return error->status;
+    struct curl_slist *headers = NULL;
+    if (!make_headers(request, &headers)) {
+        curl_slist_free_all(headers);
+        return ct_fail(error, CT_INVALID, "a header for %s holds a line break", to.origin);
+    }
+    CURL *handle = borrow_handle();
+    set_request(handle, request, &to);
+    curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, reply);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, take_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, reply);
+    CURLcode code = curl_easy_perform(handle);
+    ct_status status = code == CURLE_OK ? CT_OK : explain(handle, code, request, &to, error);
+    if (status == CT_OK) {
+        curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply->status);
+        reply->retry_after_ms = retry_after_ms(reply->headers);
+    }
+    return_handle(handle);
+    curl_slist_free_all(headers);
+    return status;
+}
+
+void ct_http_reply_drop(ct_http_reply *reply)
+{
+    ct_text_drop(&reply->body);
+    json_decref(reply->headers);
+    *reply = (ct_http_reply){0};
+}

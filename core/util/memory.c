@@ -1,0 +1,66 @@
+#include "core/util/util.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void ct_out_of_memory(void)
+{
+    static const char message[] = "credturn: out of memory\n"
+                                  "  next: if a rotation was under way, run `credturn resume`\n";
+    ssize_t written = write(STDERR_FILENO, message, sizeof message - 1);
+    (void)written;
+    _exit(1);
+}
+
+static size_t bytes_for(size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        ct_out_of_memory();
+    return total ? total : 1;
+}
+
+void *ct_alloc(size_t count, size_t size)
+{
+    void *block = calloc(1, bytes_for(count, size));
+    if (!block)
+        ct_out_of_memory();
+    return block;
+}
+
+void *ct_resize(void *block, size_t count, size_t size)
+{
+    size_t wanted = bytes_for(count, size);
+    void *moved = malloc(wanted);
+    if (!moved)
+        ct_out_of_memory();
+    if (block) {
+        size_t had = malloc_usable_size(block);
+        memcpy(moved, block, had < wanted ? had : wanted);
+        ct_free(block);
+    }
+    return moved;
+}
+
+void ct_free(void *block)
+{
+    if (!block)
+        return;
+    explicit_bzero(block, malloc_usable_size(block));
+    free(block);
+}
+
+char *ct_strndup(const char *bytes, size_t size)
+{
+    char *copy = ct_alloc(size + 1, 1);
+    if (size)
+        memcpy(copy, bytes, size);
+    return copy;
+}
+
+char *ct_strdup(const char *text)
+{
+    return text ? ct_strndup(text, strlen(text)) : NULL;
+}

@@ -1,0 +1,168 @@
+/* Runs a child process under a deadline. */
+#include "core/util/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DEFAULT_TIMEOUT_MS = 60000, LONGEST_NAP_MS = 25, CHUNK = 1 << 16 };
+
+typedef struct {
+    pid_t id;
+    int input, output; /* our ends of its pipes, or -1 */
+    size_t written;
+} child;
+
+static void close_end(int *end)
+{
+    if (*end >= 0)
+        close(*end);
+    *end = -1;
+}
+
+static int connect_stream(posix_spawn_file_actions_t *actions, int end, int stream)
+{
+    if (end >= 0)
+        return posix_spawn_file_actions_adddup2(actions, end, stream);
+    return posix_spawn_file_actions_addopen(actions, stream, "/dev/null", O_RDWR, 0);
+}
+
+/* Returns an errno value. The child leads a process group, so that a deadline ends all that it
+ * started, and Ctrl-C does not cut a hook short. */
+static int spawn(const ct_process *process, int input, int output, pid_t *id)
+{
+    const json_t *words = process->command.argv;
+    CT_SCOPED const char **argv = ct_alloc(json_array_size(words) + 1, sizeof *argv);
+    for (size_t i = 0; i < json_array_size(words); i++)
+        argv[i] = json_string_value(json_array_get(words, i));
+    if (!argv[0])
+        return ENOENT;
+
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    sigset_t ignored_here;
+    sigemptyset(&ignored_here);
+    sigaddset(&ignored_here, SIGPIPE);
+    sigaddset(&ignored_here, SIGXFSZ);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    bool ready = connect_stream(&actions, input, STDIN_FILENO) == 0 &&
+                 connect_stream(&actions, output, STDOUT_FILENO) == 0 &&
+                 connect_stream(&actions, process->merge_stderr ? output : -1, STDERR_FILENO) == 0;
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34 /* libcurl's sockets are not close-on-exec */
+    ready = ready && posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0;
+#endif
+    int failure = ready ? posix_spawnp(id, argv[0], &actions, &attributes, (char *const *)argv,
+                                       process->environment)
+                        : ENOMEM;
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return failure;
+}
+
+static int start(const ct_process *process, child *started)
+{
+    int input[2] = {-1, -1};
+    int output[2] = {-1, -1};
+    int failure = 0;
+    if ((process->command.input_size && pipe2(input, O_CLOEXEC) != 0) ||
+        (process->command.output && pipe2(output, O_CLOEXEC) != 0))
+        failure = errno;
+    if (!failure)
+        failure = spawn(process, input[0], output[1], &started->id);
+    close_end(&input[0]);
+    close_end(&output[1]);
+    started->input = input[1];
+    started->output = output[0];
+    if (started->input >= 0)
+        fcntl(started->input, F_SETFL, O_NONBLOCK);
+    if (started->output >= 0)
+        fcntl(started->output, F_SETFL, O_NONBLOCK);
+    return failure;
+}
+
+static void feed(child *running, const ct_command *command)
+{
+    if (running->input < 0)
+        return;
+    ssize_t sent = write(running->input, (const char *)command->input + running->written,
+                         command->input_size - running->written);
+    if (sent > 0)
+        running->written += (size_t)sent;
+    if (running->written == command->input_size || (sent < 0 && errno != EAGAIN))
+        close_end(&running->input);
+}
+
+/* Returns whether there may be more to read at once. */
+static bool drain(child *running, ct_text *output, ct_process_result *result)
+{
+    if (running->output < 0)
+        return false;
+    CT_SCOPED char *chunk = ct_resize(NULL, CHUNK, 1);
+    ssize_t got = read(running->output, chunk, CHUNK);
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        close_end(&running->output);
+    if (got <= 0)
+        return false;
+    if (output->size + (size_t)got > CT_REPLY_LIMIT)
+        result->output_cut = true;
+    if (!result->output_cut)
+        ct_text_add(output, chunk, (size_t)got);
+    return !result->output_cut;
+}
+
+/* The child's exit ends the wait, not the end of its output: a daemon that it left behind may
+ * hold the pipe for ever. */
+static int supervise(child *running, const ct_command *command, ct_process_result *result)
+{
+    int64_t deadline =
+        ct_clock_ms() + (command->timeout_ms ? command->timeout_ms : DEFAULT_TIMEOUT_MS);
+    int how = 0;
+    for (int nap_ms = 1; waitpid(running->id, &how, WNOHANG) != running->id;) {
+        if (ct_clock_ms() >= deadline) {
+            result->timed_out = true;
+            /* One that we may not signal, as under sudo, is left to itself. */
+            if (kill(-running->id, SIGKILL) == 0)
+                for (int i = 0; i < 100 && waitpid(running->id, &how, WNOHANG) == 0; i++)
+                    ct_sleep_ms(10);
+            break;
+        }
+        struct pollfd ends[] = {{running->input, POLLOUT, 0}, {running->output, POLLIN, 0}};
+        if (poll(ends, CT_COUNT(ends), nap_ms) == 0 && nap_ms < LONGEST_NAP_MS)
+            nap_ms++;
+        feed(running, command);
+        drain(running, command->output, result);
+    }
+    while (drain(running, command->output, result))
+        continue;
+    return how;
+}
+
+ct_status ct_process_run(const ct_process *process, ct_process_result *result, ct_error *error)
+{
+    *result = (ct_process_result){.exit_code = -1};
+    child running = {0};
+    int failure = start(process, &running);
+    int how = failure ? 0 : supervise(&running, &process->command, result);
+    close_end(&running.input);
+    close_end(&running.output);
+    if (failure) {
+        const char *program = json_string_value(json_array_get(process->command.argv, 0));
+        return ct_fail(error, CT_FAILED, "cannot run %s: %s",
+                       program ? program : "an empty command", strerror(failure));
+    }
+    if (process->command.output)
+        ct_text_add(process->command.output, "", 0);
+    if (WIFSIGNALED(how))
+        result->signal = WTERMSIG(how);
+    else if (!result->timed_out)
+        result->exit_code = WEXITSTATUS(how);
+    return CT_OK;
+}

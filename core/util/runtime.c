@@ -1,0 +1,107 @@
+/* The process itself: its environment, its signals, and what keeps its memory private. */
+#include "core/util/util.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static char **received;      /* every variable */
+static char **for_libraries; /* what `environ` points to: the same strings, less PG* */
+static ct_map withheld;
+static atomic_bool stopping;
+
+static void *json_allocate(size_t size)
+{
+    return ct_resize(NULL, size, 1);
+}
+
+/* The kernel shows the original block in /proc/PID/environ, where a child running as root could
+ * read our admin keys. So it is moved and wiped. */
+static void move_environment(void)
+{
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    received = ct_alloc(count + 1, sizeof *received);
+    for_libraries = ct_alloc(count + 1, sizeof *for_libraries);
+    for (size_t i = 0, kept = 0; i < count; i++) {
+        received[i] = ct_strdup(environ[i]);
+        explicit_bzero(environ[i], strlen(environ[i]));
+        bool steers_libpq =
+            strncmp(received[i], "PG", 2) == 0 && isupper((unsigned char)received[i][2]);
+        if (!steers_libpq && strncmp(received[i], "SSLKEYLOGFILE=", 14) != 0)
+            for_libraries[kept++] = received[i];
+    }
+    environ = for_libraries;
+}
+
+void ct_runtime_init(void)
+{
+    if (received)
+        return;
+    struct rlimit core;
+    if (getrlimit(RLIMIT_CORE, &core) == 0) {
+        core.rlim_cur = 0;
+        setrlimit(RLIMIT_CORE, &core);
+    }
+    prctl(PR_SET_DUMPABLE, 0);
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would hide hooks' exit codes */
+    json_set_alloc_funcs(json_allocate, ct_free);
+    json_object_seed(0);
+    move_environment();
+    (void)atexit(ct_guard_clear);
+}
+
+char *const *ct_environment(void)
+{
+    return received ? received : environ;
+}
+
+const char *ct_getenv(const char *name)
+{
+    size_t length = strlen(name);
+    for (char *const *entry = ct_environment(); *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return (*entry)[length + 1] ? *entry + length + 1 : NULL;
+    return NULL;
+}
+
+void ct_environment_withhold(const char *name)
+{
+    *ct_map_slot(&withheld, name, strlen(name)) = &withheld;
+}
+
+bool ct_environment_is_withheld(const char *name)
+{
+    return ct_map_get(&withheld, name, strlen(name)) != NULL;
+}
+
+static void note_signal(int number)
+{
+    (void)number;
+    stopping = true;
+}
+
+void ct_catch_signals(void)
+{
+    /* A second signal of one kind ends the process at once, which is as safe as a crash. */
+    struct sigaction action = {.sa_handler = note_signal,
+                               .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* nohup */
+        sigaction(SIGHUP, &action, NULL);
+}
+
+bool ct_stopping(void)
+{
+    return stopping;
+}
