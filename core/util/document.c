@@ -204,7 +204,15 @@ void ct_document_drop(ct_document **slot)
 
 bool ct_document_equal(const ct_document *a, const ct_document *b)
 {
-    return a->text.size == b->text.size && memcmp(a->text.data, b->text.data, a->text.size) == 0;
+    if (a->text.size == b->text.size && memcmp(a->text.data, b->text.data, a->text.size) == 0)
+        return true;
+    /* A number that jansson cannot hold fails to load, which errs towards "different". */
+    json_t *first = json_loadb(a->text.data, a->text.size, JSON_ALLOW_NUL, NULL);
+    json_t *second = json_loadb(b->text.data, b->text.size, JSON_ALLOW_NUL, NULL);
+    bool equal = json_equal(first, second);
+    json_decref(first);
+    json_decref(second);
+    return equal;
 }
 
 /* A place inside one string: how far into the text, and how many decoded bytes lie before it. */

@@ -18,7 +18,7 @@ CT_API ct_status ct_document_read(const char *text, size_t size, const char *con
 CT_API void ct_document_drop(ct_document **slot);
 #define CT_SCOPED_DOCUMENT __attribute__((cleanup(ct_document_drop))) ct_document *
 
-/* Whether two documents have the same text. */
+/* Whether two documents hold the same values, in whatever order and spacing. */
 CT_API bool ct_document_equal(const ct_document *a, const ct_document *b);
 
 /* For a store's `prepare`: fills each edit's spelling and refusal. Only strings can be edited. */
