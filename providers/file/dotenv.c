@@ -1,0 +1,77 @@
+/* The lines of a dotenv file. It never fails on syntax: what is no entry becomes a remark. */
+#include "dotenv.h"
+
+#include "formats.h"
+#include "scan.h"
+
+static bool ends_statement(const document *doc, size_t at)
+{
+    at = scan_blanks(doc, at);
+    return at == doc->size || scan_is(doc->text[at], "#\r\n");
+}
+
+/* The quote that closes the one at `open` and ends the statement, or 0. */
+static size_t closing_quote(const document *doc, size_t open, bool escapes)
+{
+    size_t at = open + 1;
+    while (at < doc->size && doc->text[at] != doc->text[open])
+        at += escapes && doc->text[at] == '\\' ? 2 : 1;
+    return at < doc->size && ends_statement(doc, at + 1) ? at : 0;
+}
+
+/* Quotes that do not pair up are part of a one-line value, as Node and Docker have it, so that a
+ * stray one cannot hide the entries below it. */
+static dotenv_span find_value(const document *doc, size_t at, size_t *rest)
+{
+    if (scan_is(doc->text[at], "\"'`")) {
+        size_t close = closing_quote(doc, at, true);
+        if (!close)
+            close = closing_quote(doc, at, false);
+        if (close) {
+            *rest = scan_blanks(doc, close + 1);
+            return (dotenv_span){at + 1, close, close, doc->text[at]};
+        }
+    }
+    size_t end = scan_line_end(doc, at);
+    *rest = scan_inline_comment(doc, at, end, "#");
+    size_t to = scan_trim(doc, at, *rest);
+    /* "pa #ss" may be a password; "pa # ss" is taken for a comment. */
+    bool doubtful = *rest + 1 < end && scan_blanks(doc, *rest + 1) == *rest + 1;
+    return (dotenv_span){at, to, doubtful ? scan_trim(doc, at, end) : to, '\0'};
+}
+
+/* Narrower than python-dotenv's names: names are printed, and a stray URL must not become one. */
+static size_t name_end(const document *doc, size_t at)
+{
+    while (scan_is(doc->text[at], SCAN_WORD ".-") ||
+           ((doc->text[at] & 0x80) && scan_blanks(doc, at) == at))
+        at++;
+    return at;
+}
+
+static size_t parse_statement(document *doc, size_t start)
+{
+    size_t at = start;
+    if (scan_has(doc, at, "export") && scan_blanks(doc, at + 6) > at + 6 &&
+        doc->text[scan_blanks(doc, at + 6)] != '=')
+        at = scan_blanks(doc, at + 6);
+    bool quoted = doc->text[at] == '\'';
+    size_t from = at + quoted, to = name_end(doc, from);
+    size_t sign = scan_blanks(doc, to + (quoted && doc->text[to] == '\''));
+    if (to == from || !(doc->text[sign] == '=' || scan_has(doc, sign, ": "))) {
+        size_t end = scan_line_end(doc, start);
+        doc_remark(doc, "the text", start, end);
+        return end;
+    }
+    CT_SCOPED char *name = ct_strndup(doc->text + from, to - from);
+    size_t rest;
+    dotenv_add_entry(doc, name, find_value(doc, scan_blanks(doc, sign + 1), &rest));
+    return scan_comment(doc, rest);
+}
+
+void file_parse_dotenv(document *doc)
+{
+    size_t at = doc->start;
+    while (at = scan_space(doc, at), at < doc->size && !doc->fault)
+        at = doc->text[at] == '#' ? scan_comment(doc, at) : parse_statement(doc, at);
+}

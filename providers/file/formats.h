@@ -1,0 +1,27 @@
+/* The file formats, and the choice among them. */
+#ifndef PROVIDERS_FILE_FORMATS_H
+#define PROVIDERS_FILE_FORMATS_H
+
+#include "document.h"
+
+#define FILE_FORMATS "auto|secret|dotenv|json|yaml|toml|ini|pgpass"
+
+typedef struct {
+    const char *base_name; /* names a whole-file secret, and hints at the format */
+    const char *format;    /* one of FILE_FORMATS */
+} file_kind;
+
+/* Fills a document fresh from doc_init. The error names the line, and quotes nothing. */
+ct_status file_parse(const file_kind *kind, document *doc, ct_error *error);
+
+void file_parse_dotenv(document *doc);
+void file_parse_json(document *doc);
+void file_parse_yaml(document *doc);
+void file_parse_toml(document *doc);
+void file_parse_ini(document *doc);
+void file_parse_pgpass(document *doc);
+
+/* Whether the line at `at` has five fields, of which the second is a port. */
+bool file_is_pgpass_line(const document *doc, size_t at);
+
+#endif

@@ -1,0 +1,119 @@
+/* The dotenv and file stores. They differ only in how the format is chosen. */
+#include "place.h"
+#include "replace.h"
+#include "rewrite.h"
+
+#include <credturn/plugin.h>
+
+#include <string.h>
+
+struct ct_store {
+    char *path, *format;
+    file_kind kind;
+};
+
+typedef struct {
+    ct_text content;
+    document doc;
+} file_snapshot;
+
+static ct_status open_as(const char *format, const json_t *settings, ct_store **out,
+                         ct_store_info *info)
+{
+    ct_store *store = ct_alloc(1, sizeof *store);
+    store->path = ct_strdup(ct_json_string(settings, "path"));
+    store->format = ct_strdup(format);
+    const char *slash = strrchr(store->path, '/');
+    store->kind = (file_kind){slash ? slash + 1 : store->path, store->format};
+    info->name = ct_strdup(store->path);
+    *out = store;
+    return CT_OK;
+}
+
+static ct_status open_dotenv(const json_t *settings, ct_store **store, ct_store_info *info,
+                             ct_error *error)
+{
+    (void)error;
+    return open_as("dotenv", settings, store, info);
+}
+
+static ct_status open_file(const json_t *settings, ct_store **store, ct_store_info *info,
+                           ct_error *error)
+{
+    (void)error;
+    const char *format = ct_json_string(settings, "format");
+    return open_as(format ? format : "auto", settings, store, info);
+}
+
+static void close_store(ct_store *store)
+{
+    if (!store)
+        return;
+    ct_free(store->path);
+    ct_free(store->format);
+    ct_free(store);
+}
+
+static ct_status read_store(ct_store *store, ct_snapshot *snapshot, ct_error *error)
+{
+    file_snapshot *own = snapshot->own = ct_alloc(1, sizeof *own);
+    SCOPED_PLACE place;
+    if (file_place_open(&place, store->path, error) != CT_OK ||
+        file_place_read(&place, &own->content, error) != CT_OK)
+        return error->status;
+    doc_init(&own->doc, &own->content, snapshot->variables, snapshot->remarks);
+    return file_parse(&store->kind, &own->doc, error);
+}
+
+static void release(void *snapshot)
+{
+    file_snapshot *own = snapshot;
+    if (!own)
+        return;
+    doc_drop(&own->doc);
+    ct_text_drop(&own->content);
+    ct_free(own);
+}
+
+static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *edits, size_t count,
+                         ct_error *error)
+{
+    const file_snapshot *own = snapshot->own;
+    file_assess(&own->doc, edits, count);
+    return file_check_replaceable(store->path, error);
+}
+
+static ct_status write_store(ct_store *store, const ct_snapshot *snapshot, const ct_edit *edits,
+                             size_t count, const char *token, ct_error *error)
+{
+    (void)token; /* a write that is made twice finds a conflict the second time */
+    const file_snapshot *own = snapshot->own;
+    CT_SCOPED_TEXT content = {0};
+    if (file_rewrite(&store->kind, &own->doc, edits, count, &content, error) != CT_OK)
+        return error->status;
+    return file_replace(store->path, &own->content, &content, error);
+}
+
+#define PATH_SETTING                                                                               \
+    {                                                                                              \
+        "path", CT_SETTING_PATH, true, "The file that the application reads.", NULL                \
+    }
+#define OPERATIONS                                                                                 \
+    .close = close_store, .read = read_store, .release = release, .prepare = prepare,              \
+    .write = write_store
+
+static const ct_setting dotenv_settings[] = {PATH_SETTING, {0}};
+static const ct_setting file_settings[] = {
+    PATH_SETTING,
+    {"format", CT_SETTING_TEXT, false,
+     "How to read the file; by default, auto, its name and then its content decide.", FILE_FORMATS},
+    {0},
+};
+
+static const ct_store_type dotenv_store = {CT_VERSION, "dotenv", dotenv_settings,
+                                           .open = open_dotenv, OPERATIONS};
+static const ct_store_type file_store = {CT_VERSION, "file", file_settings, .open = open_file,
+                                         OPERATIONS};
+static const ct_store_type *const stores[] = {&dotenv_store, &file_store, NULL};
+
+CT_PLUGIN(file) = {CT_VERSION, NULL, stores};
