@@ -5,6 +5,18 @@
 #include "core/util/util.h"
 #include <credturn/variables.h>
 
+/* Past any of these, a report is CT_INVALID. */
+enum {
+    CT_REPORT_SIZE_LIMIT = 64 << 20,
+    CT_REPORT_VALUE_LIMIT = 1 << 20,
+    CT_REPORT_NAME_LIMIT = 1024,
+    CT_REPORT_NESTING_LIMIT = 64,
+    CT_REPORT_ITEM_LIMIT = 2000000, /* lines, and entries of lists and objects */
+};
+
+/* What --format accepts, ending in NULL. */
+extern const char *const ct_report_formats[];
+
 typedef struct {
     char *source;       /* path, or "standard input" */
     const char *format; /* as --format names it */
@@ -25,10 +37,15 @@ typedef struct {
 
 /* `path` may be "-"; `format` NULL detects it. What is no report is CT_INVALID. */
 ct_status ct_report_read(const char *path, const char *format, ct_report **report, ct_error *error);
+/* The same for bytes in memory. It may change `content`. */
+ct_status ct_report_parse(const char *source, ct_text *content, const char *format,
+                          ct_report **report, ct_error *error);
 /* An empty report with one empty environment, for a caller that has the variables already. */
 ct_report *ct_report_new(const char *source, const char *format);
-/* Call once. Fills hidden values from `stores`, a list of ct_variables that may be empty. */
+/* Call once, before looking at `environments` or `incomplete`. Fills hidden values from `stores`,
+ * a list of ct_variables that may be empty. */
 void ct_report_resolve(ct_report *report, const ct_list *stores);
 void ct_report_drop(ct_report **slot);
+#define CT_SCOPED_REPORT __attribute__((cleanup(ct_report_drop))) ct_report *
 
 #endif

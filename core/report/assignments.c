@@ -1,0 +1,111 @@
+/* Lines of NAME=value come in dialects that give quotes, # and $ different meanings. This file
+ * picks the dialect from what the lines, taken together, look like. */
+#include "core/report/reader.h"
+
+typedef struct {
+    size_t assignments, upper, other_lines;
+    size_t quoted, exported, exported_as_dash, declared, spaced;
+    size_t commented, referring; /* a comment after the first assignment; ${NAME} */
+    size_t of_a_process, of_a_shell;
+    bool systemd, one_line;
+} census;
+
+static bool is_quoted(ct_span value)
+{
+    value = span_trim(value);
+    span_take(&value, "$");
+    char quote = span_at(value, 0);
+    if (!byte_among(quote, "\"'"))
+        return false;
+    /* With no second quote on the line, it may be the first of several lines. */
+    const char *last = memrchr(value.data, quote, value.size);
+    ct_span after = span_trim_start(span_between(last + 1, span_end(value)));
+    return last == value.data || !after.size || after.data[0] == '#';
+}
+
+static size_t count_inner_assignments(ct_span value)
+{
+    size_t count = 0;
+    ct_span word, name;
+    while (count < 3 && span_next_word(&value, " ", &word))
+        count +=
+            span_find_byte(word, '=') && span_split(&word, '=', &name) && ct_is_upper_name(name);
+    return count;
+}
+
+static void count_assignment(census *seen, const ct_assignment *line)
+{
+    ct_span name = line->name, value = line->value;
+    bool quoted = is_quoted(value), exported = span_starts(line->keyword, "export");
+    seen->upper += !line->spaced && ct_is_upper_name(name);
+    seen->quoted += quoted;
+    seen->spaced += line->spaced;
+    seen->exported += exported;
+    seen->exported_as_dash += exported && (!line->has_value || span_starts(value, "'"));
+    seen->declared += line->keyword.size && span_find(line->keyword, " -");
+    seen->commented += span_find(value, " # ") != NULL;
+    seen->referring += span_find(value, "${") != NULL;
+    seen->of_a_shell += span_is(name, "OPTIND") || span_is(name, "IFS") || span_is(name, "PS4");
+    seen->of_a_process += span_is(name, "SHLVL") || span_is(name, "_") || span_is(name, "PWD") ||
+                          (span_is(name, "PATH") && span_starts(value, "/")) ||
+                          span_is(name, "SystemRoot");
+    seen->systemd |= span_is(name, "Environment") && span_find_byte(value, '=');
+    seen->one_line = seen->assignments++ == 0 && !quoted && count_inner_assignments(value) >= 2;
+}
+
+static census take_census(ct_span text)
+{
+    census seen = {0};
+    ct_assignment assignment;
+    for (ct_span line; span_next_line(&text, &line);) {
+        line = span_trim_start(line);
+        if (ct_assignment_parse(line, &assignment))
+            count_assignment(&seen, &assignment);
+        else if (span_starts(line, "#"))
+            seen.commented += seen.assignments && !span_starts(line, "##[");
+        else
+            seen.other_lines += line.size > 0;
+    }
+    return seen;
+}
+
+static const char *pick_dialect(const census *seen)
+{
+    if (seen->declared || seen->of_a_shell >= 2 ||
+        (seen->exported && seen->exported == seen->exported_as_dash && !seen->commented &&
+         seen->exported * 2 > seen->assignments))
+        return "shell";
+    if ((seen->systemd && !seen->upper) || seen->one_line)
+        return "systemctl";
+    size_t written = seen->quoted + seen->exported + seen->spaced;
+    /* A process's own variables show that no person wrote the text, whatever a few values hold. */
+    if (seen->of_a_process)
+        return written * 2 > seen->assignments ? "dotenv" : "env";
+    return written || seen->commented || seen->referring ? "dotenv" : "env";
+}
+
+static bool is_convincing(const census *seen)
+{
+    if (seen->upper >= 3 || seen->systemd || seen->declared)
+        return true;
+    return seen->upper ? seen->upper * 2 >= seen->other_lines : !seen->other_lines && !seen->spaced;
+}
+
+void ct_read_assignments(ct_reader *reader)
+{
+    static const struct {
+        const char *format;
+        void (*read)(ct_reader *reader);
+    } dialects[] = {{"env", ct_read_env},
+                    {"dotenv", ct_read_dotenv},
+                    {"shell", ct_read_shell},
+                    {"systemctl", ct_read_systemctl}};
+    census seen = take_census(span_of_text(reader->text));
+    const char *format = reader->forced ? reader->forced : pick_dialect(&seen);
+    for (size_t i = 0; seen.assignments && i < CT_COUNT(dialects); i++) {
+        if (strcmp(format, dialects[i].format) != 0)
+            continue;
+        ct_reader_found(reader, dialects[i].format, is_convincing(&seen));
+        dialects[i].read(reader);
+    }
+}

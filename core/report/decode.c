@@ -1,0 +1,107 @@
+/* Undoes what a system or a terminal adds to text: UTF-16, byte order marks, CRLF and colour. */
+#include "core/report/reader.h"
+
+#define BOM "\xef\xbb\xbf"
+
+static uint32_t unit_at(ct_span bytes, size_t at, bool big_endian)
+{
+    uint32_t first = (unsigned char)span_at(bytes, at),
+             second = (unsigned char)span_at(bytes, at + 1);
+    return big_endian ? first << 8 | second : second << 8 | first;
+}
+
+/* Without a mark, UTF-16 shows by starting with a run of ASCII. */
+static bool is_utf16(ct_span bytes, bool big_endian)
+{
+    if (unit_at(bytes, 0, big_endian) == 0xfeff)
+        return true;
+    for (size_t at = 0; at < 8; at += 2) {
+        uint32_t unit = unit_at(bytes, at, big_endian);
+        if (bytes.size < 8 || unit == 0 || unit >= 0x80)
+            return false;
+    }
+    return true;
+}
+
+void ct_decode_encoding(ct_reader *reader)
+{
+    ct_span bytes = span_of_text(reader->text);
+    bool big_endian = is_utf16(bytes, true);
+    reader->utf16 = big_endian || is_utf16(bytes, false);
+    if (!reader->utf16)
+        return;
+    ct_text decoded = {0};
+    for (size_t at = 0; at + 1 < bytes.size; at += 2) {
+        uint32_t code = unit_at(bytes, at, big_endian), low = unit_at(bytes, at + 2, big_endian);
+        if (code >= 0xd800 && code < 0xdc00 && low >= 0xdc00 && low < 0xe000) {
+            code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+            at += 2;
+        }
+        if (code != 0xfeff)
+            ct_text_add_code_point(&decoded, code);
+    }
+    if (bytes.size % 2 && !span_ends(bytes, "\n"))
+        ct_reader_incomplete(reader, "it ends in the middle of a character");
+    ct_text_drop(reader->text);
+    ct_text_puts(&decoded, "");
+    *reader->text = decoded;
+}
+
+/* The length of the colour code, cursor movement or window title that `text` starts with. */
+static size_t control_sequence(ct_span text)
+{
+    ct_span rest = text;
+    if (span_take(&rest, "\033[")) {
+        size_t parameters = span_count(rest, "0123456789;:?");
+        char last = span_at(rest, parameters);
+        return last >= '@' && last <= '~' ? parameters + 3 : 0;
+    }
+    if (span_take(&rest, "\033]")) {
+        rest = span_after(rest, span_count_until(rest, "\a\033\n"));
+        return span_take(&rest, "\a") || span_take(&rest, "\033\\") ? text.size - rest.size : 0;
+    }
+    return span_starts(text, "\033(B") ? 3 : 0;
+}
+
+static size_t count_lines(ct_span text)
+{
+    size_t count = 0;
+    for (ct_span line; count <= CT_REPORT_ITEM_LIMIT && span_next_line(&text, &line);)
+        count++;
+    return count;
+}
+
+static size_t strip_controls(ct_reader *reader)
+{
+    char *kept = reader->text->data;
+    ct_span rest = span_of_text(reader->text);
+    bool only_cr = !span_find_byte(rest, '\n'), line_start = true;
+    while (rest.size) {
+        char byte = rest.data[0];
+        size_t skipped = byte == '\033' ? control_sequence(rest) : 0;
+        if (line_start && span_starts(rest, BOM))
+            skipped = strlen(BOM);
+        /* A terminal in between makes CRLF into CRCRLF. */
+        if (byte == '\r' && !only_cr &&
+            (rest.size == 1 || rest.data[1] == '\n' || span_starts(rest, "\r\r\n"))) {
+            skipped = 1;
+            reader->crlf = true;
+        }
+        if (!skipped) {
+            *kept = byte == '\r' && only_cr ? '\n' : byte;
+            line_start = *kept++ == '\n';
+        }
+        rest = span_after(rest, skipped ? skipped : 1);
+    }
+    *kept = '\0';
+    return (size_t)(kept - reader->text->data);
+}
+
+void ct_decode_terminal(ct_reader *reader)
+{
+    ct_span text = span_of_text(reader->text);
+    if (span_find_byte(text, '\r') || span_find_byte(text, '\033') || span_find_byte(text, BOM[0]))
+        reader->text->size = strip_controls(reader);
+    if (count_lines(span_of_text(reader->text)) > CT_REPORT_ITEM_LIMIT)
+        ct_reader_refuse(reader, "more", CT_REPORT_ITEM_LIMIT, "lines");
+}

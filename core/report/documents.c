@@ -1,0 +1,218 @@
+/* Finds the JSON documents and printed objects in a text, and the environments in those. */
+#include "core/discover/classify.h"
+#include "core/report/reader.h"
+
+#include <strings.h>
+
+static bool key_among(const char *key, const char *const *keys)
+{
+    while (*keys && strcasecmp(key, *keys) != 0)
+        keys++;
+    return *keys != NULL;
+}
+
+static bool is_generic(const char *format)
+{
+    return key_among(format, (const char *const[]){"json", "python", "node", NULL});
+}
+
+/* The platform that an object's members give away, or else that of the object around it. */
+static const char *platform_of(const json_t *object, const char *outer)
+{
+    if (json_object_get(object, "apiVersion") || json_object_get(object, "containers"))
+        return "kubernetes";
+    if (json_object_get(object, "containerDefinitions") ||
+        json_object_get(object, "containerOverrides"))
+        return "ecs";
+    if (json_object_get(object, "FunctionName") || json_object_get(object, "Variables"))
+        return "lambda";
+    return json_is_array(json_object_get(object, "Env")) ? "docker" : outer;
+}
+
+static bool accepts(const ct_reader *reader, const char *format)
+{
+    return ct_reader_wants(reader, format) || (reader->forced && is_generic(reader->forced));
+}
+
+/* A command line is no environment, but a password in one has leaked all the same. */
+static void read_arguments(ct_reader *reader, const json_t *arguments)
+{
+    for (size_t i = 0; reader->certain && i < json_array_size(arguments); i++)
+        ct_read_loose_secrets(reader, span_of_json(json_array_get(arguments, i)), "argument",
+                              i + 1);
+}
+
+static bool walk(ct_reader *reader, json_t *value, const char *format);
+
+static bool read_member(ct_reader *reader, const char *key, json_t *member, const char *format)
+{
+    static const char *const environments[] = {"env",       "envs",    "environ",  "environment",
+                                               "variables", "secrets", "env_vars", NULL};
+    if (strcmp(key, "envFrom") == 0)
+        ct_note_secret_sources(reader, member);
+    if (key_among(key, environments) && accepts(reader, format) &&
+        !json_is_object(json_object_get(member, "Variables")) &&
+        ct_read_environment(reader, member, format))
+        return true;
+    return walk(reader, member, format);
+}
+
+static bool walk_members(ct_reader *reader, json_t *object, const char *format)
+{
+    static const char *const commands[] = {"args", "command", "cmd", "entrypoint", NULL};
+    const char *key;
+    json_t *member;
+    bool any = false;
+    /* ECS keeps a container's environment and its secrets apart, and they are neighbours. */
+    ct_variables *outer = reader->environment;
+    reader->environment = NULL;
+    json_object_foreach (object, key, member)
+        any |= read_member(reader, key, member, format);
+    json_object_foreach (object, key, member) {
+        if (any && key_among(key, commands))
+            read_arguments(reader, member);
+    }
+    reader->environment = outer;
+    return any;
+}
+
+static bool walk(ct_reader *reader, json_t *value, const char *format)
+{
+    bool any = false;
+    for (size_t i = 0; i < json_array_size(value) && !reader->failed; i++)
+        any |= walk(reader, json_array_get(value, i), format);
+    if (!json_is_object(value) || reader->failed)
+        return any;
+    if (ct_read_own_output(reader, value) || ct_read_finding(reader, value) ||
+        (accepts(reader, "kubernetes") && ct_read_kubernetes_data(reader, value)))
+        return true;
+    return walk_members(reader, value, platform_of(value, format));
+}
+
+/* Whether an object is itself names and values, rather than some other record. */
+static bool is_flat_environment(json_t *object, bool *certain)
+{
+    size_t upper = 0, typical = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach (object, key, member) {
+        bool scalar = json_is_string(member) || json_is_null(member);
+        upper += scalar && ct_is_upper_name(span_of(key));
+        typical += scalar && ct_is_typical_name(span_of(key));
+    }
+    *certain = typical >= 3 || (upper && upper * 2 >= json_object_size(object));
+    if (*certain)
+        return true;
+    json_object_foreach (object, key, member) {
+        ct_span value = span_of_json(member);
+        if (!json_is_string(member) && !json_is_null(member))
+            return false;
+        *certain |= ct_classify(key, value.data, value.size).class == CT_CLASS_SECRET;
+    }
+    return *certain;
+}
+
+/* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
+static bool unwrap(ct_reader *reader, json_t *object)
+{
+    static const char *const outputs[] = {"stdout",  "output", "result",      "log",
+                                          "message", "msg",    "textPayload", NULL};
+    const char *key;
+    json_t *member;
+    bool any = false;
+    json_object_foreach (object, key, member) {
+        ct_span text = span_of_json(member);
+        if (!text.size || !key_among(key, outputs) || ct_is_upper_name(span_of(key)))
+            continue;
+        if (reader->wrapped.size && !span_ends(span_of_text(&reader->wrapped), "\n"))
+            ct_text_putc(&reader->wrapped, '\n');
+        text_add_span(&reader->wrapped, text);
+        any = true;
+    }
+    return any;
+}
+
+static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
+{
+    bool certain = false, any = false;
+    if (!accepts(reader, dialect))
+        return false;
+    if (json_is_object(value))
+        return (is_flat_environment(value, &certain) || reader->forced) &&
+               ct_read_environment(reader, value, dialect);
+    if (ct_read_environment(reader, value, dialect))
+        return true;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        reader->environment = NULL;
+        any |= read_flat(reader, json_array_get(value, i), dialect);
+    }
+    return any;
+}
+
+bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect)
+{
+    reader->environment = NULL;
+    if (walk(reader, document, dialect))
+        return true;
+    size_t typical = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach (document, key, member)
+        typical += ct_is_typical_name(span_of(key));
+    return (!typical && unwrap(reader, document)) || read_flat(reader, document, dialect);
+}
+
+/* What follows a document shows that its start is missing: it was an element of a list. */
+static bool follows_lost_start(ct_span rest)
+{
+    rest = span_trim_start(rest);
+    return span_starts(rest, "]") ||
+           (span_take(&rest, ",") && span_starts(span_trim_start(rest), "{"));
+}
+
+static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
+{
+    const char *start = rest->data;
+    size_t wrapped = reader->wrapped.size;
+    ct_literal literal = ct_literal_parse(reader, rest);
+    bool read = !reader->failed && ct_read_document(reader, literal.value, literal.dialect);
+    bool cut_at_end = literal.broken && !span_trim_start(*rest).size;
+    if (literal.broken && (read || (*any && cut_at_end)))
+        ct_reader_incomplete(reader, cut_at_end ? "it ends before its brackets close"
+                                                : "its syntax breaks off part of the way through");
+    else if (read && reader->wrapped.size == wrapped && follows_lost_start(*rest))
+        ct_reader_incomplete(reader, "its beginning is missing");
+    if (read)
+        ct_reader_erase(reader, span_between(start, rest->data));
+    *any |= read;
+    json_decref(literal.value);
+}
+
+static bool is_empty_list(ct_span text)
+{
+    text = span_trim(text);
+    return span_take(&text, "[") && span_is(span_trim(text), "]");
+}
+
+void ct_read_documents(ct_reader *reader)
+{
+    ct_span rest = span_of_text(reader->text);
+    ct_variables *of_lines = reader->environment;
+    if (!reader->report->format && is_empty_list(rest)) {
+        ct_reader_found(reader, "json", true);
+        reader->may_be_empty = true;
+    }
+    bool any = false;
+    while (!reader->failed) {
+        /* The text ends in NUL, and ct_read_nul left none inside it. */
+        rest = span_after(rest, strcspn(rest.data, "{[#"));
+        if (!rest.size || !ct_reader_count(reader))
+            break;
+        bool line_start = rest.data == reader->text->data || rest.data[-1] == '\n';
+        if (rest.data[0] == '{' || rest.data[0] == '[')
+            read_literal(reader, &rest, &any);
+        else
+            rest = span_after(rest, line_start && of_lines ? span_count_until(rest, "\n") : 1);
+    }
+    reader->environment = of_lines;
+}

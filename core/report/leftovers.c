@@ -1,0 +1,80 @@
+/* The lines of a report that no reader understood. A secret in them leaked like any other. */
+#include "core/discover/classify.h"
+#include "core/report/reader.h"
+
+static bool has_secret_shape(ct_span word, const char **kind)
+{
+    /* Under the name of an id, only a value's shape counts: logs are full of random ids. */
+    ct_classification found = ct_classify("ID", word.data, word.size);
+    *kind = found.kind;
+    return found.class == CT_CLASS_SECRET;
+}
+
+static bool next_secret(ct_span *rest, ct_span *word, const char **kind)
+{
+    while (span_next_word(rest, " \t\n\"'`,", word)) {
+        ct_span value = *word, name;
+        if (word->size < 8 || word->size > CT_REPORT_VALUE_LIMIT || !has_secret_shape(*word, kind))
+            continue;
+        if (span_split(&value, '=', &name) && !span_find_byte(name, ':') &&
+            has_secret_shape(value, kind))
+            *word = value;
+        else
+            has_secret_shape(*word, kind);
+        return true;
+    }
+    return false;
+}
+
+void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number)
+{
+    const char *kind;
+    for (ct_span word; next_secret(&text, &word, &kind) && ct_reader_count(reader);) {
+        CT_SCOPED char *label = ct_format("%s %zu", place, number);
+        if (!ct_is_masked(word))
+            ct_reader_add_unnamed(reader, label, word, false, span_of(""));
+    }
+}
+
+static bool says_truncated(ct_span line)
+{
+    static const char *const words[] = {"truncated", "Truncated", "TRUNCATED"};
+    for (size_t i = 0; line.size < 120 && i < CT_COUNT(words); i++) {
+        if (span_find(line, words[i]))
+            return true;
+    }
+    return false;
+}
+
+void ct_read_leftovers(ct_reader *reader)
+{
+    ct_span rest = span_of_text(reader->text), word;
+    const char *kind;
+    if (!reader->certain && !json_array_size(reader->report->names))
+        return;
+    reader->environment = NULL;
+    size_t number = 0;
+    for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
+        number++;
+        line = span_trim(line);
+        if (span_starts(line, "#") && !span_starts(line, "##[")) {
+            /* Example files are full of these, so they do not count as exposed. */
+            if (next_secret(&line, &word, &kind))
+                ct_reader_warn(reader,
+                               "the comment on line %zu holds what may be a secret (%s); "
+                               "if it is real, uncomment it to have it handled",
+                               number, kind);
+        } else if (says_truncated(line)) {
+            ct_reader_incomplete(reader, "it says that output was truncated");
+        } else if (span_starts(line, "-----BEGIN ") && has_secret_shape(line, &kind)) {
+            CT_SCOPED char *label = ct_format("line %zu", number);
+            const char *end = span_find(rest, "-----END ");
+            ct_span key = span_between(line.data, end ? end : span_end(rest));
+            ct_reader_add_unnamed(reader, label, key, false, span_of(""));
+            for (ct_span inside; rest.data < span_end(key) && span_next_line(&rest, &inside);)
+                number++;
+        } else {
+            ct_read_loose_secrets(reader, line, "line", number);
+        }
+    }
+}

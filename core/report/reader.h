@@ -1,0 +1,126 @@
+/* What the readers of the formats share.
+ *
+ * A report is often several things at once, such as a log with a dump in it. So the text passes
+ * through the readers in turn, each erases what it understood, and whatever is left at the end is
+ * searched for secrets. */
+#ifndef CORE_REPORT_READER_H
+#define CORE_REPORT_READER_H
+
+#include "core/report/hidden.h"
+
+typedef struct {
+    ct_report *report;
+    ct_error *error;
+    bool failed;        /* `error` is set, and nothing more is added */
+    const char *forced; /* by --format, or NULL */
+    bool certain;       /* the text is a report even if it holds no secret */
+    bool may_be_empty;  /* a scanner's or credturn's result */
+
+    ct_text *text;
+    bool crlf, utf16, logged; /* how it was written; `logged` is with a prefix on each line */
+    ct_text wrapped;          /* text found inside it, such as a runner's "stdout" */
+
+    ct_variables *environment; /* being filled, or NULL until the next variable */
+    ct_map names;
+    size_t items, bytes;
+
+    /* Where a document stops short: the string that was cut, and the innermost open container. */
+    const json_t *cut_string, *cut_container;
+    ct_list findings; /* of scanners, until they are paired */
+    /* Kubernetes Secrets, by name: those that the report shows, and those that envFrom draws on. */
+    ct_map secret_objects;
+    ct_list secret_references;
+} ct_reader;
+
+/* reader.c */
+bool ct_reader_wants(const ct_reader *reader, const char *format);
+/* The first format to be certain names the report. */
+void ct_reader_found(ct_reader *reader, const char *format, bool certain);
+void ct_reader_refuse(ct_reader *reader, const char *what, size_t limit, const char *unit);
+/* Counts towards CT_REPORT_ITEM_LIMIT. False once the reader has failed. */
+bool ct_reader_count(ct_reader *reader);
+void ct_reader_incomplete(ct_reader *reader, const char *why);
+void ct_reader_warn(ct_reader *reader, const char *format, ...) CT_PRINTF(2, 3);
+void ct_reader_erase(ct_reader *reader, ct_span part);
+void ct_reader_name(ct_reader *reader, ct_span name);
+/* NULL when the value proves to be hidden, or the reader has failed. */
+ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value);
+/* NULL when the reader has failed. */
+ct_hidden_value *ct_reader_hide(ct_reader *reader, ct_hiding how, ct_span name, ct_span shown);
+/* Notes that `variable`, which may be NULL, was read from `text` in one of several ways. */
+ct_hidden_value *ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text);
+/* A secret with a label for a name. `alias` may be empty. */
+void ct_reader_add_unnamed(ct_reader *reader, const char *label, ct_span value, bool cut,
+                           ct_span alias);
+void ct_reader_alias(ct_hidden_value *hidden, ct_span alias);
+
+/* syntax.c */
+bool ct_is_name(ct_span name);
+bool ct_is_upper_name(ct_span name);
+/* An upper-case name that could not be a word of a heading. */
+bool ct_is_typical_name(ct_span name);
+bool ct_span_is_secret_name(ct_span name);
+typedef struct {
+    ct_span keyword; /* export or declare with its options, or empty */
+    ct_span name, value;
+    bool has_value; /* else `export NAME` */
+    bool spaced;    /* NAME = value */
+} ct_assignment;
+bool ct_assignment_parse(ct_span line, ct_assignment *assignment);
+void ct_text_add_code_point(ct_text *text, uint32_t code_point);
+typedef enum {
+    CT_ESCAPES_BYTES,      /* C and the shell's $'': \xe9 is a byte */
+    CT_ESCAPES_CHARACTERS, /* JSON, Python and JavaScript: \xe9 is a character */
+} ct_escapes;
+/* Takes one escape, whose backslash is already taken, off `rest`. False if the text ends in it. */
+bool ct_escape_decode(ct_span *rest, ct_escapes kind, ct_text *text);
+
+/* decode.c and prefixes.c rewrite the text. */
+void ct_decode_encoding(ct_reader *reader);
+void ct_decode_terminal(ct_reader *reader);
+void ct_strip_prefixes(ct_reader *reader);
+
+/* The readers, in the order in which they run. */
+bool ct_read_nul(ct_reader *reader);
+void ct_read_yaml(ct_reader *reader);
+void ct_read_powershell(ct_reader *reader);
+void ct_read_assignments(ct_reader *reader);
+void ct_read_documents(ct_reader *reader);
+void ct_read_lists(ct_reader *reader);
+void ct_read_leftovers(ct_reader *reader);
+
+/* The dialects of ct_read_assignments. */
+void ct_read_env(ct_reader *reader);
+void ct_read_dotenv(ct_reader *reader);
+void ct_read_shell(ct_reader *reader);
+void ct_read_systemctl(ct_reader *reader);
+/* Reads an entry as `env` prints it, and takes any further lines of its value off `rest`. */
+void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *rest);
+/* Adds an unquoted value, which was read from `text`, and looks for signs that the report ends in
+ * the middle of it. */
+void ct_add_unquoted(ct_reader *reader, ct_span name, ct_span value, ct_span text);
+
+/* literal.c: JSON, and the literals of Python and JavaScript. Every scalar is a string or null. */
+typedef struct {
+    json_t *value;       /* as much as could be read; the caller frees it */
+    const char *dialect; /* json, python or node */
+    bool broken;
+} ct_literal;
+/* `rest` starts with a bracket, and is moved to where the literal ends or breaks. */
+ct_literal ct_literal_parse(ct_reader *reader, ct_span *rest);
+
+/* Each returns whether the value is, or has in it, something of its kind. */
+bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect);
+bool ct_read_environment(ct_reader *reader, json_t *value, const char *format);
+bool ct_read_kubernetes_data(ct_reader *reader, json_t *object);
+bool ct_read_finding(ct_reader *reader, json_t *object);
+bool ct_read_own_output(ct_reader *reader, json_t *object);
+void ct_note_secret_sources(ct_reader *reader, const json_t *sources);
+/* Once all documents are read. */
+void ct_finish_findings(ct_reader *reader);
+void ct_finish_kubernetes(ct_reader *reader);
+
+/* Adds each word of `text` that has the shape of a secret, labelled with `place`. */
+void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number);
+
+#endif

@@ -1,0 +1,335 @@
+/* Fills in, from the stores, the values that a report does not show whole. */
+#include "core/discover/classify.h"
+#include "core/report/hidden.h"
+
+#include <stdlib.h>
+
+enum {
+    LEAST_VISIBLE = 6,        /* bytes by which a value with no name may be recognised */
+    SEARCH_BUDGET = 20000000, /* bytes compared for such values, in a whole report */
+};
+
+typedef struct {
+    ct_report *report;
+    const ct_list *stores;
+    ct_list sorted; /* the stores' values, once one is looked for without a name */
+    size_t searched, expanded, passed_over;
+    ct_map resolved, unresolved, hidden_names;
+} resolver;
+
+typedef struct {
+    const ct_secret *value; /* the one that agrees with the report */
+    bool differs, ambiguous;
+} lookup;
+
+static bool first_time(ct_map *seen, const char *name)
+{
+    void **slot = ct_map_slot(seen, name, strlen(name));
+    bool first = *slot == NULL;
+    *slot = seen;
+    return first;
+}
+
+static void list_unresolved(resolver *state, const char *name, const char *what, const char *why)
+{
+    if (!first_time(&state->unresolved, name))
+        return;
+    CT_SCOPED char *reason = ct_format("%s, and %s", what, why);
+    json_array_append_new(state->report->unresolved,
+                          json_pack("{soss}", "variable", ct_json_text(name), "reason", reason));
+}
+
+static void list_resolved(resolver *state, const char *name)
+{
+    if (first_time(&state->resolved, name))
+        json_array_append_new(state->report->resolved, ct_json_text(name));
+}
+
+static void add(const ct_hidden_value *hidden, ct_span value)
+{
+    ct_variables_add(hidden->environment, hidden->name, value.data, value.size)->flags =
+        hidden->flags;
+}
+
+static void consider(lookup *found, const ct_hidden_value *hidden, const ct_secret *candidate)
+{
+    if (hidden && !ct_hidden_agrees(hidden, span_of_secret(candidate)))
+        found->differs = true;
+    else if (!found->value)
+        found->value = candidate;
+    else if (!ct_secret_equal(found->value, candidate))
+        found->ambiguous = true;
+}
+
+/* With no `hidden`, any value will do. */
+static lookup by_name(const resolver *state, const char *name, const ct_hidden_value *hidden)
+{
+    lookup found = {0};
+    CT_EACH (const ct_variables, store, state->stores) {
+        const ct_variable *variable = ct_variables_find(store, name);
+        if (variable)
+            consider(&found, hidden, variable->value);
+    }
+    return found;
+}
+
+static int compare_spans(ct_span a, ct_span b)
+{
+    int order = memcmp(a.data, b.data, a.size < b.size ? a.size : b.size);
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    return compare_spans(span_of_secret(*(void *const *)a), span_of_secret(*(void *const *)b));
+}
+
+static void sort_values(resolver *state)
+{
+    CT_EACH (const ct_variables, store, state->stores) {
+        for (size_t i = 0; i < ct_variables_count(store); i++)
+            ct_list_add(&state->sorted, ct_variables_at(store, i)->value);
+    }
+    if (state->sorted.count)
+        qsort((void *)state->sorted.items, state->sorted.count, sizeof(void *), compare_values);
+}
+
+static lookup by_visible_part(resolver *state, const ct_hidden_value *hidden)
+{
+    lookup found = {0};
+    if (ct_hidden_visible(hidden) < LEAST_VISIBLE)
+        return found;
+    if (!state->sorted.count)
+        sort_values(state);
+    ct_span start = ct_hidden_start(hidden);
+    size_t low = 0;
+    for (size_t high = state->sorted.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_spans(span_of_secret(state->sorted.items[middle]), start) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (; low < state->sorted.count && !found.ambiguous; low++) {
+        const ct_secret *candidate = state->sorted.items[low];
+        if (!span_has_prefix(span_of_secret(candidate), start))
+            break;
+        state->searched += ct_secret_size(hidden->shown) + 1;
+        if (state->searched > SEARCH_BUDGET)
+            return (lookup){.ambiguous = true};
+        consider(&found, hidden, candidate);
+    }
+    found.differs = false;
+    return found;
+}
+
+static lookup look_up(resolver *state, const ct_hidden_value *hidden)
+{
+    bool unnamed = hidden->flags & CT_VARIABLE_UNNAMED;
+    lookup found = unnamed ? (lookup){0} : by_name(state, hidden->name, hidden);
+    if (!found.value && !found.differs && hidden->alias)
+        found = by_name(state, hidden->alias, hidden);
+    return unnamed && !found.value && !found.differs ? by_visible_part(state, hidden) : found;
+}
+
+static const char *what_is_hidden(const ct_hidden_value *hidden)
+{
+    switch (hidden->how) {
+    case CT_HIDDEN_ABSENT:
+        return "the report gives no value for it";
+    case CT_HIDDEN_CUT:
+        return "its value is cut short in the report";
+    case CT_HIDDEN_LOSSY:
+        return "a Windows code page changed its value in the report";
+    case CT_HIDDEN_TEMPLATE:
+        return "its value is built from another that the report does not give";
+    default:
+        return "its value is masked in the report";
+    }
+}
+
+static const char *why_not_found(const resolver *state, lookup found)
+{
+    if (found.ambiguous)
+        return "the stores hold several values that fit; name only the store that leaked";
+    if (found.differs)
+        return "the store's value differs from the part that shows; get a report with the whole "
+               "value, or revoke the leaked one by hand";
+    return state->stores->count ? "no store holds it; add the store that does"
+                                : "no store was read; name the application's file with --store";
+}
+
+/* An example file writes OPENAI_API_KEY=sk-... where a key is to go. */
+static bool is_example(const resolver *state, const ct_hidden_value *hidden)
+{
+    ct_span shown = span_of_secret(hidden->shown);
+    return strcmp(state->report->format, "dotenv") == 0 && hidden->how == CT_HIDDEN_MASKED &&
+           span_ends(shown, "...") &&
+           ct_classify(hidden->name, shown.data, shown.size).class != CT_CLASS_SECRET;
+}
+
+static void give_up(resolver *state, const ct_hidden_value *hidden, lookup found)
+{
+    ct_span shown = span_of_secret(hidden->shown);
+    bool example = !found.differs && !found.ambiguous && is_example(state, hidden);
+    if (!example && ct_hidden_is_secret(hidden))
+        list_unresolved(state, hidden->name, what_is_hidden(hidden), why_not_found(state, found));
+    else if (example || (hidden->how != CT_HIDDEN_CUT && hidden->how != CT_HIDDEN_ABSENT &&
+                         ct_hidden_visible(hidden)))
+        add(hidden, shown);
+    else if (!hidden->neighbour)
+        state->passed_over++;
+}
+
+static void fill(resolver *state, const ct_hidden_value *hidden)
+{
+    /* A log often shows a variable twice, masked only once. */
+    const ct_variable *twin = ct_variables_find(hidden->environment, hidden->name);
+    if (twin && ct_secret_size(twin->value) &&
+        ct_hidden_agrees(hidden, span_of_secret(twin->value)))
+        return;
+    lookup found = look_up(state, hidden);
+    if (!found.value || found.ambiguous) {
+        give_up(state, hidden, found);
+        return;
+    }
+    ct_span value = span_of_secret(found.value);
+    bool as_shown = hidden->how == CT_HIDDEN_MASKED && ct_secret_equal(found.value, hidden->shown);
+    if (hidden->neighbour &&
+        ct_classify(hidden->name, value.data, value.size).class == CT_CLASS_SECRET)
+        return;
+    add(hidden, value);
+    if (!as_shown)
+        list_resolved(state, hidden->name);
+}
+
+/* The text ended inside this value, and the store shows how it went on. */
+static lookup longer_value(const resolver *state, const ct_hidden_value *hidden)
+{
+    ct_hidden_value cut = *hidden;
+    cut.how = CT_HIDDEN_CUT;
+    cut.shown = hidden->variable->value;
+    return by_name(state, hidden->name, &cut);
+}
+
+static void settle(resolver *state, const ct_hidden_value *hidden)
+{
+    lookup found = by_name(state, hidden->name, hidden);
+    if (!found.value && hidden->at_open_end) {
+        found = longer_value(state, hidden);
+        if (found.value && !state->report->incomplete)
+            state->report->incomplete = ct_strdup("it ends in the middle of a value");
+    }
+    if (!found.value || found.ambiguous || ct_secret_equal(found.value, hidden->variable->value))
+        return;
+    ct_secret_drop(&hidden->variable->value);
+    hidden->variable->value = ct_secret_copy(found.value);
+    list_resolved(state, hidden->name);
+}
+
+/* Kubernetes leaves a reference that it does not know as it is, and reads $$ as $. Returns false
+ * when a reference is to a value that stayed hidden. */
+static bool expand(resolver *state, const ct_hidden_value *hidden, ct_text *value)
+{
+    bool whole = true;
+    for (ct_span rest = span_of_secret(hidden->shown); rest.size;) {
+        size_t size = span_starts(rest, "$(") ? span_count_until(span_after(rest, 2), ")$") : 0;
+        CT_SCOPED char *name =
+            size && span_at(rest, size + 2) == ')' ? ct_strndup(rest.data + 2, size) : NULL;
+        const ct_variable *source = name ? ct_variables_find(hidden->environment, name) : NULL;
+        state->expanded += source ? ct_secret_size(source->value) : 0;
+        if (source && state->expanded <= CT_REPORT_SIZE_LIMIT) {
+            text_add_span(value, span_of_secret(source->value));
+        } else if (source || (name && ct_map_get(&state->hidden_names, name, size))) {
+            ct_text_puts(value, "***");
+            whole = false;
+        } else {
+            ct_text_putc(value, rest.data[0]);
+            rest = span_after(rest, span_starts(rest, "$$") ? 2 : 1);
+            continue;
+        }
+        rest = span_after(rest, size + 3);
+    }
+    return whole;
+}
+
+static void fill_template(resolver *state, ct_hidden_value *hidden)
+{
+    CT_SCOPED_TEXT value = {0};
+    if (expand(state, hidden, &value)) {
+        add(hidden, span_of_text(&value));
+        return;
+    }
+    ct_secret_drop(&hidden->shown);
+    hidden->shown = ct_secret_new(value.data, value.size);
+    fill(state, hidden);
+}
+
+/* The path was chosen by untrusted text, so it is never opened. */
+static void follow_file(resolver *state, ct_variables *environment, const ct_variable *pointer)
+{
+    ct_span path = span_of_secret(pointer->value);
+    CT_SCOPED char *name = ct_strndup(pointer->name, strlen(pointer->name) - strlen("_FILE"));
+    if (!path.size || !name[0] || ct_variables_find(environment, name))
+        return;
+    const char *slash = strrchr(path.data, '/');
+    lookup found = by_name(state, slash ? slash + 1 : path.data, NULL);
+    if (found.value && !found.ambiguous) {
+        ct_variables_add(environment, name, ct_secret_expose(found.value),
+                         ct_secret_size(found.value));
+        if (!ct_map_get(&state->resolved, name, strlen(name)))
+            json_array_append_new(state->report->names, ct_json_text(name));
+        list_resolved(state, name);
+    } else if (ct_name_is_secret(name)) {
+        list_unresolved(state, pointer->name, "it names a file that holds the secret",
+                        found.ambiguous ? why_not_found(state, found)
+                                        : "a path from a report is never opened; if the leaking "
+                                          "process could read it, add that file as a store");
+    }
+}
+
+static void follow_files(resolver *state, ct_variables *environment)
+{
+    for (size_t i = 0, count = ct_variables_count(environment); i < count; i++) {
+        const ct_variable *variable = ct_variables_at(environment, i);
+        if (!(variable->flags & CT_VARIABLE_UNNAMED) && span_ends(span_of(variable->name), "_FILE"))
+            follow_file(state, environment, variable);
+    }
+}
+
+static void warn_of_passed_over(const resolver *state)
+{
+    if (!state->passed_over)
+        return;
+    CT_SCOPED char *warning =
+        ct_format("%zu hidden %s in no store, and not named like a secret, so not checked",
+                  state->passed_over, state->passed_over == 1 ? "value is" : "values are");
+    json_array_append_new(state->report->warnings, json_string(warning));
+}
+
+void ct_report_resolve(ct_report *report, const ct_list *stores)
+{
+    static const ct_list none = {0};
+    resolver state = {.report = report, .stores = stores ? stores : &none};
+    const ct_list *values = report->hidden ? &report->hidden->values : &none;
+    CT_EACH (const ct_hidden_value, hidden, values) {
+        first_time(&state.hidden_names, hidden->name);
+        if (hidden->how == CT_HIDDEN_DOUBTFUL)
+            settle(&state, hidden);
+        else if (hidden->how != CT_HIDDEN_TEMPLATE)
+            fill(&state, hidden);
+    }
+    CT_EACH (ct_hidden_value, hidden, values) {
+        if (hidden->how == CT_HIDDEN_TEMPLATE)
+            fill_template(&state, hidden);
+    }
+    CT_EACH (ct_variables, environment, &report->environments)
+        follow_files(&state, environment);
+    warn_of_passed_over(&state);
+
+    ct_hidden_drop(&report->hidden);
+    ct_list_drop(&state.sorted);
+    ct_map_drop(&state.resolved);
+    ct_map_drop(&state.unresolved);
+    ct_map_drop(&state.hidden_names);
+}
