@@ -319,7 +319,7 @@ class Postgres(Daemon):
 
     def live_count(self, created: Variables, prefix: str = "") -> int:
         rows = self.sql(
-            "SELECT FROM pg_authid"
+            "SELECT 1 FROM pg_authid"
             " WHERE starts_with(rolname, %s) AND rolcanlogin AND rolpassword IS NOT NULL",
             part(created[prefix + "DATABASE_URL"], "user"),
         )
