@@ -1,0 +1,277 @@
+#include "client.h"
+
+#include "chain.h"
+#include "profiles.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    RENEW_BEFORE_S = 120,
+    FAILURE_MEMORY_MS = 60000,
+    PAGE_LIMIT = 2000,
+    LIST_BYTE_LIMIT = 64 << 20,
+    LIST_DEADLINE_MS = 300000,
+};
+
+const char *const aws_admin_variables[] = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
+                                           "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+                                           NULL};
+
+struct aws_client {
+    json_t *settings, *profiles;
+    aws_site site;
+    ct_error unusable; /* a fault in the environment, which matters only once AWS is needed */
+
+    pthread_mutex_t lock; /* for the rest */
+    aws_chain chain;
+    aws_key key;
+    ct_error failure; /* kept a while, so that many keys do not each wait for the same answer */
+    int64_t failed_at_ms;
+};
+
+static const char *first_of(const char *a, const char *b)
+{
+    return a ? a : b;
+}
+
+static const char *find_endpoint(const json_t *settings, const json_t *profile, aws_api api)
+{
+    static const char *const variables[AWS_API_COUNT] = {
+        [AWS_IAM] = "AWS_ENDPOINT_URL_IAM",
+        [AWS_STS] = "AWS_ENDPOINT_URL_STS",
+        [AWS_SECRETS_MANAGER] = "AWS_ENDPOINT_URL_SECRETS_MANAGER",
+        [AWS_SSM] = "AWS_ENDPOINT_URL_SSM",
+    };
+    const char *configured = ct_json_string(settings, "endpoint");
+    const char *ignored = ct_getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
+    if (configured || (ignored && strcasecmp(ignored, "true") == 0))
+        return configured;
+    return first_of(first_of(ct_getenv(variables[api]), ct_getenv("AWS_ENDPOINT_URL")),
+                    ct_json_string(profile, "endpoint_url"));
+}
+
+static ct_status check_region(const char *region, ct_error *error)
+{
+    size_t size = strspn(region, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (size > 0 && size <= 32 && !region[size])
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "the AWS region is not the name of one");
+    return ct_hint(error, "write it like eu-west-1");
+}
+
+static ct_status find_site(aws_client *client, const char *region, ct_error *error)
+{
+    if (aws_profiles_load(client->profiles, error))
+        return error->status;
+    const char *name = first_of(aws_chain_profile_name(client->settings), "default");
+    const json_t *profile = json_object_get(client->profiles, name);
+    region = first_of(region, first_of(ct_getenv("AWS_REGION"), ct_getenv("AWS_DEFAULT_REGION")));
+    region = first_of(region, first_of(ct_json_string(profile, "region"), "us-east-1"));
+    client->site.region = ct_strdup(region);
+
+    for (int api = 0; api < AWS_API_COUNT; api++) {
+        const char *url = find_endpoint(client->settings, profile, (aws_api)api);
+        if (!url)
+            continue;
+        if (ct_url_check(url, error))
+            return ct_wrap(error, "the AWS endpoint in AWS_ENDPOINT_URL or the profile");
+        client->site.endpoints[api] = ct_strndup(url, strlen(url) - (url[strlen(url) - 1] == '/'));
+    }
+    return check_region(region, error);
+}
+
+ct_status aws_client_open(const json_t *settings, const char *region, aws_client **client,
+                          ct_error *error)
+{
+    bool has_id = json_object_get(settings, "access_key_id");
+    bool has_secret = json_object_get(settings, "secret_access_key");
+    if (has_id != has_secret)
+        return ct_fail(error, CT_INVALID, "access_key_id and secret_access_key go together");
+    if (has_id && json_object_get(settings, "profile"))
+        return ct_fail(error, CT_INVALID, "give either a profile or a key, not both");
+    region = first_of(region, ct_json_string(settings, "region"));
+    if (region && check_region(region, error))
+        return error->status;
+
+    aws_client *made = ct_alloc(1, sizeof *made);
+    made->settings = json_deep_copy(settings);
+    made->profiles = json_object();
+    made->chain = (aws_chain){made->settings, made->profiles, &made->site, {0}};
+    pthread_mutex_init(&made->lock, NULL);
+    if (find_site(made, region, &made->unusable))
+        made->unusable.status = CT_FAILED;
+    *client = made;
+    return CT_OK;
+}
+
+void aws_client_close(aws_client *client)
+{
+    if (!client)
+        return;
+    pthread_mutex_destroy(&client->lock);
+    aws_key_drop(&client->key);
+    ct_login_drop(&client->chain.source);
+    for (int api = 0; api < AWS_API_COUNT; api++)
+        ct_free(client->site.endpoints[api]);
+    ct_free(client->site.region);
+    json_decref(client->profiles);
+    json_decref(client->settings);
+    ct_free(client);
+}
+
+const aws_site *aws_client_site(const aws_client *client, ct_error *error)
+{
+    if (!client->unusable.status)
+        return &client->site;
+    *error = client->unusable;
+    return NULL;
+}
+
+char *aws_client_label(const json_t *settings, const char *subject)
+{
+    const json_t *key = json_object_get(settings, "access_key_id");
+    const char *parts[] = {ct_json_string(settings, "profile"), ct_json_string(key, "env"),
+                           ct_json_string(key, "file"), ct_json_string(settings, "region")};
+    ct_text label = {0};
+    ct_text_puts(&label, subject);
+    size_t added = 0;
+    for (size_t at = 0; at < CT_COUNT(parts); at++)
+        if (parts[at])
+            ct_text_printf(&label, "%s%s", added++ ? ", " : " (", parts[at]);
+    ct_text_puts(&label, added ? ")" : "");
+    return ct_text_take(&label);
+}
+
+char *aws_client_source_id(aws_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    char *id = ct_strdup(client->chain.source.id);
+    pthread_mutex_unlock(&client->lock);
+    return id;
+}
+
+bool aws_client_has_session(aws_client *client)
+{
+    pthread_mutex_lock(&client->lock);
+    bool has_session = client->key.token;
+    pthread_mutex_unlock(&client->lock);
+    return has_session;
+}
+
+static ct_status renew(aws_client *client, ct_error *error)
+{
+    const aws_key *key = &client->key;
+    if (key->login.id && (!key->expires_at || ct_now() < key->expires_at - RENEW_BEFORE_S))
+        return CT_OK;
+    if (client->failure.status && ct_clock_ms() < client->failed_at_ms + FAILURE_MEMORY_MS) {
+        *error = client->failure;
+        return error->status;
+    }
+    if (!aws_chain_resolve(&client->chain, &client->key, error))
+        return CT_OK;
+
+    ct_wrap(error, "cannot get credturn's own AWS credentials");
+    if (error->status == CT_TRANSIENT)
+        return CT_TRANSIENT;
+    error->status = CT_FAILED;
+    if (!error->hint[0])
+        ct_hint(error, "give credturn an administrator through AWS_PROFILE, AWS_ACCESS_KEY_ID and "
+                       "AWS_SECRET_ACCESS_KEY, or `profile` in its configuration");
+    client->failure = *error;
+    client->failed_at_ms = ct_clock_ms();
+    return CT_FAILED;
+}
+
+/* The key in use may be one that this run replaces, and a rollback may take that back. */
+static ct_status current_key(aws_client *client, aws_key *key, ct_error *error)
+{
+    pthread_mutex_lock(&client->lock);
+    ct_status status = renew(client, error);
+    if (!status) {
+        const aws_key *own = &client->key;
+        const ct_login *login = own->token ? &own->login : &client->chain.source;
+        if (!login->id)
+            login = &own->login;
+        key->token = ct_secret_copy(own->token);
+        if (!ct_successor_of(login->secret, &key->login))
+            key->login = (ct_login){ct_strdup(login->id), ct_secret_copy(login->secret)};
+    }
+    pthread_mutex_unlock(&client->lock);
+    return status;
+}
+
+static bool is_refused_login(const aws_reply *reply)
+{
+    return aws_reply_is(reply, "InvalidClientTokenId") ||
+           aws_reply_is(reply, "UnrecognizedClientException") ||
+           aws_reply_is(reply, "SignatureDoesNotMatch") ||
+           aws_reply_is(reply, "InvalidSignatureException") ||
+           aws_starts_with(reply->code, "ExpiredToken");
+}
+
+static bool signs_with_successor(aws_client *client, const aws_key *key)
+{
+    CT_SCOPED char *source_id = aws_client_source_id(client);
+    return !key->token && source_id && strcmp(source_id, key->login.id) != 0;
+}
+
+ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
+                   aws_reply *reply, ct_error *error)
+{
+    AWS_SCOPED_KEY key = {0};
+    if (!aws_client_site(client, error) || current_key(client, &key, error)) {
+        json_decref(parameters);
+        aws_reply_drop(reply);
+        return error->status;
+    }
+    if (!aws_send(&client->site, &key, api, action, parameters, reply, error))
+        return CT_OK;
+    if (aws_reply_is_denial(reply))
+        return ct_hint(error, "allow this action for credturn's own AWS identity; docs/aws.md "
+                              "lists what it needs");
+    if (!is_refused_login(reply))
+        return error->status;
+    /* A key made moments ago may not have reached this service yet. */
+    if (signs_with_successor(client, &key))
+        error->status = CT_TRANSIENT;
+    ct_wrap(error, "AWS refuses credturn's own credentials");
+    return ct_hint(error, "check them, the region and this machine's clock with: aws sts "
+                          "get-caller-identity");
+}
+
+/* Puts the next page's marker into `parameters`. False on the last page. */
+static bool turn_page(aws_api api, const json_t *page, json_t *parameters)
+{
+    const char *name = api == AWS_IAM ? "Marker" : "NextToken";
+    bool has_more = api == AWS_IAM ? strcmp(aws_field(page, "IsTruncated"), "true") == 0
+                                   : *aws_field(page, name);
+    if (has_more)
+        json_object_set_new(parameters, name, json_string(aws_field(page, name)));
+    return has_more;
+}
+
+ct_status aws_list(aws_client *client, aws_api api, const char *action, json_t *parameters,
+                   const char *member, aws_reply *reply, ct_error *error)
+{
+    json_auto_t *request = parameters;
+    json_auto_t *items = json_array();
+    int64_t deadline = ct_clock_ms() + LIST_DEADLINE_MS;
+    size_t bytes = 0;
+    for (int page = 0; page < PAGE_LIMIT; page++) {
+        json_auto_t *sent = json_copy(request);
+        if (aws_call(client, api, action, json_incref(sent), reply, error))
+            return error->status;
+        json_array_extend(items, json_object_get(reply->result, member));
+        if (!turn_page(api, reply->result, request)) {
+            json_decref(reply->result);
+            reply->result = json_incref(items);
+            return CT_OK;
+        }
+        bytes += reply->size;
+        if (json_equal(sent, request) || bytes > LIST_BYTE_LIMIT || ct_clock_ms() > deadline)
+            break;
+    }
+    return ct_fail(error, CT_FAILED, "%s: the list does not end", action);
+}

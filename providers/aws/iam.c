@@ -1,0 +1,143 @@
+#include "iam.h"
+
+#include "policy.h"
+
+#include <string.h>
+
+json_t *aws_entity_parameters(aws_entity entity)
+{
+    return json_pack("{s+:s}", entity.kind, "Name", entity.name);
+}
+
+static ct_status check_identity(const aws_reply *reply, ct_error *error)
+{
+    if (aws_starts_with(aws_field(reply->result, "Arn"), "arn:") &&
+        *aws_field(reply->result, "Account"))
+        return CT_OK;
+    return ct_fail(error, CT_TRANSIENT, "sts:GetCallerIdentity: the reply names nobody");
+}
+
+const json_t *aws_admin(ct_service *service, ct_error *error)
+{
+    pthread_mutex_lock(&service->admin.lock);
+    AWS_SCOPED_REPLY reply = {0};
+    if (!service->admin.value &&
+        !aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error) &&
+        !check_identity(&reply, error))
+        service->admin.value = json_incref(reply.result);
+    const json_t *admin = service->admin.value;
+    pthread_mutex_unlock(&service->admin.lock);
+    return admin;
+}
+
+ct_status aws_iam_change(ct_service *service, const char *action, json_t *parameters,
+                         const char *already, ct_error *error)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    ct_status status = aws_call(service->client, AWS_IAM, action, parameters, &reply, error);
+    return already && aws_reply_is(&reply, already) ? aws_forgive(error) : status;
+}
+
+ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error)
+{
+    return aws_list(service->client, AWS_IAM, "ListAccessKeys",
+                    aws_entity_parameters(aws_user(user)), "AccessKeyMetadata", reply, error);
+}
+
+const json_t *aws_keys_find(const json_t *keys, const char *id)
+{
+    size_t at;
+    const json_t *key;
+    json_array_foreach (keys, at, key)
+        if (id && strcmp(aws_field(key, "AccessKeyId"), id) == 0)
+            return key;
+    return NULL;
+}
+
+bool aws_key_is_active(const json_t *key)
+{
+    return strcmp(aws_field(key, "Status"), "Active") == 0;
+}
+
+ct_status aws_key_delete(ct_service *service, const char *user, const char *id, ct_error *error)
+{
+    return aws_iam_change(service, "DeleteAccessKey",
+                          json_pack("{s:s, s:s}", "UserName", user, "AccessKeyId", id),
+                          "NoSuchEntity", error);
+}
+
+void aws_own_key_add(ct_service *service, const char *id)
+{
+    pthread_mutex_lock(&service->own_keys.lock);
+    json_object_set_new(service->own_keys.value, id, json_true());
+    pthread_mutex_unlock(&service->own_keys.lock);
+}
+
+bool aws_own_key_has(ct_service *service, const char *id)
+{
+    pthread_mutex_lock(&service->own_keys.lock);
+    bool has = json_object_get(service->own_keys.value, id);
+    pthread_mutex_unlock(&service->own_keys.lock);
+    return has;
+}
+
+static ct_status call_inline(ct_service *service, const char *verb, aws_entity owner,
+                             const char *name, const char *document, aws_reply *reply,
+                             ct_error *error)
+{
+    CT_SCOPED char *action = ct_format("%s%sPolicy", verb, owner.kind);
+    json_t *parameters = json_pack("{s+:s, s:s, s:s*}", owner.kind, "Name", owner.name,
+                                   "PolicyName", name, "PolicyDocument", document);
+    ct_status status = aws_call(service->client, AWS_IAM, action, parameters, reply, error);
+    return !document && aws_reply_is(reply, "NoSuchEntity") ? aws_forgive(error) : status;
+}
+
+ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name, aws_reply *reply,
+                         ct_error *error)
+{
+    if (call_inline(service, "Get", owner, name, NULL, reply, error) || !reply->result)
+        return error->status;
+    json_t *document = aws_policy_parse(aws_field(reply->result, "PolicyDocument"));
+    json_decref(reply->result);
+    reply->result = document;
+    return document ? CT_OK : ct_fail(error, CT_TRANSIENT, "the policy %s cannot be read", name);
+}
+
+ct_status aws_inline_set(ct_service *service, aws_entity owner, const char *name,
+                         const json_t *document, aws_reply *reply, ct_error *error)
+{
+    if (!json_is_object(document))
+        return call_inline(service, "Delete", owner, name, NULL, reply, error);
+    CT_SCOPED_TEXT text = {0};
+    ct_text_add_json(&text, document);
+    return call_inline(service, "Put", owner, name, text.data, reply, error);
+}
+
+aws_verdict aws_probe(ct_service *service, const ct_login *login, const ct_secret *token,
+                      aws_reply *reply, ct_error *error)
+{
+    static const struct {
+        const char *code;
+        aws_verdict verdict;
+    } refusals[] = {{"InvalidClientTokenId", AWS_UNKNOWN_KEY},
+                    {"SignatureDoesNotMatch", AWS_WRONG_SECRET},
+                    {"ExpiredToken", AWS_EXPIRED}};
+
+    /* Any secret shows whether AWS still knows an id. */
+    AWS_SCOPED_KEY key = {{ct_strdup(login->id),
+                           login->secret ? ct_secret_copy(login->secret) : ct_secret_random(40)},
+                          ct_secret_copy(token),
+                          0};
+    const aws_site *site = aws_client_site(service->client, error);
+    if (!site)
+        return AWS_NO_ANSWER;
+    if (!aws_send(site, &key, AWS_STS, "GetCallerIdentity", NULL, reply, error))
+        return check_identity(reply, error) ? AWS_NO_ANSWER : AWS_ACCEPTED;
+    for (size_t at = 0; at < CT_COUNT(refusals); at++) {
+        if (aws_reply_is(reply, refusals[at].code)) {
+            aws_forgive(error);
+            return refusals[at].verdict;
+        }
+    }
+    return AWS_NO_ANSWER;
+}

@@ -1,0 +1,74 @@
+/* One configured AWS account, and the IAM and STS calls that several steps share. */
+#ifndef AWS_IAM_H
+#define AWS_IAM_H
+
+#include "client.h"
+
+#include <pthread.h>
+
+/* What is learnt once and shared by all the rotations of a run. */
+typedef struct {
+    pthread_mutex_t lock;
+    json_t *value;
+} aws_shared;
+
+struct ct_service {
+    aws_client *client;
+    int64_t settle_ms;
+    json_t *session_roles;   /* revoke_role_sessions */
+    aws_shared admin;        /* GetCallerIdentity's answer */
+    aws_shared admin_rights; /* its statements; JSON null if they cannot be read */
+    aws_shared roles;        /* the account's, with `Trust` parsed; JSON null likewise */
+    aws_shared managed;      /* policy ARN to document */
+    aws_shared own_keys;     /* ids that this run replaces or made */
+    pthread_mutex_t role_writer;
+};
+
+/* A user, group or role, by IAM's word for its kind. */
+typedef struct {
+    const char *kind, *name;
+} aws_entity;
+
+static inline aws_entity aws_user(const char *name)
+{
+    return (aws_entity){"User", name};
+}
+
+/* {"UserName": name}, and so on. */
+json_t *aws_entity_parameters(aws_entity entity);
+
+/* Who credturn is: Arn and Account. Borrowed; NULL with an error. */
+const json_t *aws_admin(ct_service *service, ct_error *error);
+
+/* An IAM change that counts as done if AWS answers with the code `already`, which may be NULL. */
+ct_status aws_iam_change(ct_service *service, const char *action, json_t *parameters,
+                         const char *already, ct_error *error);
+
+/* The result lists AccessKeyId, Status and CreateDate. */
+ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error);
+const json_t *aws_keys_find(const json_t *keys, const char *id);
+bool aws_key_is_active(const json_t *key);
+ct_status aws_key_delete(ct_service *service, const char *user, const char *id, ct_error *error);
+void aws_own_key_add(ct_service *service, const char *id);
+bool aws_own_key_has(ct_service *service, const char *id);
+
+/* On CT_OK the result is the document, or NULL if there is no such policy. */
+ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name, aws_reply *reply,
+                         ct_error *error);
+/* Anything but a document deletes the policy. */
+ct_status aws_inline_set(ct_service *service, aws_entity owner, const char *name,
+                         const json_t *document, aws_reply *reply, ct_error *error);
+
+typedef enum {
+    AWS_ACCEPTED,
+    AWS_UNKNOWN_KEY,  /* deleted, inactive, never issued, or not yet known everywhere */
+    AWS_WRONG_SECRET, /* so the id is active */
+    AWS_EXPIRED,
+    AWS_NO_ANSWER, /* the error says why */
+} aws_verdict;
+
+/* Calls GetCallerIdentity with this login, which no policy can deny. */
+aws_verdict aws_probe(ct_service *service, const ct_login *login, const ct_secret *token,
+                      aws_reply *reply, ct_error *error);
+
+#endif

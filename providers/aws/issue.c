@@ -1,0 +1,221 @@
+/* Makes the new key, checks it, and takes it back.
+ *
+ * CreateAccessKey cannot be replayed and gives the secret once. So the journal records, before
+ * each request, which keys the user had and what time it was at AWS. After a lost reply, a key
+ * that is the only new one, dates from that request and was never used is ours, and is deleted. */
+#include "chain.h"
+#include "policy.h"
+#include "steps.h"
+
+#include <string.h>
+
+enum { REQUEST_WINDOW_S = CT_TIMEOUT_MS / 1000 + 2, CLOCK_SLACK_S = 1 };
+
+static ct_status is_ours(ct_service *service, const json_t *asked, const json_t *key, bool *ours,
+                         ct_error *error)
+{
+    int64_t created_at;
+    *ours = false;
+    if (!ct_time_parse(aws_field(key, "CreateDate"), &created_at) ||
+        created_at < aws_integer(asked, "from") - CLOCK_SLACK_S ||
+        created_at > aws_integer(asked, "until"))
+        return CT_OK;
+    AWS_SCOPED_REPLY use = {0};
+    if (aws_call(service->client, AWS_IAM, "GetAccessKeyLastUsed",
+                 json_pack("{s:s}", "AccessKeyId", aws_field(key, "AccessKeyId")), &use, error)) {
+        /* Another part of IAM may not know so new a key yet. */
+        error->status = CT_TRANSIENT;
+        return CT_TRANSIENT;
+    }
+    *ours = !*aws_field(json_object_get(use.result, "AccessKeyLastUsed"), "LastUsedDate");
+    return CT_OK;
+}
+
+static json_t *keys_since(ct_service *service, const json_t *asked, const json_t *keys)
+{
+    json_t *appeared = json_array();
+    size_t at;
+    json_t *key;
+    json_array_foreach (keys, at, key) {
+        const char *id = aws_field(key, "AccessKeyId");
+        if (!aws_keys_find(json_object_get(asked, "known"), id) && !aws_own_key_has(service, id))
+            json_array_append(appeared, key);
+    }
+    return appeared;
+}
+
+/* Deletes the key of a lost request, and reports any other that has appeared since. */
+static ct_status sweep(ct_service *service, ct_rotation *rotation, const json_t *appeared)
+{
+    const char *user = aws_journal(rotation, "target");
+    const json_t *asked = json_object_get(rotation->journal, "asked");
+    size_t at;
+    json_t *key;
+    json_array_foreach (appeared, at, key) {
+        const char *id = aws_field(key, "AccessKeyId");
+        bool ours = false;
+        if (json_array_size(appeared) == 1 && is_ours(service, asked, key, &ours, &rotation->error))
+            return rotation->error.status;
+        if (ours && aws_key_delete(service, user, id, &rotation->error))
+            return rotation->error.status;
+        if (ours)
+            ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete the key %s, whose secret was lost",
+                             id);
+        else
+            ct_rotation_note(rotation, CT_NOTE_WAY_IN,
+                             "the key %s appeared on %s during the rotation and may not be "
+                             "credturn's, so it was left; find its maker in CloudTrail",
+                             id, user);
+        json_array_append(json_object_get(asked, "known"), key);
+    }
+    return CT_OK;
+}
+
+/* Lists the target's keys, once any earlier request's outcome is known and cleared up. */
+static ct_status settle_keys(ct_service *service, ct_rotation *rotation, aws_reply *keys)
+{
+    if (aws_keys_list(service, aws_journal(rotation, "target"), keys, &rotation->error))
+        return rotation->error.status;
+    const json_t *asked = json_object_get(rotation->journal, "asked");
+    if (!asked)
+        return CT_OK;
+    json_auto_t *appeared = keys_since(service, asked, keys->result);
+    if (sweep(service, rotation, appeared))
+        return rotation->error.status;
+    ct_rotation_settle(rotation, json_array_size(appeared) == 0, service->settle_ms,
+                       "new keys keep appearing on the user");
+    return rotation->error.status;
+}
+
+static ct_status explain_full_user(ct_service *service, ct_rotation *rotation, const json_t *keys)
+{
+    const char *user = aws_journal(rotation, "target");
+    ct_error *error = &rotation->error;
+    /* A slot that was just freed takes a moment to count as free. */
+    bool freed_old = rotation->revoke_first && aws_keys_find(keys, rotation->old.id);
+    if (json_array_size(keys) < 2 || freed_old) {
+        error->status = CT_TRANSIENT;
+        error->delay_ms = service->settle_ms / 2;
+        return CT_TRANSIENT;
+    }
+    ct_fail(error, CT_FAILED, "both key slots of %s are taken now, by %s and %s", user,
+            aws_field(json_array_get(keys, 0), "AccessKeyId"),
+            aws_field(json_array_get(keys, 1), "AccessKeyId"));
+    return ct_hint(error, "find out who made the other key, then run the same command again");
+}
+
+static ct_status create_key(ct_service *service, ct_rotation *rotation, const aws_reply *keys)
+{
+    ct_error *error = &rotation->error;
+    json_auto_t *earlier = json_incref(json_object_get(rotation->journal, "asked"));
+    json_object_set_new(rotation->journal, "asked",
+                        json_pack("{s:o, s:I, s:I}", "known", json_copy(keys->result), "from",
+                                  (json_int_t)(earlier ? aws_integer(earlier, "from") : keys->date),
+                                  "until", (json_int_t)(keys->date + REQUEST_WINDOW_S)));
+    if (!ct_rotations_commit(&rotation, 1))
+        return error->status;
+
+    AWS_SCOPED_REPLY reply = {0};
+    json_t *parameters = aws_entity_parameters(aws_user(aws_journal(rotation, "target")));
+    if (aws_call(service->client, AWS_IAM, "CreateAccessKey", parameters, &reply, error)) {
+        if (error->status != CT_IN_DOUBT && !earlier)
+            json_object_del(rotation->journal, "asked");
+        return aws_reply_is(&reply, "LimitExceeded")
+                   ? explain_full_user(service, rotation, keys->result)
+                   : error->status;
+    }
+    AWS_SCOPED_KEY key = {0};
+    if (aws_key_from_json(json_object_get(reply.result, "AccessKey"), &key, error))
+        return ct_fail(error, CT_IN_DOUBT, "iam:CreateAccessKey: the reply holds no key");
+    rotation->fresh = (ct_login){ct_strdup(key.login.id), ct_secret_copy(key.login.secret)};
+    aws_own_key_add(service, key.login.id);
+    json_object_del(rotation->journal, "asked");
+    ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", key.login.id);
+    return ct_rotations_commit(&rotation, 1) ? CT_OK : error->status;
+}
+
+static ct_status set_limits(ct_service *service, ct_rotation *rotation, const char *which)
+{
+    const json_t *limits = json_object_get(rotation->journal, "limits");
+    if (!limits)
+        return CT_OK;
+    AWS_SCOPED_REPLY reply = {0};
+    return aws_inline_set(service, aws_user(aws_journal(rotation, "target")), AWS_LIMITS_POLICY,
+                          json_object_get(limits, which), &reply, &rotation->error);
+}
+
+/* A deny that AWS refuses must not stop the rotation. */
+static ct_status apply_limits(ct_service *service, ct_rotation *rotation)
+{
+    if (set_limits(service, rotation, "after") != CT_FAILED)
+        return rotation->error.status;
+    aws_profile_keep(rotation, rotation->error.message);
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "as before");
+    return aws_forgive(&rotation->error);
+}
+
+ct_status aws_issue(ct_service *service, ct_rotation *rotation)
+{
+    const json_t *successor = json_object_get(rotation->journal, "successor");
+    if (!rotation->fresh.secret) {
+        AWS_SCOPED_REPLY keys = {0};
+        bool needs_user = successor && !json_object_get(rotation->journal, "asked");
+        if ((needs_user && aws_successor_make(service, successor, &rotation->error)) ||
+            settle_keys(service, rotation, &keys) || create_key(service, rotation, &keys))
+            return rotation->error.status;
+    }
+    return apply_limits(service, rotation);
+}
+
+static ct_status confirm_policies(ct_service *service, ct_rotation *rotation)
+{
+    const char *user = aws_journal(rotation, "target");
+    const char *name;
+    json_t *expected;
+    json_object_foreach (json_object_get(rotation->journal, "expected"), name, expected) {
+        AWS_SCOPED_REPLY reply = {0};
+        if (aws_inline_get(service, aws_user(user), name, &reply, &rotation->error))
+            return rotation->error.status;
+        if (!json_equal(expected, reply.result ? reply.result : json_null()))
+            return ct_fail(&rotation->error, CT_TRANSIENT,
+                           "IAM does not show the policy %s on %s as credturn set it", name, user);
+    }
+    rotation->applied = true;
+    return CT_OK;
+}
+
+ct_status aws_verify(ct_service *service, ct_rotation *rotation)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    aws_own_key_add(service, rotation->fresh.id);
+    aws_verdict verdict = aws_probe(service, &rotation->fresh, NULL, &reply, &rotation->error);
+    if (verdict == AWS_NO_ANSWER ||
+        !ct_rotation_settle(rotation, verdict == AWS_ACCEPTED, service->settle_ms,
+                            "AWS does not accept the new key steadily"))
+        return rotation->error.status;
+    const char *arn = aws_field(reply.result, "Arn");
+    if (strcmp(aws_last_segment(arn), aws_journal(rotation, "target")) != 0)
+        return ct_fail(&rotation->error, CT_FAILED, "the new key signs in as %s, not as %s", arn,
+                       aws_journal(rotation, "target"));
+    return confirm_policies(service, rotation);
+}
+
+ct_status aws_withdraw(ct_service *service, ct_rotation *rotation)
+{
+    ct_error *error = &rotation->error;
+    const char *user = aws_journal(rotation, "target");
+    if (json_object_get(rotation->journal, "asked")) {
+        AWS_SCOPED_REPLY keys = {0};
+        if (settle_keys(service, rotation, &keys) && !aws_reply_is(&keys, "NoSuchEntity"))
+            return error->status;
+        aws_forgive(error);
+        json_object_del(rotation->journal, "asked");
+    }
+    /* The deny goes on only once there is a new key. */
+    if (rotation->fresh.id && (aws_key_delete(service, user, rotation->fresh.id, error) ||
+                               set_limits(service, rotation, "before")))
+        return error->status;
+    if (json_object_get(rotation->journal, "successor"))
+        return aws_successor_remove(service, user, error);
+    return CT_OK;
+}

@@ -1,0 +1,191 @@
+/* What a rotation will do, and whether credturn may do it. */
+#include "policy.h"
+#include "steps.h"
+
+#include <string.h>
+
+/* Inspection is retried this often, and then done without: containment comes first. */
+enum { INSPECTION_TRIES = 3, KEY_SLOTS = 2 };
+
+static const char *const key_actions[] = {"iam:ListAccessKeys", "iam:UpdateAccessKey",
+                                          "iam:DeleteAccessKey", "iam:CreateAccessKey"};
+
+static ct_status check_admin(ct_service *service, const char *resource, bool creates,
+                             ct_error *error)
+{
+    for (size_t at = 0; at < CT_COUNT(key_actions) - !creates; at++) {
+        if (aws_admin_may(service, key_actions[at], resource))
+            continue;
+        ct_fail(error, CT_FAILED, "credturn's own AWS identity is not allowed %s%s%s",
+                key_actions[at], resource ? " on " : "", resource ? resource : "");
+        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+    }
+    return CT_OK;
+}
+
+static void note_reach(ct_rotation *rotation, const aws_rights *rights)
+{
+    if (rights->gap.status) {
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "not all of the user's rights were read: %s",
+                         rights->gap.message);
+        if (json_array_size(rights->statements) == 0)
+            return;
+    }
+    CT_SCOPED_TEXT allowed = {0};
+    aws_policy_describe(rights->statements, &allowed);
+    bool is_limited = json_object_get(rights->inline_policies, AWS_LIMITS_POLICY);
+    const char *less = is_limited ? ", less what " AWS_LIMITS_POLICY " denies" : "";
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_BEFORE, "%s%s", allowed.data, less);
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s", allowed.data, less);
+
+    json_auto_t *everything = json_pack("[{s:s}]", "Effect", "Allow");
+    bool is_unbounded = !aws_policy_excess(everything, rights->statements);
+    ct_rotation_note(rotation, CT_NOTE_REACH, "%s%s",
+                     is_unbounded ? "administrator (*:*)" : allowed.data, less);
+}
+
+static void note_quarantine(ct_rotation *rotation, const aws_rights *rights)
+{
+    size_t at;
+    const json_t *policy;
+    json_array_foreach (rights->attached, at, policy)
+        if (aws_starts_with(aws_field(policy, "PolicyName"), "AWSCompromisedKeyQuarantine"))
+            ct_rotation_note(rotation, CT_NOTE_WARNING,
+                             "AWS has put this user in quarantine with %s, which binds a new key "
+                             "too; follow AWS's support case before you detach it",
+                             aws_field(policy, "PolicyName"));
+}
+
+static bool is_own_login(ct_service *service, const ct_rotation *rotation)
+{
+    CT_SCOPED char *source_id = aws_client_source_id(service->client);
+    return source_id && strcmp(source_id, rotation->old.id) == 0;
+}
+
+static ct_status refuse_full_user(ct_rotation *rotation, const char *user, const char *other,
+                                  const char *reason)
+{
+    ct_fail(&rotation->error, CT_REFUSED, "both key slots of %s are taken, %s", user, reason);
+    return ct_hint(&rotation->error,
+                   "if the other key is not needed, run: aws iam delete-access-key --user-name %s "
+                   "--access-key-id %s",
+                   user, other);
+}
+
+/* A user holds two keys, active or not, and the one that did not leak is never touched. */
+static ct_status plan_slot(ct_service *service, ct_rotation *rotation)
+{
+    const char *target = aws_journal(rotation, "target");
+    if (json_object_get(rotation->journal, "successor"))
+        return CT_OK;
+    AWS_SCOPED_REPLY reply = {0};
+    const json_t *keys = json_object_get(rotation->journal, "keys");
+    if (strcmp(target, aws_journal(rotation, "user")) != 0) {
+        if (aws_keys_list(service, target, &reply, &rotation->error))
+            return rotation->error.status;
+        keys = reply.result;
+    }
+    if (json_array_size(keys) < KEY_SLOTS)
+        return CT_OK;
+
+    const json_t *old = aws_keys_find(keys, rotation->old.id);
+    const char *other =
+        aws_field(json_array_get(keys, json_array_get(keys, 0) == old), "AccessKeyId");
+    if (!old || json_array_size(keys) > KEY_SLOTS)
+        return refuse_full_user(rotation, target, other, "by other keys than this one");
+    if (rotation->is_admin)
+        return refuse_full_user(rotation, target, other, "and credturn itself signs in as it");
+    if (rotation->scheduled && !rotation->revoke_first)
+        return refuse_full_user(rotation, target, other, "so a new key would mean a gap");
+    rotation->revoke_first = true;
+    ct_rotation_note(rotation, CT_NOTE_WARNING,
+                     "both key slots of %s are taken, so the old key is deleted first and the "
+                     "application has a short gap; the other key, %s, is not touched",
+                     target, other);
+    return CT_OK;
+}
+
+static ct_status plan_replacement(ct_service *service, ct_rotation *rotation,
+                                  const aws_rights *rights)
+{
+    if (!rotation->id_writable) {
+        ct_fail(&rotation->error, CT_REFUSED,
+                "a new AWS key has a new id, and a store holds the secret with no id to replace");
+        return ct_hint(&rotation->error, "add the store that holds %s, or use --output",
+                       rotation->old.id);
+    }
+    if (aws_profile_plan(service, rotation, rights) || plan_slot(service, rotation))
+        return rotation->error.status;
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "create a key for %s",
+                     aws_journal(rotation, "target"));
+    if (is_own_login(service, rotation))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "credturn itself signs in to AWS with this key: give it the new one "
+                         "before its next run");
+    return CT_OK;
+}
+
+static bool has_tries_left(ct_rotation *rotation)
+{
+    int64_t tries = aws_integer(rotation->journal, "inspections") + 1;
+    json_object_set_new(rotation->journal, "inspections", json_integer(tries));
+    return tries < INSPECTION_TRIES;
+}
+
+ct_status aws_plan(ct_service *service, ct_rotation *rotation)
+{
+    ct_error *error = &rotation->error;
+    const char *user = aws_journal(rotation, "user");
+    if (!rotation->replace && is_own_login(service, rotation)) {
+        ct_fail(error, CT_REFUSED, "credturn itself signs in to AWS with this key");
+        return ct_hint(error, "rotate it instead, or revoke it as another administrator");
+    }
+    if (check_admin(service, aws_journal(rotation, "arn"), rotation->replace, error))
+        return error->status;
+
+    AWS_SCOPED_RIGHTS rights = {0};
+    aws_rights_read(service, aws_user(user), &rights);
+    if (rights.gap.status == CT_TRANSIENT && has_tries_left(rotation)) {
+        *error = rights.gap;
+        return error->status;
+    }
+    note_reach(rotation, &rights);
+    note_quarantine(rotation, &rights);
+    json_object_set_new(rotation->memory, "user", json_string(user));
+    if (rotation->replace && plan_replacement(service, rotation, &rights))
+        return error->status;
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "deactivate and delete the key %s",
+                     rotation->old.id);
+    aws_sessions_plan(service, rotation, &rights);
+    return CT_OK;
+}
+
+ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error))
+        return error->status;
+    *clock = reply.date;
+    CT_SCOPED char *arn = ct_strdup(aws_field(reply.result, "Arn"));
+    if (check_admin(service, NULL, true, error))
+        return error->status;
+    if (!aws_admin_may(service, "iam:PutUserPolicy", NULL)) {
+        ct_fail(error, CT_FAILED,
+                "%s is not allowed iam:PutUserPolicy, so it can neither end a leaked key's "
+                "sessions nor narrow a user",
+                arn);
+        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+    }
+    ct_text_puts(summary, arn);
+    if (aws_admin_statements(service))
+        return CT_OK;
+
+    /* Its policies are hidden from it. Any answer but a denial shows the first right it needs. */
+    if (aws_keys_list(service, "credturn-no-such-user", &reply, error) &&
+        aws_reply_is_denial(&reply)) {
+        ct_fail(error, CT_FAILED, "%s may neither read its own policies nor list users' keys", arn);
+        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+    }
+    ct_text_puts(summary, "; it cannot read its own policies, so its rights are not checked");
+    return aws_forgive(error);
+}

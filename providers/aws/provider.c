@@ -1,0 +1,127 @@
+/* The provider's table, and the life of its service. */
+#include "chain.h"
+#include "steps.h"
+#include "tables.h"
+
+#include <string.h>
+
+enum { DEFAULT_SETTLE_MS = 10000, SHARED_COUNT = 5 };
+
+static const ct_setting settings[] = {
+    AWS_CLIENT_SETTINGS,
+    {"settle", CT_SETTING_DURATION, false,
+     "How long AWS's answers about a key must agree; default 10s, and 0s suits an emulator.", NULL},
+    {"revoke_role_sessions", CT_SETTING_TEXT_LIST, false,
+     "Roles whose earlier sessions are denied after an exposure, whoever holds them; default none.",
+     NULL},
+    {0},
+};
+
+static const ct_setting explicit_rights[] = {
+    {"policy", CT_SETTING_PATH, true, "A file with the IAM policy of a new user.", NULL},
+    {0},
+};
+
+static json_t *from_environment(void)
+{
+    return aws_chain_is_plausible() ? json_object() : NULL;
+}
+
+static aws_shared *shared_at(ct_service *service, size_t at)
+{
+    aws_shared *all[SHARED_COUNT] = {&service->admin, &service->admin_rights, &service->roles,
+                                     &service->managed, &service->own_keys};
+    return all[at];
+}
+
+static ct_status open_service(const json_t *given, ct_service **service, char **name,
+                              ct_error *error)
+{
+    aws_client *client;
+    if (aws_client_open(given, NULL, &client, error))
+        return error->status;
+    ct_service *made = ct_alloc(1, sizeof *made);
+    made->client = client;
+    made->settle_ms = ct_setting_integer(given, "settle", DEFAULT_SETTLE_MS);
+    made->session_roles = json_deep_copy(json_object_get(given, "revoke_role_sessions"));
+    made->managed.value = json_object();
+    made->own_keys.value = json_object();
+    for (size_t at = 0; at < SHARED_COUNT; at++)
+        pthread_mutex_init(&shared_at(made, at)->lock, NULL);
+    pthread_mutex_init(&made->role_writer, NULL);
+    *service = made;
+    *name = aws_client_label(given, "aws");
+    return CT_OK;
+}
+
+static void close_service(ct_service *service)
+{
+    if (!service)
+        return;
+    for (size_t at = 0; at < SHARED_COUNT; at++) {
+        pthread_mutex_destroy(&shared_at(service, at)->lock);
+        json_decref(shared_at(service, at)->value);
+    }
+    pthread_mutex_destroy(&service->role_writer);
+    json_decref(service->session_roles);
+    aws_client_close(service->client);
+    ct_free(service);
+}
+
+/* A key beside an endpoint that is not AWS's is served only where that endpoint is configured. */
+static bool serves(ct_service *service, ct_finding *finding)
+{
+    const char *beside = ct_json_string(finding->facts, "endpoint");
+    if (!beside)
+        return true;
+    ct_error error = {0};
+    const aws_site *site = aws_client_site(service->client, &error);
+    if (!site || !site->endpoints[AWS_IAM])
+        return false;
+    CT_SCOPED char *configured = aws_authority(site->endpoints[AWS_IAM]);
+    return strcmp(configured, beside) == 0;
+}
+
+/* IAM has no call that takes several keys. */
+#define ONE_BY_ONE(step)                                                                           \
+    static void step##_each(ct_service *service, ct_rotation *const *batch, size_t count)          \
+    {                                                                                              \
+        for (size_t at = 0; at < count; at++)                                                      \
+            aws_##step(service, batch[at]);                                                        \
+    }
+
+ONE_BY_ONE(identify)
+ONE_BY_ONE(plan)
+ONE_BY_ONE(issue)
+ONE_BY_ONE(verify)
+ONE_BY_ONE(revoke)
+ONE_BY_ONE(prove)
+ONE_BY_ONE(withdraw)
+ONE_BY_ONE(review)
+ONE_BY_ONE(recheck)
+
+const ct_provider aws_provider = {
+    .version = CT_VERSION,
+    .name = "aws",
+    .flags = CT_MATCH_BY_VALUE,
+    .settings = settings,
+    .rights = explicit_rights,
+    .admin_variables = aws_admin_variables,
+    .setup = "give credturn an AWS administrator through AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
+             "AWS_SECRET_ACCESS_KEY",
+    .recognise = aws_recognise,
+    .from_environment = from_environment,
+    .open = open_service,
+    .close = close_service,
+    .serves = serves,
+    .identify = identify_each,
+    .plan = plan_each,
+    .issue = issue_each,
+    .verify = verify_each,
+    .revoke = revoke_each,
+    .prove = prove_each,
+    .withdraw = withdraw_each,
+    .review = review_each,
+    .recheck = recheck_each,
+    .examine = aws_examine,
+};

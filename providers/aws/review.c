@@ -1,0 +1,114 @@
+/* Lists what an intruder may have left on the user, and removes none of it. */
+#include "steps.h"
+
+#include <string.h>
+
+static const struct {
+    const char *what, *action, *member, *id, *date;
+} other_logins[] = {
+    {"MFA device", "ListMFADevices", "MFADevices", "SerialNumber", "EnableDate"},
+    {"signing certificate", "ListSigningCertificates", "Certificates", "CertificateId",
+     "UploadDate"},
+    {"SSH key", "ListSSHPublicKeys", "SSHPublicKeys", "SSHPublicKeyId", "UploadDate"},
+    {"service password or API key", "ListServiceSpecificCredentials", "ServiceSpecificCredentials",
+     "ServiceSpecificCredentialId", "CreateDate"},
+};
+
+typedef struct {
+    ct_service *service;
+    ct_rotation *rotation;
+    const char *user;
+    size_t found;
+    ct_text unread;
+} review;
+
+/* What is older than the leaked key was not made with it. IAM's dates sort as text. */
+static void report(review *self, const char *what, const char *id, const char *date, bool logs_in)
+{
+    ct_rotation *rotation = self->rotation;
+    const json_t *old = aws_keys_find(json_object_get(rotation->journal, "keys"), rotation->old.id);
+    bool is_newer = strcmp(date, aws_field(old, "CreateDate")) >= 0;
+    self->found++;
+    ct_rotation_note(rotation, is_newer && logs_in ? CT_NOTE_WAY_IN : CT_NOTE_REVIEW,
+                     "%s has the %s%s%s, made on %.10s, %s the leaked key", self->user, what,
+                     *id ? " " : "", id, date, is_newer ? "after" : "before");
+}
+
+static void review_keys(review *self)
+{
+    const ct_rotation *rotation = self->rotation;
+    const json_t *keys = json_object_get(rotation->journal, "remaining");
+    const json_t *fresh = aws_keys_find(keys, rotation->fresh.id);
+    size_t at;
+    const json_t *key;
+    json_array_foreach (keys, at, key) {
+        const char *id = aws_field(key, "AccessKeyId");
+        if (key != fresh && !aws_own_key_has(self->service, id))
+            report(self, aws_key_is_active(key) ? "other active key" : "inactive key", id,
+                   aws_field(key, "CreateDate"), aws_key_is_active(key));
+    }
+}
+
+static void review_console(review *self)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    ct_error error = {0};
+    if (!aws_call(self->service->client, AWS_IAM, "GetLoginProfile",
+                  aws_entity_parameters(aws_user(self->user)), &reply, &error))
+        report(self, "console login", "",
+               aws_field(json_object_get(reply.result, "LoginProfile"), "CreateDate"), true);
+    else if (!aws_reply_is(&reply, "NoSuchEntity"))
+        ct_text_puts(&self->unread, "its console login, ");
+}
+
+static void review_other_logins(review *self)
+{
+    for (size_t kind = 0; kind < CT_COUNT(other_logins); kind++) {
+        AWS_SCOPED_REPLY reply = {0};
+        ct_error error = {0};
+        if (aws_list(self->service->client, AWS_IAM, other_logins[kind].action,
+                     aws_entity_parameters(aws_user(self->user)), other_logins[kind].member, &reply,
+                     &error)) {
+            ct_text_printf(&self->unread, "any %s, ", other_logins[kind].what);
+            continue;
+        }
+        size_t at;
+        const json_t *item;
+        json_array_foreach (reply.result, at, item)
+            report(self, other_logins[kind].what, aws_field(item, other_logins[kind].id),
+                   aws_field(item, other_logins[kind].date), aws_key_is_active(item));
+    }
+}
+
+/* Users that credturn made do not pile up. One that holds anything else is evidence, and stays. */
+static ct_status remove_superseded(const review *self)
+{
+    ct_rotation *rotation = self->rotation;
+    bool is_superseded = json_object_get(rotation->lineage, "origin") && rotation->fresh.id &&
+                         strcmp(aws_field(rotation->lineage, "holder"), self->user) == 0 &&
+                         strcmp(aws_journal(rotation, "target"), self->user) != 0;
+    if (!is_superseded || self->found > 0 ||
+        json_array_size(json_object_get(rotation->journal, "remaining")) > 0)
+        return CT_OK;
+    if (aws_successor_remove(self->service, self->user, &rotation->error))
+        return ct_wrap(&rotation->error, "cannot delete credturn's earlier user %s", self->user);
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete credturn's earlier user %s", self->user);
+    return CT_OK;
+}
+
+ct_status aws_review(ct_service *service, ct_rotation *rotation)
+{
+    review self = {service, rotation, aws_journal(rotation, "user"), 0, {0}};
+    if (!rotation->scheduled) {
+        review_keys(&self);
+        review_console(&self);
+        review_other_logins(&self);
+        ct_rotation_note(rotation, CT_NOTE_REVIEW,
+                         "not checked: %snew users and roles, changed policies and new resources; "
+                         "see what the key did with: aws cloudtrail lookup-events "
+                         "--lookup-attributes AttributeKey=AccessKeyId,AttributeValue=%s",
+                         ct_text_string(&self.unread), rotation->old.id);
+        ct_text_drop(&self.unread);
+    }
+    return remove_superseded(&self);
+}

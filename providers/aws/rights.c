@@ -1,0 +1,206 @@
+#include "rights.h"
+
+#include "policy.h"
+
+#include <string.h>
+
+void aws_rights_drop(aws_rights *rights)
+{
+    json_decref(rights->inline_policies);
+    json_decref(rights->attached);
+    json_decref(rights->groups);
+    json_decref(rights->statements);
+    *rights = (aws_rights){0};
+}
+
+static void add_gap(aws_rights *rights, const ct_error *error)
+{
+    if (rights->gap.status != CT_TRANSIENT)
+        rights->gap = *error;
+}
+
+static void add_statements(aws_rights *rights, const json_t *document)
+{
+    json_auto_t *statements = aws_policy_statements(document);
+    json_array_extend(rights->statements, statements);
+}
+
+/* NULL leaves a gap. */
+static json_t *list(ct_service *service, aws_entity entity, const char *action, const char *member,
+                    aws_rights *rights)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    ct_error error = {0};
+    if (!aws_list(service->client, AWS_IAM, action, aws_entity_parameters(entity), member, &reply,
+                  &error))
+        return json_incref(reply.result);
+    add_gap(rights, &error);
+    return NULL;
+}
+
+/* Returns whether all could be read. `documents` may be NULL. */
+static bool read_inline(ct_service *service, aws_entity entity, json_t *documents,
+                        aws_rights *rights)
+{
+    CT_SCOPED char *action = ct_format("List%sPolicies", entity.kind);
+    json_auto_t *names = list(service, entity, action, "PolicyNames", rights);
+    size_t at;
+    const json_t *name;
+    json_array_foreach (names, at, name) {
+        AWS_SCOPED_REPLY reply = {0};
+        ct_error error = {0};
+        if (!json_is_string(name))
+            continue;
+        if (aws_inline_get(service, entity, json_string_value(name), &reply, &error)) {
+            add_gap(rights, &error);
+            return false;
+        }
+        add_statements(rights, reply.result);
+        json_object_set(documents, json_string_value(name), reply.result);
+    }
+    return names;
+}
+
+static json_t *fetch_managed(ct_service *service, const char *arn, ct_error *error)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(service->client, AWS_IAM, "GetPolicy", json_pack("{s:s}", "PolicyArn", arn),
+                 &reply, error))
+        return NULL;
+    const char *version = aws_field(json_object_get(reply.result, "Policy"), "DefaultVersionId");
+    if (aws_call(service->client, AWS_IAM, "GetPolicyVersion",
+                 json_pack("{s:s, s:s}", "PolicyArn", arn, "VersionId", version), &reply, error))
+        return NULL;
+    json_t *document =
+        aws_policy_parse(aws_field(json_object_get(reply.result, "PolicyVersion"), "Document"));
+    if (!document)
+        ct_fail(error, CT_TRANSIENT, "the policy %s cannot be read", arn);
+    return document;
+}
+
+static void read_managed(ct_service *service, const char *arn, aws_rights *rights)
+{
+    aws_shared *cache = &service->managed;
+    pthread_mutex_lock(&cache->lock);
+    json_auto_t *document = json_incref(json_object_get(cache->value, arn));
+    pthread_mutex_unlock(&cache->lock);
+
+    ct_error error = {0};
+    if (!document)
+        document = fetch_managed(service, arn, &error);
+    if (!document) {
+        add_gap(rights, &error);
+        return;
+    }
+    pthread_mutex_lock(&cache->lock);
+    add_statements(rights, document);
+    json_object_set(cache->value, arn, document);
+    pthread_mutex_unlock(&cache->lock);
+}
+
+static json_t *read_attached(ct_service *service, aws_entity entity, aws_rights *rights)
+{
+    CT_SCOPED char *action = ct_format("ListAttached%sPolicies", entity.kind);
+    json_t *attached = list(service, entity, action, "AttachedPolicies", rights);
+    size_t at;
+    const json_t *policy;
+    json_array_foreach (attached, at, policy)
+        read_managed(service, aws_field(policy, "PolicyArn"), rights);
+    return attached;
+}
+
+void aws_rights_read(ct_service *service, aws_entity entity, aws_rights *rights)
+{
+    *rights = (aws_rights){.inline_policies = json_object(), .statements = json_array()};
+    rights->knows_inline = read_inline(service, entity, rights->inline_policies, rights);
+    rights->attached = read_attached(service, entity, rights);
+    if (strcmp(entity.kind, "User") == 0)
+        rights->groups = list(service, entity, "ListGroupsForUser", "Groups", rights);
+    size_t at;
+    const json_t *item;
+    json_array_foreach (rights->groups, at, item) {
+        aws_entity group = {"Group", aws_field(item, "GroupName")};
+        read_inline(service, group, NULL, rights);
+        json_decref(read_attached(service, group, rights));
+    }
+}
+
+static json_t *read_admin_statements(ct_service *service)
+{
+    ct_error error = {0};
+    const char *arn = aws_field(aws_admin(service, &error), "Arn");
+    const char *session = strstr(arn, ":assumed-role/");
+    AWS_SCOPED_RIGHTS rights = {0};
+    if (session) {
+        const char *start = strchr(session, '/') + 1;
+        CT_SCOPED char *role = ct_strndup(start, strcspn(start, "/"));
+        aws_rights_read(service, (aws_entity){"Role", role}, &rights);
+    } else if (strstr(arn, ":user/")) {
+        aws_rights_read(service, aws_user(aws_last_segment(arn)), &rights);
+    }
+    return rights.statements && !rights.gap.status ? json_incref(rights.statements) : json_null();
+}
+
+/* The first caller reads it while the others wait. NULL stands for JSON null. */
+static const json_t *read_once(ct_service *service, aws_shared *shared,
+                               json_t *(*read)(ct_service *service))
+{
+    pthread_mutex_lock(&shared->lock);
+    if (!shared->value)
+        shared->value = read(service);
+    const json_t *value = json_is_null(shared->value) ? NULL : shared->value;
+    pthread_mutex_unlock(&shared->lock);
+    return value;
+}
+
+const json_t *aws_admin_statements(ct_service *service)
+{
+    return read_once(service, &service->admin_rights, read_admin_statements);
+}
+
+bool aws_admin_may(ct_service *service, const char *action, const char *resource)
+{
+    const json_t *statements = aws_admin_statements(service);
+    return !statements || aws_policy_may_allow(statements, action, resource);
+}
+
+static json_t *read_roles(ct_service *service)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    ct_error error = {0};
+    if (aws_list(service->client, AWS_IAM, "ListRoles", json_pack("{s:s}", "MaxItems", "1000"),
+                 "Roles", &reply, &error))
+        return json_null();
+    size_t at;
+    json_t *role;
+    json_array_foreach (reply.result, at, role) {
+        json_auto_t *trust = aws_policy_parse(aws_field(role, "AssumeRolePolicyDocument"));
+        json_object_set_new(role, "Trust", aws_policy_statements(trust));
+    }
+    return json_incref(reply.result);
+}
+
+json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws_rights *rights)
+{
+    ct_error error = {0};
+    const json_t *roles = read_once(service, &service->roles, read_roles);
+    const char *account = aws_field(aws_admin(service, &error), "Account");
+    const char *resource = strstr(user_arn, ":user/");
+    if (!roles || !resource)
+        return NULL;
+    CT_SCOPED char *root = ct_format("%.*s:root", (int)(resource - user_arn), user_arn);
+
+    json_t *names = json_array();
+    size_t at;
+    const json_t *role;
+    json_array_foreach (roles, at, role) {
+        /* A role that names the user needs no more; one that names the account needs an allow. */
+        const json_t *trust = json_object_get(role, "Trust");
+        if (aws_policy_trusts(trust, user_arn) ||
+            ((aws_policy_trusts(trust, root) || aws_policy_trusts(trust, account)) &&
+             (rights->gap.status ||
+              aws_policy_may_allow(rights->statements, "sts:AssumeRole", aws_field(role, "Arn")))))
+            json_array_append_new(names, json_string(aws_field(role, "RoleName")));
+    }
+    return names;
+}

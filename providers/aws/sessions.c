@@ -1,0 +1,182 @@
+/* Temporary credentials outlive the key that obtained them, and can only be denied. A scheduled
+ * rotation knows of no thief, so it leaves the application's own sessions alone. */
+#include "policy.h"
+#include "steps.h"
+
+#include <string.h>
+
+enum { NAMED_ROLES_LIMIT = 20 };
+
+static const char *listed_role(const ct_service *service, size_t at)
+{
+    const char *entry = json_string_value(json_array_get(service->session_roles, at));
+    return entry ? aws_last_segment(entry) : NULL;
+}
+
+static bool is_listed(const ct_service *service, const char *name)
+{
+    const char *role;
+    for (size_t at = 0; (role = listed_role(service, at)); at++)
+        if (strcmp(role, name) == 0)
+            return true;
+    return false;
+}
+
+static void note_assumable(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
+{
+    json_auto_t *roles = aws_assumable_roles(service, aws_journal(rotation, "arn"), rights);
+    CT_SCOPED_TEXT names = {0};
+    size_t at, count = 0;
+    const json_t *role;
+    json_array_foreach (roles, at, role)
+        if (!is_listed(service, json_string_value(role)) && count++ < NAMED_ROLES_LIMIT)
+            ct_text_printf(&names, "%s%s", names.size ? ", " : "", json_string_value(role));
+    if (count > NAMED_ROLES_LIMIT)
+        ct_text_printf(&names, " and %zu more", count - NAMED_ROLES_LIMIT);
+
+    if (count > 0)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the user could assume these roles, whose sessions last up to 12 hours "
+                         "unless they are under revoke_role_sessions: %s",
+                         names.data);
+    else if (!roles)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the account's roles cannot be listed; sessions of any that the user "
+                         "could assume last up to 12 hours");
+    else if (json_array_size(roles) == 0 &&
+             aws_policy_may_allow(rights->statements, "sts:AssumeRole", NULL))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the user could assume roles in other accounts that trust it; their "
+                         "sessions last up to 12 hours");
+}
+
+void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
+{
+    if (rotation->scheduled)
+        return;
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "deny the earlier sessions of %s",
+                     aws_journal(rotation, "user"));
+    const char *role;
+    for (size_t at = 0; (role = listed_role(service, at)); at++)
+        ct_rotation_note(rotation, CT_NOTE_CHANGE,
+                         "deny the earlier sessions of the role %s, whoever holds them", role);
+    note_assumable(service, rotation, rights);
+}
+
+static bool is_role(aws_entity owner)
+{
+    return strcmp(owner.kind, "Role") == 0;
+}
+
+static ct_status put_deny(ct_service *service, aws_entity owner, const char *name, int64_t cutoff,
+                          ct_error *error)
+{
+    /* A role has no long-term key to spare. */
+    aws_deny_form form = is_role(owner) ? AWS_DENY_AS_DOCUMENTED : AWS_DENY_BY_EXCLUSION;
+    AWS_SCOPED_REPLY reply = {0};
+    json_auto_t *document = aws_sessions_document(cutoff, form);
+    ct_status status = aws_inline_set(service, owner, name, document, &reply, error);
+    if (form == AWS_DENY_AS_DOCUMENTED || !aws_reply_is(&reply, "MalformedPolicyDocument"))
+        return status;
+    aws_forgive(error);
+    json_auto_t *documented = aws_sessions_document(cutoff, AWS_DENY_AS_DOCUMENTED);
+    return aws_inline_set(service, owner, name, documented, &reply, error);
+}
+
+/* A later cutoff that is there already stays. */
+static ct_status ensure_deny(ct_service *service, aws_entity owner, int64_t cutoff, bool confirm,
+                             ct_error *error)
+{
+    const char *name = is_role(owner) ? AWS_ROLE_SESSIONS_POLICY : AWS_USER_SESSIONS_POLICY;
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_inline_get(service, owner, name, &reply, error))
+        return error->status;
+    if (aws_sessions_cutoff(reply.result) >= cutoff)
+        return CT_OK;
+    if (put_deny(service, owner, name, cutoff, error) || !confirm ||
+        aws_inline_get(service, owner, name, &reply, error))
+        return error->status;
+    if (aws_sessions_cutoff(reply.result) >= cutoff)
+        return CT_OK;
+    return ct_fail(error, CT_TRANSIENT, "IAM does not show the policy %s on %s as credturn set it",
+                   name, owner.name);
+}
+
+static ct_status deny_user(ct_service *service, ct_rotation *rotation, const char *admin_arn,
+                           int64_t cutoff, bool confirm)
+{
+    if (strcmp(admin_arn, aws_journal(rotation, "arn")) == 0 &&
+        aws_client_has_session(service->client))
+        return ct_fail(&rotation->error, CT_FAILED, "credturn itself uses one of them");
+    if (ensure_deny(service, aws_user(aws_journal(rotation, "user")), cutoff, confirm,
+                    &rotation->error))
+        return rotation->error.status;
+    json_object_set_new(rotation->journal, "denied", json_integer(cutoff));
+    return CT_OK;
+}
+
+static ct_status deny_role(ct_service *service, const char *entry, const char *admin_arn,
+                           int64_t cutoff, bool confirm, ct_error *error)
+{
+    aws_entity role = {"Role", aws_last_segment(entry)};
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(service->client, AWS_IAM, "GetRole", aws_entity_parameters(role), &reply, error))
+        return error->status;
+    const json_t *found = json_object_get(reply.result, "Role");
+    const char *arn = aws_field(found, "Arn");
+    CT_SCOPED char *session = ct_format(":assumed-role/%s/", aws_field(found, "RoleName"));
+    if (aws_starts_with(entry, "arn:") && strcmp(entry, arn) != 0)
+        return ct_fail(error, CT_FAILED, "it is not a role of this account");
+    if (ct_is_protected(arn))
+        return ct_fail(error, CT_FAILED, "the role is protected");
+    if (strstr(admin_arn, session))
+        return ct_fail(error, CT_FAILED, "credturn itself uses one of them");
+
+    /* One at a time, so that no rotation moves another's cutoff back. */
+    pthread_mutex_lock(&service->role_writer);
+    ct_status status = ensure_deny(service, role, cutoff, confirm, error);
+    pthread_mutex_unlock(&service->role_writer);
+    return status;
+}
+
+/* A refusal becomes work for a person, once the last try has met it too. */
+static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int hours, bool confirm)
+{
+    if (rotation->error.status != CT_FAILED)
+        return rotation->error.status;
+    if (confirm)
+        ct_rotation_note(rotation, CT_NOTE_WAY_IN,
+                         "sessions of %s that the old key obtained work for up to %d hours; deny "
+                         "them by hand as docs/aws.md shows. credturn could not: %s",
+                         owner, hours, rotation->error.message);
+    return aws_forgive(&rotation->error);
+}
+
+ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm)
+{
+    ct_error *error = &rotation->error;
+    if (rotation->scheduled)
+        return CT_OK;
+    const json_t *admin = aws_admin(service, error);
+    if (!admin)
+        return error->status;
+    /* The key may work somewhere for as long as answers take to settle. AWS's dates are cut to
+     * the second, hence one more. */
+    int64_t cutoff =
+        aws_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;
+
+    json_object_del(rotation->journal, "denied");
+    deny_user(service, rotation, aws_field(admin, "Arn"), cutoff, confirm);
+    if (leave_if_refused(rotation, aws_journal(rotation, "user"), 36, confirm))
+        return error->status;
+    size_t at;
+    const json_t *entry;
+    json_array_foreach (service->session_roles, at, entry) {
+        CT_SCOPED char *owner = ct_format("the role %s", json_string_value(entry));
+        deny_role(service, json_string_value(entry), aws_field(admin, "Arn"), cutoff, confirm,
+                  error);
+        if (leave_if_refused(rotation, owner, 12, confirm))
+            return error->status;
+    }
+    return CT_OK;
+}

@@ -1,0 +1,212 @@
+/* The store for a path of parameters in AWS Systems Manager.
+ *
+ * PutParameter has no condition. A write looks at the versions just before it, and afterwards
+ * the version that it got shows whether another write slipped in between. That one's value is
+ * then put back from the history, and the host merges again. */
+#include "store.h"
+#include "tables.h"
+
+#include <string.h>
+
+enum { STANDARD_LIMIT = 4096, ADVANCED_LIMIT = 8192 };
+
+static const ct_setting settings[] = {
+    {"path", CT_SETTING_TEXT, true,
+     "The path below which all parameters are read, as /prod/agent/.", NULL},
+    AWS_CLIENT_SETTINGS,
+    {0},
+};
+
+static ct_status open_path(const json_t *given, ct_store **store, ct_store_info *info,
+                           ct_error *error)
+{
+    const char *path = aws_field(given, "path");
+    if (*path != '/') {
+        ct_fail(error, CT_INVALID, "the path of parameters must start with a slash");
+        return ct_hint(error, "write it like /prod/agent/");
+    }
+    CT_SCOPED char *folder = ct_format("%s%s", path, *aws_last_segment(path) ? "/" : "");
+    return aws_store_open(given, aws_ssm.name, folder, store, info, error);
+}
+
+static void release(void *own)
+{
+    json_decref(own);
+}
+
+static json_int_t version_of(const json_t *parameter)
+{
+    return json_integer_value(json_object_get(parameter, "Version"));
+}
+
+/* The snapshot keeps the parameters in the order of its variables. */
+static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *error)
+{
+    size_t size = strlen(store->subject);
+    json_t *request = json_pack("{s:s%, s:b, s:b}", "Path", store->subject, size - (size > 1),
+                                "Recursive", true, "WithDecryption", true);
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_list(store->client, AWS_SSM, "GetParametersByPath", request, "Parameters", &reply,
+                 error))
+        return error->status;
+    if (json_array_size(reply.result) == 0) {
+        ct_fail(error, CT_FAILED, "there is no parameter below %s in %s", store->subject,
+                aws_client_site(store->client, error)->region);
+        return ct_hint(error, "check the store's path and region");
+    }
+    snapshot->own = json_incref(reply.result);
+    size_t at;
+    const json_t *parameter;
+    json_array_foreach (reply.result, at, parameter) {
+        const char *name = aws_field(parameter, "Name"), *value = aws_field(parameter, "Value");
+        ct_variables_add(snapshot->variables,
+                         aws_starts_with(name, store->subject) ? name + size : name, value,
+                         strlen(value));
+    }
+    return CT_OK;
+}
+
+/* Only the description has the KMS key, and it may lag behind the value. The result is it. */
+static ct_status describe(ct_store *store, const char *name, aws_reply *reply, ct_error *error)
+{
+    json_t *request = json_pack("{s:[{s:s, s:s, s:[s]}]}", "ParameterFilters", "Key", "Name",
+                                "Option", "Equals", "Values", name);
+    if (aws_list(store->client, AWS_SSM, "DescribeParameters", request, "Parameters", reply, error))
+        return error->status;
+    json_t *description = json_incref(json_array_get(reply->result, 0));
+    json_decref(reply->result);
+    reply->result = description;
+    if (strcmp(aws_field(description, "Name"), name) != 0)
+        return ct_fail(error, CT_CONFLICT, "the parameter %s is gone", name);
+    return CT_OK;
+}
+
+static const json_t *parameter_of(const ct_snapshot *snapshot, const ct_edit *edit)
+{
+    return json_array_get(snapshot->own, edit->variable->index);
+}
+
+/* How many edits, from the first, are of one variable. */
+static size_t run_length(const ct_edit *edits, size_t count)
+{
+    size_t length = 1;
+    while (length < count && edits[length].variable == edits->variable)
+        length++;
+    return length;
+}
+
+static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *edits, size_t count,
+                         ct_error *error)
+{
+    for (size_t at = 0, length; at < count; at += length) {
+        length = run_length(edits + at, count - at);
+        AWS_SCOPED_REPLY reply = {0};
+        if (describe(store, aws_field(parameter_of(snapshot, edits + at), "Name"), &reply, error))
+            return error->status;
+        CT_SCOPED_VARIABLES changed = ct_edits_apply(edits + at, length);
+        bool is_advanced = strcmp(aws_field(reply.result, "Tier"), "Advanced") == 0;
+        if (ct_secret_size(ct_variables_at(changed, 0)->value) >
+            (is_advanced ? ADVANCED_LIMIT : STANDARD_LIMIT))
+            edits[at].refusal = "the new value would be too long for the parameter's tier";
+    }
+    return CT_OK;
+}
+
+/* PutParameter takes policies as the text of one JSON array. */
+static json_t *policies_text(const json_t *description)
+{
+    CT_SCOPED_TEXT text = {0};
+    size_t at;
+    const json_t *policy;
+    json_array_foreach (json_object_get(description, "Policies"), at, policy)
+        ct_text_printf(&text, "%c%s", at ? ',' : '[', aws_field(policy, "PolicyText"));
+    return text.size ? json_sprintf("%s]", text.data) : NULL;
+}
+
+static ct_status put(ct_store *store, const json_t *description, const char *value,
+                     json_int_t *version, ct_error *error)
+{
+    static const char *const kept[] = {"Name", "Type",           "KeyId",   "Description",
+                                       "Tier", "AllowedPattern", "DataType"};
+    json_t *request = json_pack("{s:s, s:b, s:o*}", "Value", value, "Overwrite", true, "Policies",
+                                policies_text(description));
+    if (!request)
+        return ct_fail(error, CT_FAILED, "the new value is not UTF-8 text");
+    for (size_t at = 0; at < CT_COUNT(kept); at++)
+        if (*aws_field(description, kept[at]))
+            json_object_set(request, kept[at], json_object_get(description, kept[at]));
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(store->client, AWS_SSM, "PutParameter", request, &reply, error))
+        return error->status;
+    *version = version_of(reply.result);
+    return *version ? CT_OK : ct_fail(error, CT_IN_DOUBT, "ssm:PutParameter: no version came back");
+}
+
+/* `selector` is a name, or NAME:VERSION. */
+static ct_status get(ct_store *store, const char *selector, aws_reply *reply, ct_error *error)
+{
+    return aws_call(store->client, AWS_SSM, "GetParameter",
+                    json_pack("{s:s, s:b}", "Name", selector, "WithDecryption", true), reply,
+                    error);
+}
+
+static ct_status restore_overwritten(ct_store *store, const json_t *description, json_int_t version,
+                                     ct_error *error)
+{
+    const char *name = aws_field(description, "Name");
+    CT_SCOPED char *selector = ct_format("%s:%" JSON_INTEGER_FORMAT, name, version);
+    AWS_SCOPED_REPLY reply = {0};
+    json_int_t restored;
+    if (!get(store, selector, &reply, error) &&
+        !put(store, description, aws_field(json_object_get(reply.result, "Parameter"), "Value"),
+             &restored, error))
+        return ct_fail(error, CT_CONFLICT, "someone else changed %s", name);
+    error->status = CT_FAILED;
+    ct_wrap(error, "someone else's edit of %s was overwritten and cannot be put back", name);
+    return ct_hint(error, "their value is in the history, as %s", selector);
+}
+
+static ct_status write_parameter(ct_store *store, const json_t *read, const char *value,
+                                 ct_error *error)
+{
+    const char *name = aws_field(read, "Name");
+    AWS_SCOPED_REPLY description = {0};
+    AWS_SCOPED_REPLY now = {0};
+    if (describe(store, name, &description, error) || get(store, name, &now, error))
+        return error->status;
+    if (version_of(json_object_get(now.result, "Parameter")) != version_of(read))
+        return ct_fail(error, CT_CONFLICT, "someone else changed %s", name);
+    json_int_t version = 0;
+    if (put(store, description.result, value, &version, error))
+        return error->status;
+    if (version > version_of(read) + 1)
+        return restore_overwritten(store, description.result, version - 1, error);
+    return CT_OK;
+}
+
+static ct_status write_path(ct_store *store, const ct_snapshot *snapshot, const ct_edit *edits,
+                            size_t count, const char *token, ct_error *error)
+{
+    (void)token;
+    for (size_t at = 0, length; at < count; at += length) {
+        length = run_length(edits + at, count - at);
+        CT_SCOPED_VARIABLES changed = ct_edits_apply(edits + at, length);
+        if (write_parameter(store, parameter_of(snapshot, edits + at),
+                            ct_secret_expose(ct_variables_at(changed, 0)->value), error))
+            return error->status;
+    }
+    return CT_OK;
+}
+
+const ct_store_type aws_ssm = {
+    .version = CT_VERSION,
+    .name = "aws-ssm",
+    .settings = settings,
+    .admin_variables = aws_admin_variables,
+    .open = open_path,
+    .close = aws_store_close,
+    .read = read_path,
+    .release = release,
+    .prepare = prepare,
+    .write = write_path,
+};

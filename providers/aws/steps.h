@@ -1,0 +1,63 @@
+/* The provider's steps, each for one rotation, and the parts that they share.
+ *
+ * The journal holds:
+ *   user, arn    the old key's owner                                   from identify
+ *   keys         that user's keys at the time                          from identify
+ *   target       the user who gets the new key                         from plan
+ *   successor    how to make that user, if it is a new one             from plan
+ *   limits       its deny, `before` and `after`, if that is to change  from plan
+ *   expected     inline policies that verify must find, by name        from plan
+ *   asked        a CreateAccessKey that may have taken effect          from issue
+ *   alive_at     AWS's time when the old key was last known to work    from revoke and prove
+ *   denied       the cutoff now on the user and the listed roles       from revoke and prove
+ *   remaining    the user's keys after the proof                       from prove
+ * The memory holds `user` and `holder`, the owners of the old and the new key; and, where credturn
+ * made the holder, `origin`: the user from which it descends. */
+#ifndef AWS_STEPS_H
+#define AWS_STEPS_H
+
+#include "rights.h"
+
+void aws_recognise(const ct_variables *seen, ct_findings *found);
+/* The "host:port" of a URL in lower case, with localhost as 127.0.0.1 (ct_free). */
+char *aws_authority(const char *url);
+
+ct_status aws_identify(ct_service *service, ct_rotation *rotation);
+ct_status aws_plan(ct_service *service, ct_rotation *rotation);
+ct_status aws_issue(ct_service *service, ct_rotation *rotation);
+ct_status aws_verify(ct_service *service, ct_rotation *rotation);
+ct_status aws_withdraw(ct_service *service, ct_rotation *rotation);
+ct_status aws_revoke(ct_service *service, ct_rotation *rotation);
+ct_status aws_prove(ct_service *service, ct_rotation *rotation);
+ct_status aws_review(ct_service *service, ct_rotation *rotation);
+ct_status aws_recheck(ct_service *service, ct_rotation *rotation);
+ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
+
+/* Decides the rights of the new key, and so on which user it goes. */
+ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
+/* Gives up the profile, and says why. */
+void aws_profile_keep(ct_rotation *rotation, const char *reason);
+
+/* A new user with these inline policies, and with the old one's groups and managed policies if
+ * `inherited` is not NULL. Planning is read-only; the other two may be repeated. */
+ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
+                             const aws_rights *inherited);
+ct_status aws_successor_make(ct_service *service, const json_t *successor, ct_error *error);
+ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *error);
+
+/* Denies the sessions that the old key may have started up to `alive_at`. What AWS refuses to deny
+ * is noted as a way in. With `confirm`, reads the policies back. */
+ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm);
+void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
+
+static inline const char *aws_journal(const ct_rotation *rotation, const char *name)
+{
+    return aws_field(rotation->journal, name);
+}
+
+static inline int64_t aws_integer(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+#endif

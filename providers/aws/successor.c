@@ -1,0 +1,124 @@
+/* A user that credturn makes to take over from another. */
+#include "steps.h"
+
+#include <string.h>
+
+/* IAM allows 64 characters, and the tag takes 13. */
+enum { STEM_LIMIT = 51 };
+
+static json_t *creation_parameters(const char *name, const json_t *user)
+{
+    const json_t *boundary = json_object_get(user, "PermissionsBoundary");
+    json_t *parameters =
+        json_pack("{s:s, s:s*, s:s*}", "UserName", name, "Path", ct_json_string(user, "Path"),
+                  "PermissionsBoundary", ct_json_string(boundary, "PermissionsBoundaryArn"));
+    /* Policies may allow or deny by a user's tags. */
+    size_t at;
+    const json_t *tag;
+    json_array_foreach (json_object_get(user, "Tags"), at, tag) {
+        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", at + 1);
+        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", at + 1);
+        json_object_set_new(parameters, key, json_string(aws_field(tag, "Key")));
+        json_object_set_new(parameters, value, json_string(aws_field(tag, "Value")));
+    }
+    return parameters;
+}
+
+ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
+                             const aws_rights *inherited)
+{
+    ct_error *error = &rotation->error;
+    const char *user = aws_journal(rotation, "user"), *old_arn = aws_journal(rotation, "arn");
+    const char *origin = ct_json_string(rotation->lineage, "origin");
+    if (!origin)
+        origin = user;
+    CT_SCOPED char *name = ct_format("%.*s-%s", STEM_LIMIT, origin, rotation->tag);
+    CT_SCOPED char *arn =
+        ct_format("%.*s%s", (int)(aws_last_segment(old_arn) - old_arn), old_arn, name);
+    if (!aws_admin_may(service, "iam:CreateUser", arn)) {
+        ct_fail(error, CT_REFUSED, "a successor user needs iam:CreateUser, which credturn lacks");
+        return ct_hint(error, "attach configs/aws-admin-policy-successor.json, or rotate with "
+                              "--privileges workload --strategy auto");
+    }
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(service->client, AWS_IAM, "GetUser", aws_entity_parameters(aws_user(user)), &reply,
+                 error))
+        return error->status;
+
+    json_object_set_new(rotation->journal, "successor",
+                        json_pack("{s:o, s:O, s:O*, s:O*}", "user",
+                                  creation_parameters(name, json_object_get(reply.result, "User")),
+                                  "inline", inline_policies, "attached",
+                                  inherited ? inherited->attached : NULL, "groups",
+                                  inherited ? inherited->groups : NULL));
+    json_object_update(json_object_get(rotation->journal, "expected"), inline_policies);
+    json_object_set_new(rotation->journal, "target", json_string(name));
+    json_object_set_new(rotation->memory, "origin", json_string(origin));
+    ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", arn);
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "create the user %s", name);
+    ct_rotation_note(rotation, CT_NOTE_WARNING,
+                     "the new user has another ARN: bucket, key and trust policies that name %s "
+                     "neither allow nor deny it anything",
+                     user);
+    return CT_OK;
+}
+
+/* Calls `action` on the user for each item, passing on the item's `field`. */
+static ct_status change_each(ct_service *service, const char *action, const char *user,
+                             const json_t *items, const char *field, const char *already,
+                             ct_error *error)
+{
+    size_t at;
+    const json_t *item;
+    json_array_foreach (items, at, item) {
+        const char *value = json_is_string(item) ? json_string_value(item) : aws_field(item, field);
+        if (aws_iam_change(service, action, json_pack("{s:s, s:s}", "UserName", user, field, value),
+                           already, error))
+            return error->status;
+    }
+    return CT_OK;
+}
+
+ct_status aws_successor_make(ct_service *service, const json_t *successor, ct_error *error)
+{
+    json_t *parameters = json_object_get(successor, "user");
+    const char *user = aws_field(parameters, "UserName");
+    if (aws_iam_change(service, "CreateUser", json_incref(parameters), "EntityAlreadyExists",
+                       error))
+        return error->status;
+    const char *name;
+    json_t *document;
+    json_object_foreach (json_object_get(successor, "inline"), name, document) {
+        AWS_SCOPED_REPLY reply = {0};
+        if (aws_inline_set(service, aws_user(user), name, document, &reply, error))
+            return error->status;
+    }
+    if (change_each(service, "AttachUserPolicy", user, json_object_get(successor, "attached"),
+                    "PolicyArn", NULL, error))
+        return error->status;
+    return change_each(service, "AddUserToGroup", user, json_object_get(successor, "groups"),
+                       "GroupName", NULL, error);
+}
+
+ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *error)
+{
+    /* Inline policies go last, since the denies among them must outlast the allows. */
+    static const struct {
+        const char *list, *member, *remove, *field;
+    } parts[] = {
+        {"ListGroupsForUser", "Groups", "RemoveUserFromGroup", "GroupName"},
+        {"ListAttachedUserPolicies", "AttachedPolicies", "DetachUserPolicy", "PolicyArn"},
+        {"ListUserPolicies", "PolicyNames", "DeleteUserPolicy", "PolicyName"},
+    };
+    for (size_t at = 0; at < CT_COUNT(parts); at++) {
+        AWS_SCOPED_REPLY reply = {0};
+        if (aws_list(service->client, AWS_IAM, parts[at].list,
+                     aws_entity_parameters(aws_user(name)), parts[at].member, &reply, error))
+            return aws_reply_is(&reply, "NoSuchEntity") ? aws_forgive(error) : error->status;
+        if (change_each(service, parts[at].remove, name, reply.result, parts[at].field,
+                        "NoSuchEntity", error))
+            return error->status;
+    }
+    return aws_iam_change(service, "DeleteUser", aws_entity_parameters(aws_user(name)),
+                          "NoSuchEntity", error);
+}

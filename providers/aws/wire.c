@@ -1,0 +1,279 @@
+#include "wire.h"
+
+#include "xml.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#define UPPER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+
+static const struct {
+    const char *name;
+    const char *version; /* of an API that takes a form and answers in XML */
+    const char *target;  /* of one that speaks JSON */
+} apis[AWS_API_COUNT] = {
+    [AWS_IAM] = {"iam", "2010-05-08", NULL},
+    [AWS_STS] = {"sts", "2011-06-15", NULL},
+    [AWS_SECRETS_MANAGER] = {"secretsmanager", NULL, "secretsmanager"},
+    [AWS_SSM] = {"ssm", NULL, "AmazonSSM"},
+};
+
+/* IAM has one endpoint for a whole partition. The last row takes every other region. */
+static const struct {
+    const char *region_prefix, *domain, *iam_host, *iam_region;
+} partitions[] = {
+    {"cn-", "amazonaws.com.cn", "iam.cn-north-1", "cn-north-1"},
+    {"us-gov-", "amazonaws.com", "iam.us-gov", "us-gov-west-1"},
+    {"us-iso-", "c2s.ic.gov", "iam.us-iso-east-1", "us-iso-east-1"},
+    {"us-isob-", "sc2s.sgov.gov", "iam.us-isob-east-1", "us-isob-east-1"},
+    {"us-isof-", "csp.hci.ic.gov", "iam.us-isof-south-1", "us-isof-south-1"},
+    {"eu-isoe-", "cloud.adc-e.uk", "iam.eu-isoe-west-1", "eu-isoe-west-1"},
+    {"eusc-", "amazonaws.eu", "iam.eusc-de-east-1", "eusc-de-east-1"},
+    {"", "amazonaws.com", "iam", "us-east-1"},
+};
+
+const char *aws_field(const json_t *object, const char *name)
+{
+    const char *value = ct_json_string(object, name);
+    return value ? value : "";
+}
+
+bool aws_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+const char *aws_last_segment(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+ct_status aws_forgive(ct_error *error)
+{
+    *error = (ct_error){0};
+    return CT_OK;
+}
+
+void aws_key_drop(aws_key *key)
+{
+    ct_login_drop(&key->login);
+    ct_secret_drop(&key->token);
+    *key = (aws_key){0};
+}
+
+void aws_reply_drop(aws_reply *reply)
+{
+    json_decref(reply->result);
+    *reply = (aws_reply){0};
+}
+
+bool aws_reply_is(const aws_reply *reply, const char *code)
+{
+    return strcmp(reply->code, code) == 0;
+}
+
+bool aws_reply_is_denial(const aws_reply *reply)
+{
+    return aws_starts_with(reply->code, "AccessDenied");
+}
+
+char *aws_site_url(const aws_site *site, aws_api api, const char **signing_region)
+{
+    size_t at = 0;
+    while (!aws_starts_with(site->region, partitions[at].region_prefix))
+        at++;
+    *signing_region = api == AWS_IAM ? partitions[at].iam_region : site->region;
+    if (site->endpoints[api])
+        return ct_format("%s/", site->endpoints[api]);
+    if (api == AWS_IAM)
+        return ct_format("https://%s.%s/", partitions[at].iam_host, partitions[at].domain);
+    return ct_format("https://%s.%s.%s/", apis[api].name, site->region, partitions[at].domain);
+}
+
+/* Spaces become "+", as AWS's own clients send them. */
+static void add_form_value(ct_text *form, const char *value)
+{
+    for (;;) {
+        size_t size = strcspn(value, " ");
+        ct_text_add_percent(form, value, size);
+        if (!value[size])
+            return;
+        ct_text_putc(form, '+');
+        value += size + 1;
+    }
+}
+
+static void add_body(ct_text *body, aws_api api, const char *action, json_t *parameters)
+{
+    if (apis[api].target) {
+        ct_text_add_json(body, parameters);
+        return;
+    }
+    ct_text_printf(body, "Action=%s&Version=%s", action, apis[api].version);
+    const char *name;
+    json_t *value;
+    json_object_foreach (parameters, name, value) {
+        ct_text_printf(body, "&%s=", name);
+        add_form_value(body, aws_field(parameters, name));
+    }
+}
+
+static bool is_change(const char *action)
+{
+    return !aws_starts_with(action, "Get") && !aws_starts_with(action, "List") &&
+           !aws_starts_with(action, "Describe") && !aws_starts_with(action, "Assume");
+}
+
+static int64_t date_of(const ct_http_reply *http)
+{
+    struct tm parts = {0};
+    if (!strptime(aws_field(http->headers, "date"), "%a, %d %b %Y %H:%M:%S", &parts))
+        return ct_now();
+    return timegm(&parts);
+}
+
+static json_t *parse_body(const ct_text *body)
+{
+    const char *text = ct_text_string(body);
+    size_t blank = strspn(text, " \t\r\n");
+    if (text[blank] == '{')
+        return json_loadb(text, body->size, 0, NULL);
+    return aws_xml_parse(text + blank, body->size - blank);
+}
+
+static const json_t *find_fault(const json_t *document)
+{
+    const json_t *fault = document;
+    static const char *const path[] = {"ErrorResponse", "Errors", "Error"};
+    for (size_t at = 0; at < CT_COUNT(path); at++)
+        if (json_object_get(fault, path[at]))
+            fault = json_object_get(fault, path[at]);
+    return fault;
+}
+
+static void read_code(const json_t *fault, aws_reply *reply)
+{
+    const char *code = aws_field(fault, json_object_get(fault, "Code") ? "Code" : "__type");
+    const char *after_namespace = strrchr(code, '#');
+    if (after_namespace)
+        code = after_namespace + 1;
+    snprintf(reply->code, sizeof reply->code, "%.*s", (int)strspn(code, UPPER_AND_DIGITS LOWER),
+             code);
+}
+
+static bool is_throttling(const ct_http_reply *http, const aws_reply *reply)
+{
+    static const char *const codes[] = {
+        "Throttling",           "ThrottlingException",    "TooManyRequestsException",
+        "RequestLimitExceeded", "ConcurrentModification", "EntityTemporarilyUnmodifiable",
+        "TooManyUpdates",       "IDPCommunicationError",
+    };
+    for (size_t at = 0; at < CT_COUNT(codes); at++)
+        if (aws_reply_is(reply, codes[at]))
+            return true;
+    return http->status == 429;
+}
+
+/* Other messages may quote the request, and with it a session token or a stored value. */
+static const char *safe_message(const json_t *fault, const aws_reply *reply)
+{
+    if (!aws_reply_is_denial(reply) && !aws_reply_is(reply, "LimitExceeded") &&
+        !aws_reply_is(reply, "MalformedPolicyDocument"))
+        return "";
+    return aws_field(fault, json_object_get(fault, "Message") ? "Message" : "message");
+}
+
+static ct_status read_refusal(const ct_http_reply *http, const json_t *document, ct_status unsure,
+                              aws_reply *reply, ct_error *error)
+{
+    const json_t *fault = find_fault(document);
+    if (http->status >= 400 && http->status < 500)
+        read_code(fault, reply);
+    if (is_throttling(http, reply)) {
+        reply->code[0] = '\0';
+        ct_fail(error, CT_TRANSIENT, "AWS asks for fewer requests (HTTP %ld)", http->status);
+    } else if (!reply->code[0]) {
+        ct_fail(error, unsure, "no usable answer (HTTP %ld)", http->status);
+    } else {
+        const char *message = safe_message(fault, reply);
+        ct_fail(error, CT_FAILED, "%s%s%.300s", reply->code, *message ? ": " : "", message);
+    }
+    error->delay_ms = http->retry_after_ms;
+    return error->status;
+}
+
+static ct_status read_reply(const ct_http_reply *http, aws_api api, const char *action,
+                            aws_reply *reply, ct_error *error)
+{
+    ct_status unsure = is_change(action) ? CT_IN_DOUBT : CT_TRANSIENT;
+    json_auto_t *document = parse_body(&http->body);
+    reply->date = date_of(http);
+    reply->size = http->body.size;
+    if (http->status != 200)
+        return read_refusal(http, document, unsure, reply, error);
+
+    json_t *response = document, *result = document;
+    if (!apis[api].target) {
+        CT_SCOPED char *outer = ct_format("%sResponse", action);
+        CT_SCOPED char *inner = ct_format("%sResult", action);
+        response = json_object_get(document, outer);
+        result = json_object_get(response, inner);
+    }
+    if (!response || (!result && !is_change(action)))
+        return ct_fail(error, unsure, "the reply cannot be read");
+    reply->result = json_incref(result);
+    return CT_OK;
+}
+
+/* libcurl puts the id into a header as it is. */
+static bool is_signable(const aws_key *key)
+{
+    const char *id = key->login.id;
+    size_t size = strspn(id, UPPER_AND_DIGITS LOWER "_-");
+    return size > 0 && size <= 128 && !id[size];
+}
+
+ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const char *action,
+                   json_t *parameters, aws_reply *reply, ct_error *error)
+{
+    CT_SCOPED_TEXT body = {0};
+    add_body(&body, api, action, parameters);
+    json_decref(parameters);
+    aws_reply_drop(reply);
+    if (key && !is_signable(key))
+        return ct_fail(error, CT_FAILED, "the access key id has characters that AWS never uses");
+
+    const char *region;
+    CT_SCOPED char *url = aws_site_url(site, api, &region);
+    CT_SCOPED char *scope = ct_format("aws:amz:%s:%s", region, apis[api].name);
+    CT_SCOPED char *target =
+        apis[api].target ? ct_format("X-Amz-Target: %s.%s", apis[api].target, action) : NULL;
+    const char *headers[] = {target ? "Content-Type: application/x-amz-json-1.1"
+                                    : "Content-Type: application/x-www-form-urlencoded",
+                             target, NULL};
+    ct_http_request request = {
+        .method = "POST",
+        .url = url,
+        .headers = headers,
+        .body = body.data,
+        .body_size = body.size,
+        .tls.ca_file = ct_getenv("AWS_CA_BUNDLE"),
+        .changes = is_change(action),
+    };
+    if (key) {
+        request.sigv4.scope = scope;
+        request.sigv4.key_id = key->login.id;
+        request.sigv4.key = key->login.secret;
+        request.secret_header = key->token ? "X-Amz-Security-Token: " : NULL;
+        request.secret = key->token;
+    }
+
+    CT_SCOPED_REPLY http = {0};
+    ct_debug("aws: %s:%s", apis[api].name, action);
+    if (ct_http_send(&request, &http, error) || read_reply(&http, api, action, reply, error))
+        return ct_wrap(error, "%s:%s", apis[api].name, action);
+    return CT_OK;
+}

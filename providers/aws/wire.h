@@ -1,0 +1,56 @@
+/* One signed request to an AWS API, and what its reply means. */
+#ifndef AWS_WIRE_H
+#define AWS_WIRE_H
+
+#include <credturn/provider.h>
+
+typedef enum { AWS_IAM, AWS_STS, AWS_SECRETS_MANAGER, AWS_SSM, AWS_API_COUNT } aws_api;
+
+/* Where requests go. */
+typedef struct {
+    char *region;
+    char *endpoints[AWS_API_COUNT]; /* NULL means AWS's own */
+} aws_site;
+
+/* What signs a request. */
+typedef struct {
+    ct_login login;
+    ct_secret *token;   /* of a session, or NULL */
+    int64_t expires_at; /* Unix seconds, or 0 for never */
+} aws_key;
+
+void aws_key_drop(aws_key *key);
+#define AWS_SCOPED_KEY __attribute__((cleanup(aws_key_drop))) aws_key
+
+typedef struct {
+    json_t *result; /* on CT_OK; NULL for an action that has none */
+    char code[64];  /* AWS's error code, or empty */
+    int64_t date;   /* AWS's clock at the reply; ours if it gave none */
+    size_t size;    /* of the body */
+} aws_reply;
+
+void aws_reply_drop(aws_reply *reply);
+#define AWS_SCOPED_REPLY __attribute__((cleanup(aws_reply_drop))) aws_reply
+
+/* The URL of an API (ct_free), and the region for which its requests are signed. */
+char *aws_site_url(const aws_site *site, aws_api api, const char **signing_region);
+
+/* Sends `action` once, unsigned if `key` is NULL. Takes over `parameters`, which may be NULL, and
+ * replaces what `reply` held. Throttling is CT_TRANSIENT. A server error or an unreadable reply
+ * is that too for a read, and CT_IN_DOUBT for a change. Any other refusal is CT_FAILED. */
+ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const char *action,
+                   json_t *parameters, aws_reply *reply, ct_error *error);
+
+bool aws_reply_is(const aws_reply *reply, const char *code);
+/* The caller authenticated, but may not do this. */
+bool aws_reply_is_denial(const aws_reply *reply);
+
+/* The string member `name`, or "". */
+const char *aws_field(const json_t *object, const char *name) __attribute__((returns_nonnull));
+bool aws_starts_with(const char *text, const char *prefix);
+/* The end of an ARN or a path: what follows its last slash. */
+const char *aws_last_segment(const char *path);
+/* Forgets an error that the caller has dealt with, and returns CT_OK. */
+ct_status aws_forgive(ct_error *error);
+
+#endif
