@@ -221,7 +221,7 @@ typedef struct {
     size_t raw, decoded;
 } cursor;
 
-/* False if `offset` falls inside an escape. */
+/* False if `offset` falls inside an escape or a character. */
 static bool advance(cursor *place, const char *text, size_t offset)
 {
     while (place->decoded < offset && place->raw < place->string->start + place->string->size) {
@@ -236,7 +236,7 @@ static bool advance(cursor *place, const char *text, size_t offset)
         place->raw += is_pair ? 12 : 6;
         place->decoded += is_pair ? 4 : unit < 0x80 ? 1 : unit < 0x800 ? 2 : 3;
     }
-    return place->decoded == offset;
+    return place->decoded == offset && (text[place->raw] & 0xc0) != 0x80;
 }
 
 /* Finds an edit's bytes in the text: from *start to place->raw. Returns a refusal, or NULL.
