@@ -1,0 +1,50 @@
+#include "cmd/program.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* With a standard stream closed, the next file opened would take its number, and messages would
+ * be written into the state or a store. The stand-in is read-only, so writing still fails. */
+static bool hold_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != stream)
+            return false;
+    }
+    return true;
+}
+
+static int run(char *const *words, cmd_arguments *arguments)
+{
+    ct_error error = {0};
+    if (cmd_parse(words, arguments, &error)) {
+        cmd_output_start(cmd_wants_json(words), false, false);
+        return cmd_fail(&error);
+    }
+    cmd_output_start(cmd_flag(arguments, "json"), cmd_flag(arguments, "quiet"),
+                     cmd_flag(arguments, "verbose"));
+    if (cmd_flag(arguments, "help")) {
+        cmd_print_help(stdout, arguments->command);
+        return CMD_EXIT_OK;
+    }
+    if (cmd_flag(arguments, "version")) {
+        cmd_say(stdout, CMD_PLAIN, "", "credturn %s", CT_RELEASE);
+        return CMD_EXIT_OK;
+    }
+    if (!arguments->command) {
+        cmd_print_help(stderr, NULL);
+        return CMD_EXIT_USAGE;
+    }
+    return arguments->command->run(arguments);
+}
+
+int main(int count, char **words)
+{
+    ct_runtime_init();
+    if (count < 1 || !hold_standard_streams())
+        return CMD_EXIT_FAILED;
+    cmd_arguments arguments = {0};
+    int code = run(words + 1, &arguments);
+    cmd_arguments_drop(&arguments);
+    return cmd_output_finish(code);
+}
