@@ -210,7 +210,7 @@ static json_t *plain_scalar(const ct_node *node)
     return value ? value : ct_json_text(node->text);
 }
 
-/* The document's depth limit bounds the recursion. */
+/* The tree's depth limit bounds the recursion. */
 static json_t *read_anything(const ct_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind == CT_NODE_EMPTY || node->kind == CT_NODE_SCALAR)

@@ -4,7 +4,7 @@
 #define CORE_CONFIG_READER_H
 
 #include "core/config/config.h"
-#include "core/config/document.h"
+#include "core/config/tree.h"
 
 typedef struct {
     const char *file;   /* for messages */

@@ -64,10 +64,10 @@ static json_t *read_root(const ct_reader *reader, const ct_node *root)
 
 json_t *ct_read_config(const ct_reader *reader, const char *bytes, size_t size)
 {
-    ct_document document = {0};
+    ct_tree tree = {0};
     json_t *config = NULL;
-    if (!ct_document_parse(reader->file, bytes, size, &document, reader->error))
-        config = read_root(reader, document.root);
-    ct_document_drop(&document);
+    if (!ct_tree_parse(reader->file, bytes, size, &tree, reader->error))
+        config = read_root(reader, tree.root);
+    ct_tree_drop(&tree);
     return config;
 }

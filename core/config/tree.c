@@ -1,4 +1,4 @@
-#include "core/config/document.h"
+#include "core/config/tree.h"
 
 #include "core/config/nearest.h"
 
@@ -16,7 +16,7 @@ typedef struct {
 
 typedef struct {
     const char *file;
-    ct_document *document;
+    ct_tree *tree;
     ct_error *error;
     ct_map anchors;
     open_node open[CT_CONFIG_DEPTH_LIMIT];
@@ -39,7 +39,7 @@ static ct_node *new_node(builder *b, ct_node_kind kind, size_t line, const char 
     ct_node *node = ct_alloc(1, sizeof *node);
     *node = (ct_node){
         .kind = kind, .line = line, .text = ct_strdup(text), .weight = 1 + strlen(text) / 16};
-    ct_list_add(&b->document->nodes, node);
+    ct_list_add(&b->tree->nodes, node);
     return node;
 }
 
@@ -76,7 +76,7 @@ static ct_status attach(builder *b, ct_node *node, const char *anchor, size_t li
     if (b->depth + node->height > CT_CONFIG_DEPTH_LIMIT)
         return refuse_depth(b, line);
     if (b->depth == 0) {
-        b->document->root = node;
+        b->tree->root = node;
         return CT_OK;
     }
     open_node *top = &b->open[b->depth - 1];
@@ -189,7 +189,7 @@ static ct_status take_event(builder *b, const yaml_event_t *event)
     size_t line = event->start_mark.line + 1;
     switch (event->type) {
     case YAML_DOCUMENT_START_EVENT:
-        return b->document->root ? refuse(b, line, "a second document starts here") : CT_OK;
+        return b->tree->root ? refuse(b, line, "a second document starts here") : CT_OK;
     case YAML_SCALAR_EVENT:
         return add_scalar(b, event, line);
     case YAML_ALIAS_EVENT:
@@ -249,8 +249,8 @@ static void copy_as_yaml(ct_text *text, const char *bytes, size_t size)
     }
 }
 
-ct_status ct_document_parse(const char *file, const char *bytes, size_t size, ct_document *document,
-                            ct_error *error)
+ct_status ct_tree_parse(const char *file, const char *bytes, size_t size, ct_tree *tree,
+                        ct_error *error)
 {
     CT_SCOPED_TEXT text = {0};
     copy_as_yaml(&text, bytes, size);
@@ -259,7 +259,7 @@ ct_status ct_document_parse(const char *file, const char *bytes, size_t size, ct
         ct_out_of_memory();
     yaml_parser_set_input_string(&parser, (const unsigned char *)ct_text_string(&text), text.size);
 
-    builder b = {.file = file, .document = document, .error = error};
+    builder b = {.file = file, .tree = tree, .error = error};
     ct_status status = CT_OK;
     for (bool more = true; more && !status;) {
         yaml_event_t event;
@@ -271,8 +271,8 @@ ct_status ct_document_parse(const char *file, const char *bytes, size_t size, ct
         status = take_event(&b, &event);
         yaml_event_delete(&event);
     }
-    if (!document->root)
-        document->root = new_node(&b, CT_NODE_EMPTY, 1, "");
+    if (!tree->root)
+        tree->root = new_node(&b, CT_NODE_EMPTY, 1, "");
     while (b.depth)
         forget(&b.open[--b.depth]);
     ct_map_drop(&b.anchors);
@@ -280,16 +280,16 @@ ct_status ct_document_parse(const char *file, const char *bytes, size_t size, ct
     return status;
 }
 
-void ct_document_drop(ct_document *document)
+void ct_tree_drop(ct_tree *tree)
 {
-    CT_EACH (ct_node, node, &document->nodes) {
+    CT_EACH (ct_node, node, &tree->nodes) {
         ct_free(node->text);
         ct_list_drop(&node->keys);
         ct_list_drop(&node->children);
         ct_free(node);
     }
-    ct_list_drop(&document->nodes);
-    document->root = NULL;
+    ct_list_drop(&tree->nodes);
+    tree->root = NULL;
 }
 
 const ct_node *ct_node_get(const ct_node *map, const char *key)

@@ -1,6 +1,6 @@
 /* A YAML or JSON text as a tree that remembers its lines. */
-#ifndef CORE_CONFIG_DOCUMENT_H
-#define CORE_CONFIG_DOCUMENT_H
+#ifndef CORE_CONFIG_TREE_H
+#define CORE_CONFIG_TREE_H
 
 #include "core/util/util.h"
 
@@ -22,12 +22,12 @@ typedef struct {
 typedef struct {
     const ct_node *root;
     ct_list nodes;
-} ct_document;
+} ct_tree;
 
-/* `file` is for messages, which quote no value. Drop the document even after a failure. */
-ct_status ct_document_parse(const char *file, const char *bytes, size_t size, ct_document *document,
-                            ct_error *error);
-void ct_document_drop(ct_document *document);
+/* `file` is for messages, which quote no value. Drop the tree even after a failure. */
+ct_status ct_tree_parse(const char *file, const char *bytes, size_t size, ct_tree *tree,
+                        ct_error *error);
+void ct_tree_drop(ct_tree *tree);
 
 /* The value of `key` in a map, or NULL. */
 const ct_node *ct_node_get(const ct_node *map, const char *key);
