@@ -90,15 +90,18 @@ static parser *choose(const file_kind *kind, const document *doc, bool binary)
     return automatic && !binary ? guess_from_content(doc) : NULL;
 }
 
-static void parse_secret(document *doc, const char *name)
+/* Most programs strip the space around the secret; the others, at most one final line end. */
+static void build_secret(document *doc, const void *context, size_t reading)
 {
-    size_t end = doc->size;
-    if (end > doc->start && doc->text[end - 1] == '\n')
-        end--;
-    if (end > doc->start && doc->text[end - 1] == '\r')
-        end--;
-    doc_copy(doc, doc->start, end, SPELL_PLAIN);
-    doc_finish(doc, name);
+    (void)context;
+    size_t from = reading == 0 ? scan_space(doc, doc->start) : doc->start, to = doc->size;
+    if (to > from && doc->text[to - 1] == '\n')
+        to--;
+    if (to > from && doc->text[to - 1] == '\r')
+        to--;
+    while (reading == 0 && to > from && scan_is(doc->text[to - 1], " \t\r\n"))
+        to--;
+    doc_copy(doc, from, to, SPELL_PLAIN);
 }
 
 static ct_status explain(const document *doc, parser *parse, ct_error *error)
@@ -124,7 +127,7 @@ ct_status file_parse(const file_kind *kind, document *doc, ct_error *error)
     size_t first_nul = strlen(doc->text);
     parser *parse = choose(kind, doc, first_nul < doc->size);
     if (!parse)
-        parse_secret(doc, kind->base_name);
+        doc_finish_readings(doc, kind->base_name, 2, build_secret, NULL);
     else if (first_nul < doc->size)
         doc_fail(doc, first_nul, "it holds a NUL byte, so it is not UTF-8 text");
     else

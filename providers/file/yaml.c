@@ -13,7 +13,9 @@ typedef struct {
     uint32_t *offsets; /* libyaml counts characters: the offset of each, and of the end */
     size_t characters;
     yaml_document_t tree;
-    uint32_t *first_values; /* for each scalar node, 1 + the value where it first stood */
+    struct {
+        uint32_t whole, assigned;
+    } * first; /* for each scalar node, 1 + the value where it first stood */
     ct_text name;
 } walker;
 
@@ -114,19 +116,22 @@ static const char *text_of(const yaml_node_t *node)
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "?";
 }
 
-/* The size of NAME in an item "NAME=value", as Compose lists its variables; or 0. */
-static size_t assigned_name(const yaml_node_t *node)
+/* The size of NAME in an item "NAME=value", as Compose lists its variables; or 0. Outside
+ * `environment`, as under an anchor, the name must look like a variable's. */
+static size_t assigned_name(const yaml_node_t *node, bool in_environment)
 {
-    size_t size = strspn(text_of(node), SCAN_WORD);
-    return text_of(node)[size] == '=' ? size : 0;
+    const char *text = text_of(node);
+    size_t size = strspn(text, in_environment ? SCAN_WORD : SCAN_UPPER SCAN_DIGITS "_");
+    return text[size] == '=' && (in_environment || memchr(text, '_', size)) ? size : 0;
 }
 
 static void add_scalar(walker *w, int id, size_t skip)
 {
     document *doc = w->doc;
     const yaml_node_t *node = yaml_document_get_node(&w->tree, id);
-    if (w->first_values[id] && skip == 0) {
-        doc_refer(doc, w->first_values[id] - 1);
+    uint32_t *first = skip ? &w->first[id].assigned : &w->first[id].whole;
+    if (*first) {
+        doc_refer(doc, *first - 1);
     } else {
         file_scalar scalar = {offset_of(w, node->start_mark), offset_of(w, node->end_mark),
                               node->data.scalar.style, text_of(node) + skip,
@@ -134,8 +139,7 @@ static void add_scalar(walker *w, int id, size_t skip)
         file_scalar_narrow(doc, &scalar);
         scalar.from += skip;
         file_scalar_build(doc, &scalar);
-        if (skip == 0)
-            w->first_values[id] = doc->value_count + 1;
+        *first = doc->value_count + 1;
     }
     doc_finish(doc, w->name.size ? w->name.data : "value");
 }
@@ -144,11 +148,11 @@ static void walk_sequence(walker *w, const yaml_node_t *node, unsigned depth)
 {
     size_t name_size = w->name.size, index = 0;
     const char *dot = strrchr(ct_text_string(&w->name), '.');
-    bool variables = strcmp(dot ? dot + 1 : ct_text_string(&w->name), "environment") == 0;
+    bool in_environment = strcmp(dot ? dot + 1 : ct_text_string(&w->name), "environment") == 0;
     for (const yaml_node_item_t *item = node->data.sequence.items.start;
          item < node->data.sequence.items.top && !w->doc->fault; item++, index++) {
         const yaml_node_t *child = yaml_document_get_node(&w->tree, *item);
-        size_t assigned = variables ? assigned_name(child) : 0;
+        size_t assigned = assigned_name(child, in_environment);
         if (assigned) {
             name_push(&w->name, text_of(child), assigned);
             add_scalar(w, *item, assigned + 1);
@@ -244,13 +248,13 @@ static void walk_documents(walker *w)
     for (size_t number = 1, nodes = 1;
          nodes > 0 && !w->doc->fault && yaml_parser_load(&parser, &w->tree); number++) {
         nodes = (size_t)(w->tree.nodes.top - w->tree.nodes.start);
-        w->first_values = ct_alloc(nodes + 1, sizeof *w->first_values);
+        w->first = ct_alloc(nodes + 1, sizeof *w->first);
         name_cut(&w->name, 0);
         if (number > 1)
             ct_text_printf(&w->name, "document%zu", number);
         if (nodes > 0)
             walk(w, 1, 0);
-        ct_free(w->first_values);
+        ct_free(w->first);
         drop_tree(&w->tree);
     }
     end_parser(w, &parser);
@@ -259,6 +263,12 @@ static void walk_documents(walker *w)
 void file_parse_yaml(document *doc)
 {
     walker w = {.doc = doc};
+    /* libyaml copies a directive's prefix into every node that uses it, without a limit. */
+    if (scan_has(doc, doc->start, "%TAG") || strstr(doc->text, "\n%TAG") ||
+        strstr(doc->text, "\r%TAG")) {
+        doc_fail(doc, SIZE_MAX, "%TAG directives are not supported");
+        return;
+    }
     index_characters(&w);
     survey(&w);
     if (!doc->fault)
