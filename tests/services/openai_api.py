@@ -122,13 +122,13 @@ class Api:
                 "invalid_api_key",
             )
         code = key.refusal
+        claimed = behaviour.checks_project_header and request.headers.get("openai-project")
         if key.expires_at is not None and key.expires_at <= self.world.now():
             code = "expired_secret_key"
         elif key.project and key.project.archived:
             code = "not_authorized_invalid_project"
-        elif key.project and behaviour.checks_project_header:
-            if request.headers.get("openai-project", key.project.id) != key.project.id:
-                code = "mismatched_project"
+        elif key.project and claimed and claimed != key.project.id:
+            code = "mismatched_project"
         if code:
             raise ApiError(401, REFUSALS[code], code)
         key.last_used_at = self.world.now()

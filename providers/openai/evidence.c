@@ -1,0 +1,168 @@
+#include "evidence.h"
+#include "api.h"
+#include "scopes.h"
+
+enum { MOST_SCOPES = 500, TRIES_AFTER_EXPOSURE = 3 };
+
+void openai_evidence_drop(openai_evidence *evidence)
+{
+    json_decref(evidence->scopes);
+    *evidence = (openai_evidence){0};
+}
+
+static void replace_scopes(openai_evidence *evidence, json_t *scopes)
+{
+    json_decref(evidence->scopes);
+    evidence->scopes = scopes;
+}
+
+static void lower_to(openai_evidence *evidence, const json_t *ceiling)
+{
+    replace_scopes(evidence, openai_scopes_common(evidence->scopes, ceiling));
+}
+
+/* The order of the log is not documented, so it is taken from the times. Where two edits share
+ * a second, only what both grant is certain. */
+static void read_events(const json_t *events, const char *id, openai_evidence *evidence)
+{
+    int64_t latest = 0;
+    size_t index;
+    json_t *event;
+    json_array_foreach (events, index, event) {
+        const char *type = openai_text(event, "type");
+        bool edit = openai_same(type, "api_key.updated");
+        const json_t *details = json_object_get(event, type);
+        json_t *given = json_object_get(
+            json_object_get(details, edit ? "changes_requested" : "data"), "scopes");
+        int64_t time = openai_number(event, "effective_at");
+        if (!openai_same(id, ct_json_string(details, "id")) || !json_is_array(given) ||
+            json_array_size(given) > MOST_SCOPES || (evidence->edited && (!edit || time < latest)))
+            continue;
+        json_auto_t *scopes = json_array_size(given) ? json_incref(given) : openai_scopes_all();
+        if (evidence->edited && time == latest)
+            lower_to(evidence, scopes);
+        else
+            replace_scopes(evidence, json_incref(scopes));
+        evidence->exact = true;
+        evidence->edited = edit;
+        latest = time;
+    }
+}
+
+ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evidence *evidence)
+{
+    /* Not filtered by project: what an admin key does is filed under the default one. */
+    CT_SCOPED char *path = openai_path("/organization/audit_logs?resource_ids%5B%5D={}"
+                                       "&event_types%5B%5D=api_key.created"
+                                       "&event_types%5B%5D=api_key.updated",
+                                       id);
+    json_auto_t *events = json_array();
+    OPENAI_SCOPED_REPLY reply = {0};
+    openai_request request = {.path = path};
+    if (openai_pages(job, "read the audit log", request, events, &reply) != CT_OK)
+        return job->error->status;
+    read_events(events, id, evidence);
+    return CT_OK;
+}
+
+ct_status openai_try_beyond(const openai_job *job, const ct_secret *key, const json_t *scopes,
+                            openai_verdict *verdict)
+{
+    json_auto_t *nothing = json_object();
+    openai_request request = {.path = "/files?limit=1", .key = key};
+    *verdict = OPENAI_NO_VERDICT;
+    if (openai_scopes_cover(scopes, OPENAI_READ_FILES)) {
+        if (openai_scopes_cover(scopes, "api.responses.write"))
+            return CT_OK;
+        /* It names no model, so nothing is made or billed even if it is let in. */
+        request = (openai_request){"POST", "/responses", nothing, key, NULL, false};
+    }
+    OPENAI_SCOPED_REPLY reply = {0};
+    if (openai_send(job, "check the key's scopes", request, &reply) != CT_OK)
+        return job->error->status;
+    if (openai_lacks_scope(&reply))
+        *verdict = OPENAI_HOLDS;
+    else if (reply.http.status == 200)
+        *verdict = OPENAI_EXCEEDS;
+    return CT_OK;
+}
+
+/* A log that is down must not keep an exposed key alive. */
+static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
+{
+    ct_rotation *rotation = job->rotation;
+    const char *id = ct_json_string(openai_old(job), "id");
+    if (!id || openai_logged_scopes(job, id, evidence) == CT_OK)
+        return CT_OK;
+    int64_t tries = openai_number(rotation->journal, "log_tries") + 1;
+    json_object_set_new(rotation->journal, "log_tries", json_integer(tries));
+    if (rotation->scheduled || (job->error->status == CT_TRANSIENT && tries < TRIES_AFTER_EXPOSURE))
+        return job->error->status;
+    ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", job->error->message);
+    *job->error = (ct_error){0};
+    return CT_OK;
+}
+
+/* A person's custom roles limit the key too, and the new account will not have that limit. */
+static ct_status apply_roles(const openai_job *job, openai_evidence *evidence)
+{
+    CT_SCOPED char *path = openai_path("/projects/{}/users/{}/roles", openai_project(job),
+                                       openai_text(openai_old(job), "owner"));
+    json_auto_t *roles = json_array();
+    OPENAI_SCOPED_REPLY reply = {0};
+    openai_request request = {.path = path};
+    if (openai_pages(job, "list the owner's roles", request, roles, &reply) != CT_OK)
+        return job->error->status;
+    json_auto_t *permissions = json_array();
+    for (size_t i = 0; i < json_array_size(roles); i++)
+        json_array_extend(permissions, json_object_get(json_array_get(roles, i), "permissions"));
+    if (!json_array_size(permissions) || json_array_size(permissions) > MOST_SCOPES) {
+        evidence->exact = false;
+        return CT_OK;
+    }
+    if (!evidence->scopes)
+        evidence->scopes = openai_scopes_all();
+    lower_to(evidence, permissions);
+    return CT_OK;
+}
+
+/* Records can be out of date: the log may be off, or late. A key that is refused what they allow
+ * has been narrowed since. */
+static ct_status check_records(const openai_job *job, openai_evidence *evidence)
+{
+    const ct_rotation *rotation = job->rotation;
+    if (openai_flag(rotation->journal, "restricted") &&
+        openai_scopes_name(evidence->scopes, OPENAI_LIST_MODELS))
+        evidence->exact = false;
+    bool may_stay_whole = rotation->profile != CT_WORKLOAD && rotation->liveness == CT_LIVE;
+    if (!evidence->exact || !may_stay_whole || !openai_scopes_are_all(evidence->scopes))
+        return CT_OK;
+    openai_verdict verdict;
+    if (openai_try_beyond(job, rotation->old.secret, NULL, &verdict) != CT_OK)
+        return job->error->status;
+    evidence->exact = verdict != OPENAI_HOLDS;
+    return CT_OK;
+}
+
+ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
+{
+    const json_t *old = openai_old(job);
+    if (consult_log(job, evidence) != CT_OK)
+        return job->error->status;
+    json_t *recorded = json_object_get(json_object_get(job->rotation->lineage, "rights"), "scopes");
+    if (recorded && !evidence->edited) {
+        replace_scopes(evidence, json_deep_copy(recorded));
+        evidence->exact = true;
+    }
+    if (!openai_project(job))
+        return CT_OK;
+    ct_status status = CT_OK;
+    if (openai_is_preset(openai_text(old, "role")))
+        status = check_records(job, evidence);
+    else if (!openai_flag(old, "on_account"))
+        status = apply_roles(job, evidence);
+    bool no_bound = !evidence->exact && openai_scopes_are_all(evidence->scopes);
+    if (no_bound || !json_array_size(evidence->scopes))
+        openai_evidence_drop(evidence);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* A key does not show its scopes. These functions find out what can be known of them. */
+#ifndef PROVIDERS_OPENAI_EVIDENCE_H
+#define PROVIDERS_OPENAI_EVIDENCE_H
+
+#include "openai.h"
+
+typedef struct {
+    json_t *scopes; /* the most that the key can have; NULL when nothing is known */
+    bool exact;     /* and it has just these */
+    bool edited;    /* a person changed them after the key was made */
+} openai_evidence;
+
+void openai_evidence_drop(openai_evidence *evidence);
+#define OPENAI_SCOPED_EVIDENCE __attribute__((cleanup(openai_evidence_drop))) openai_evidence
+
+/* From the organization's audit log. A log that is off or forbidden is no error. */
+ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evidence *evidence);
+/* Of the old key: from the log, our lineage, its owner's roles and what it is seen to do. */
+ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence);
+
+typedef enum { OPENAI_NO_VERDICT, OPENAI_HOLDS, OPENAI_EXCEEDS } openai_verdict;
+
+/* Tries one harmless request that `scopes` do not allow, to see whether the key is held to them. */
+ct_status openai_try_beyond(const openai_job *job, const ct_secret *key, const json_t *scopes,
+                            openai_verdict *verdict);
+
+#endif

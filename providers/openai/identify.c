@@ -1,0 +1,199 @@
+/* Does the old key work, and which of the organization's keys is it? */
+#include "key.h"
+#include "listing.h"
+#include "locate.h"
+
+static const char *name_of(const json_t *named)
+{
+    const char *email = ct_json_string(named, "email");
+    const char *name = email ? email : openai_text(named, "name");
+    return *name ? name : openai_text(named, "id");
+}
+
+/* What later steps need of a listed key. */
+static json_t *summarise(const json_t *key, const json_t *projects)
+{
+    const json_t *owner = openai_owner_of(key);
+    const char *project = ct_json_string(key, "project");
+    const char *type = ct_json_string(json_object_get(key, "owner"), "type");
+    bool account = project && openai_same(type, "service_account") && *openai_text(owner, "id");
+    int64_t expires_at = openai_number(key, "expires_at");
+    int64_t created_at = openai_number(key, "created_at");
+    int64_t lifetime = created_at > 0 && expires_at > created_at ? expires_at - created_at : 0;
+    int64_t cents = openai_number(json_object_get(key, "spend_limit"), "threshold_amount");
+    return json_pack("{ss ss* ss ss ss ss sb sI sI}", "id", openai_text(key, "id"), "project",
+                     project, "project_name", name_of(openai_listed(projects, "by_id", project)),
+                     "owner", openai_text(owner, "id"), "owner_name", name_of(owner), "role",
+                     openai_text(owner, "role"), "on_account", account, "lifetime",
+                     (json_int_t)lifetime, "cents", (json_int_t)cents);
+}
+
+static void adopt(const openai_job *job, json_t *old)
+{
+    ct_rotation *rotation = job->rotation;
+    json_object_set_new(rotation->journal, "old", old);
+    const char *id = ct_json_string(old, "id");
+    const char *name = openai_text(old, "owner_name");
+    ct_rotation_note(rotation, CT_NOTE_PRINCIPAL, "%s", *name || !id ? name : id);
+    /* Keys of one owner do not disturb each other. */
+    ct_rotation_note(rotation, CT_NOTE_RESOURCE, "key %s", id ? id : rotation->tag);
+    if (id) {
+        ct_rotation_note(rotation, CT_NOTE_OLD_KEY, "%s", id);
+        openai_mark_handled(job->service, id);
+    }
+}
+
+static void note_reach(const openai_job *job)
+{
+    const json_t *old = openai_old(job);
+    const char *role = openai_text(old, "role");
+    if (!openai_project(job))
+        ct_rotation_note(job->rotation, CT_NOTE_REACH, "admin key of the whole organization");
+    else
+        ct_rotation_note(job->rotation, CT_NOTE_REACH, "%s project %s",
+                         openai_same(role, "owner")    ? "owner of"
+                         : openai_same(role, "member") ? "member of"
+                                                       : "custom roles in",
+                         openai_text(old, "project_name"));
+}
+
+/* Our record of the key, if we issued it in this organization. */
+static const json_t *own_record(const openai_job *job, const json_t *projects)
+{
+    const json_t *issued = json_object_get(job->rotation->lineage, "issued");
+    const char *project = ct_json_string(issued, "project");
+    return !project || openai_listed(projects, "by_id", project) ? issued : NULL;
+}
+
+/* Leaves `key` NULL when the recorded key is not listed. */
+static ct_status find_recorded(const openai_job *job, const json_t *record, json_t **key)
+{
+    json_auto_t *keys = NULL;
+    const char *project = ct_json_string(record, "project");
+    if (openai_listing(job, OPENAI_KEYS, project, OPENAI_ANY_AGE, &keys) != CT_OK)
+        return job->error->status;
+    *key = json_incref(openai_listed(keys, "by_id", openai_text(record, "id")));
+    return CT_OK;
+}
+
+static ct_status identify_live(const openai_job *job, const openai_reply *probe,
+                               const json_t *projects)
+{
+    ct_rotation *rotation = job->rotation;
+    const json_t *record = own_record(job, projects);
+    json_auto_t *key = NULL;
+    if (record && find_recorded(job, record, &key) != CT_OK)
+        return job->error->status;
+    if (!key && openai_locate(job, probe, &key) != CT_OK)
+        return job->error->status;
+    if (record && !openai_same(openai_text(record, "id"), openai_text(key, "id")))
+        return ct_fail(job->error, CT_FAILED, "the key works, but OpenAI no longer lists it as %s",
+                       openai_text(record, "id"));
+    rotation->created_at = openai_number(key, "created_at");
+    rotation->last_used_at = openai_number(key, "last_used_at");
+    adopt(job, summarise(key, projects));
+    json_object_set_new(rotation->journal, "restricted", json_boolean(openai_lacks_scope(probe)));
+    note_reach(job);
+    return CT_OK;
+}
+
+/* A dead key cannot be cross-checked, so only our own record says whose it was. */
+static ct_status place_dead(const openai_job *job, const json_t *record, const json_t *projects)
+{
+    const ct_rotation *rotation = job->rotation;
+    const char *project = ct_json_string(job->service->settings, "reissue_project");
+    const json_t *listed = openai_listed(projects, "by_id", project);
+    if (record) {
+        adopt(job, json_deep_copy(record));
+    } else if (!rotation->reissue) {
+        return CT_OK;
+    } else if (rotation->lineage) {
+        return ct_fail(job->error, CT_FOREIGN, "the key's project is not in this organization");
+    } else if (listed && openai_kind_of(rotation->old.secret) != OPENAI_ADMIN_KEY) {
+        adopt(job, json_pack("{ssssssss}", "project", project, "project_name", name_of(listed),
+                             "owner_name", name_of(listed), "role", "member"));
+    } else {
+        ct_fail(job->error, CT_REFUSED, "the key is dead, and nothing tells where it belonged");
+        return ct_hint(job->error, "for a project key, set the provider's `reissue_project` to "
+                                   "the id of an active project");
+    }
+    return CT_OK;
+}
+
+static ct_status is_still_listed(const openai_job *job, const json_t *record, bool *listed)
+{
+    const ct_secret *value = job->rotation->old.secret;
+    json_auto_t *found = NULL;
+    if (record) {
+        ct_status status = find_recorded(job, record, &found);
+        *listed = found != NULL;
+        return status;
+    }
+    openai_kind kind = openai_kind_of(value);
+    if (kind == OPENAI_LEGACY_KEY)
+        return CT_OK;
+    openai_list list = kind == OPENAI_ADMIN_KEY ? OPENAI_KEYS : OPENAI_ALL_KEYS;
+    if (openai_listing(job, list, NULL, OPENAI_ANY_AGE, &found) != CT_OK)
+        return job->error->status;
+    json_auto_t *matches = openai_matches(found, value);
+    *listed = json_array_size(matches) > 0;
+    return CT_OK;
+}
+
+static ct_status identify_dead(const openai_job *job, const openai_reply *probe,
+                               const json_t *projects)
+{
+    ct_rotation *rotation = job->rotation;
+    if (openai_is_misshapen(rotation->old.secret)) {
+        ct_fail(job->error, CT_MANUAL, "OpenAI refuses this value, but it is not a whole key");
+        return ct_hint(job->error, "the whole key may still work; put it in the report");
+    }
+    /* A key that was deleted a moment ago can answer either way. */
+    if (!ct_rotation_settle(rotation, true, job->service->settle_ms, "OpenAI's answers vary"))
+        return job->error->status;
+    const json_t *record = own_record(job, projects);
+    bool expired = openai_same(probe->code, "expired_secret_key");
+    bool remains = openai_answer_of(probe) == OPENAI_ARCHIVED;
+    if (!expired && !remains && is_still_listed(job, record, &remains) != CT_OK)
+        return job->error->status;
+    rotation->liveness = remains ? CT_REJECTED : CT_GONE;
+    ct_rotation_note(rotation, CT_NOTE_PROOF,
+                     "OpenAI keeps refusing it (401 %s) while the admin key works", probe->code);
+    return place_dead(job, record, projects);
+}
+
+static ct_status note_admin(const openai_job *job, const json_t *projects)
+{
+    const ct_secret *admin;
+    if (openai_admin(job, &admin) != CT_OK)
+        return job->error->status;
+    job->rotation->is_admin = ct_secret_equal(admin, job->rotation->old.secret);
+    const char *organization = ct_json_string(projects, "organization");
+    ct_rotation_note(job->rotation, CT_NOTE_ADMIN, "admin key of %s",
+                     organization ? organization : "the organization");
+    return CT_OK;
+}
+
+ct_status openai_identify(const openai_job *job)
+{
+    ct_rotation *rotation = job->rotation;
+    openai_kind kind = rotation->old.secret ? openai_kind_of(rotation->old.secret) : OPENAI_NO_KEY;
+    if (kind == OPENAI_NO_KEY)
+        return ct_fail(job->error, CT_MANUAL, "this is not an OpenAI key, so it was not sent");
+    OPENAI_SCOPED_REPLY probe = {0};
+    if (openai_probe(job, rotation->old.secret, NULL, &probe) != CT_OK)
+        return job->error->status;
+    bool alive = openai_is_alive(&probe);
+    if (alive)
+        rotation->liveness = CT_LIVE;
+    if (alive && kind == OPENAI_LEGACY_KEY) {
+        ct_fail(job->error, CT_MANUAL, "this is a legacy user key, which no API can delete");
+        return ct_hint(job->error, "have its owner delete it in OpenAI's dashboard, under User "
+                                   "API keys; then run this again to prove it dead");
+    }
+    json_auto_t *projects = NULL;
+    if (openai_listing(job, OPENAI_PROJECTS, NULL, OPENAI_ANY_AGE, &projects) != CT_OK ||
+        note_admin(job, projects) != CT_OK)
+        return job->error->status;
+    return alive ? identify_live(job, &probe, projects) : identify_dead(job, &probe, projects);
+}

@@ -1,0 +1,154 @@
+/* Minting the new key. */
+#include "account.h"
+#include "key.h"
+#include "listing.h"
+#include "rights.h"
+#include "scopes.h"
+
+static const char doing[] = "create the new key";
+
+static json_t *make_body(const openai_job *job, const json_t *rights)
+{
+    json_t *body = json_pack("{ss}", "name", openai_own_name(job->rotation).text);
+    json_t *scopes = json_object_get(rights, "scopes");
+    if (!openai_scopes_are_all(scopes))
+        json_object_set(body, "scopes", scopes);
+    if (openai_number(rights, "lifetime"))
+        json_object_set(body, "expires_in_seconds", json_object_get(rights, "lifetime"));
+    if (openai_number(rights, "cents"))
+        json_object_set_new(body, "spend_limit",
+                            json_pack("{sssssO}", "currency", "USD", "interval", "month",
+                                      "threshold_amount", json_object_get(rights, "cents")));
+    return body;
+}
+
+static ct_status mint(const openai_job *job, openai_reply *reply)
+{
+    const ct_rotation *rotation = job->rotation;
+    const char *project = openai_project(job);
+    CT_SCOPED char *path =
+        project ? openai_path("/organization/projects/{}/service_accounts/{}/api_keys", project,
+                              openai_target_account(job))
+                : ct_strdup("/organization/admin_api_keys");
+    json_auto_t *body = make_body(job, json_object_get(rotation->journal, "rights"));
+    openai_request request = {.path = path, .body = body};
+    if (openai_flag(rotation->journal, "by_itself"))
+        request.key = rotation->old.secret;
+    return openai_create(job, doing, "keys_sent", request, reply);
+}
+
+static bool give_up_limit(const openai_job *job, const char *name, const char *words)
+{
+    json_t *rights = json_object_get(job->rotation->journal, "rights");
+    if (!openai_number(rights, name))
+        return false;
+    json_object_set_new(rights, name, json_integer(0));
+    json_object_set_new(job->rotation->journal, "approximate", json_true());
+    ct_rotation_note(job->rotation, CT_NOTE_WARNING, "OpenAI did not give the new key %s", words);
+    return true;
+}
+
+/* Drops from the plan what OpenAI has refused and does not promise in its specification. False
+ * if there is nothing left to drop. */
+static bool ask_for_less(const openai_job *job, const openai_reply *reply)
+{
+    json_t *journal = job->rotation->journal;
+    if (openai_same(reply->param, "expires_in_seconds"))
+        return openai_same(reply->code, "unknown_parameter") &&
+               give_up_limit(job, "lifetime", "an expiry");
+    if (openai_same(reply->param, "spend_limit"))
+        return give_up_limit(job, "cents", "a spend limit");
+    json_t *rights = json_object_get(journal, "rights");
+    const json_t *scopes = json_object_get(rights, "scopes");
+    json_auto_t *fewer = openai_scopes_documented(scopes);
+    bool our_choice = job->rotation->profile == CT_WORKLOAD || openai_flag(journal, "approximate");
+    if (!our_choice || !json_array_size(fewer) || json_array_size(fewer) == json_array_size(scopes))
+        return false;
+    json_object_set(rights, "scopes", fewer);
+    return true;
+}
+
+/* With --revoke-first or --reissue, the old account can be gone by now. */
+static bool move_to_new_account(const openai_job *job)
+{
+    json_t *journal = job->rotation->journal;
+    if (json_object_get(journal, "account") || !openai_project(job) ||
+        !openai_is_preset(openai_text(openai_old(job), "role")))
+        return false;
+    json_object_set_new(journal, "home", json_string("new"));
+    return true;
+}
+
+static ct_status explain_refusal(const openai_job *job, const openai_reply *reply)
+{
+    openai_expect(job, doing, reply);
+    if (strcasestr(reply->message, "expir") || openai_same(reply->param, "expires_in_seconds"))
+        ct_hint(job->error, "if the organization limits how long keys last, add a rule with "
+                            "privileges: {expires: 90d}, within that limit");
+    if (openai_flag(job->rotation->journal, "by_itself") && !job->rotation->is_admin)
+        ct_hint(job->error, "this admin key cannot make its own replacement; make one in OpenAI's "
+                            "dashboard, then end this one with `credturn revoke`");
+    return job->error->status;
+}
+
+static void remember(const openai_job *job, const json_t *key)
+{
+    ct_rotation *rotation = job->rotation;
+    if (!json_is_integer(json_object_get(key, "expires_at")))
+        give_up_limit(job, "lifetime", "an expiry");
+    if (!json_is_object(json_object_get(key, "spend_limit")))
+        give_up_limit(job, "cents", "a spend limit");
+    openai_record_rights(job);
+    const json_t *rights = json_object_get(rotation->journal, "rights");
+    json_t *issued = json_deep_copy(openai_old(job));
+    json_object_set(issued, "id", json_object_get(key, "id"));
+    json_object_set_new(issued, "lifetime", json_integer(openai_number(rights, "lifetime")));
+    json_object_set_new(issued, "cents", json_integer(openai_number(rights, "cents")));
+    if (json_object_get(rotation->journal, "account")) {
+        openai_name name = openai_own_name(rotation);
+        json_object_update_new(issued, json_pack("{sssssssb}", "owner", openai_target_account(job),
+                                                 "owner_name", name.text, "role",
+                                                 openai_text(rights, "role"), "on_account", true));
+        ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", name.text);
+    }
+    json_object_set_new(rotation->memory, "issued", issued);
+    if (openai_number(key, "expires_at"))
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key expires at %s",
+                         ct_time_format(openai_number(key, "expires_at")).text);
+}
+
+static ct_status accept_key(const openai_job *job, const json_t *key)
+{
+    ct_rotation *rotation = job->rotation;
+    const char *value = openai_text(key, "value");
+    const char *id = openai_text(key, "id");
+    CT_SCOPED_SECRET secret = ct_secret_new(value, strlen(value));
+    ct_secret_guard(secret);
+    /* The value goes into files that shells read, so it must be no more than a key. */
+    if (!*id || !openai_is_plain(secret))
+        return ct_fail(job->error, CT_IN_DOUBT, "cannot %s: the reply holds no usable key", doing);
+    rotation->fresh.secret = ct_secret_copy(secret);
+    json_object_set_new(rotation->journal, "key", json_string(id));
+    json_object_del(rotation->journal, "pending");
+    openai_mark_handled(job->service, id);
+    ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", id);
+    remember(job, key);
+    return CT_OK;
+}
+
+ct_status openai_issue(const openai_job *job)
+{
+    if (job->rotation->fresh.secret)
+        return CT_OK;
+    /* A key's value is shown once, so one whose reply was lost is of no use. */
+    if (openai_flag(job->rotation->journal, "pending") && openai_discard(job, NULL) != CT_OK)
+        return job->error->status;
+    OPENAI_SCOPED_REPLY reply = {0};
+    do {
+        if ((openai_project(job) && openai_prepare_account(job) != CT_OK) ||
+            mint(job, &reply) != CT_OK)
+            return job->error->status;
+    } while ((reply.http.status == 400 && ask_for_less(job, &reply)) ||
+             (openai_is_missing(&reply) && move_to_new_account(job)));
+    return reply.http.status == 200 ? accept_key(job, reply.json) : explain_refusal(job, &reply);
+}

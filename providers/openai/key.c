@@ -1,0 +1,135 @@
+#include "key.h"
+
+#include <string.h>
+
+/* "OpenAI" in base64. Other vendors use "sk-" too, but only OpenAI's keys hold this. */
+static const char marker[] = "T3BlbkFJ";
+enum { MARKER_SIZE = sizeof marker - 1, SHORTEST_HALF = 4, SHORTEST_KEY = 19, LONGEST_KEY = 512 };
+
+static const struct {
+    const char *prefix;
+    openai_kind kind;
+} prefixes[] = {
+    {"sk-proj-", OPENAI_PROJECT_KEY},    {"sk-svcacct-", OPENAI_PROJECT_KEY},
+    {"sk-service-", OPENAI_PROJECT_KEY}, {"sk-admin-", OPENAI_ADMIN_KEY},
+    {"sk-None-", OPENAI_LEGACY_KEY},     {"sk-", OPENAI_LEGACY_KEY},
+};
+
+/* A key is a prefix, a head, the marker and a tail. */
+typedef struct {
+    openai_kind kind;
+    size_t head, tail;
+} shape;
+
+static bool is_key_byte(char byte)
+{
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') ||
+           (byte >= '0' && byte <= '9') || byte == '-' || byte == '_';
+}
+
+static bool is_filler(const char *head, size_t size)
+{
+    return memcmp(head, head + 1, size - 1) == 0;
+}
+
+static shape shape_of(const char *bytes, size_t size)
+{
+    for (size_t i = 0; i < CT_COUNT(prefixes) && size <= LONGEST_KEY; i++) {
+        size_t skip = strlen(prefixes[i].prefix);
+        if (size < skip || memcmp(bytes, prefixes[i].prefix, skip) != 0)
+            continue;
+        const char *head = bytes + skip;
+        const char *middle = memmem(head, size - skip, marker, MARKER_SIZE);
+        if (!middle)
+            break;
+        shape found = {.kind = prefixes[i].kind, .head = (size_t)(middle - head)};
+        found.tail = size - skip - found.head - MARKER_SIZE;
+        /* With only "sk-" to go by, a hyphen ends another vendor's prefix, as in "sk-ant-". */
+        bool other_vendor = i == CT_COUNT(prefixes) - 1 && memchr(head, '-', found.head);
+        if (other_vendor || found.head < SHORTEST_HALF || found.tail < SHORTEST_HALF ||
+            is_filler(head, found.head))
+            break;
+        return found;
+    }
+    return (shape){.kind = OPENAI_NO_KEY};
+}
+
+static void add_finding(const ct_variable *variable, const char *key, size_t size,
+                        ct_findings *found)
+{
+    ct_finding *finding = ct_findings_add(found);
+    finding->login.secret = ct_secret_new(key, size);
+    if (!(variable->flags & CT_VARIABLE_UNNAMED))
+        json_object_set_new(finding->facts, "variable", ct_json_text(variable->name));
+    size_t offset = (size_t)(key - ct_secret_expose(variable->value));
+    ct_finding_place(finding, (ct_place){variable, offset, size, CT_FIELD_SECRET, CT_PLAIN});
+}
+
+/* The key may follow other letters, as in "Bearer%20sk-proj-". */
+static void search_word(const ct_variable *variable, const char *word, const char *end,
+                        ct_findings *found)
+{
+    if (end - word > LONGEST_KEY)
+        word = end - LONGEST_KEY;
+    const char *start = memmem(word, (size_t)(end - word), "sk-", 3);
+    for (; start; start = memmem(start + 1, (size_t)(end - start - 1), "sk-", 3)) {
+        if (shape_of(start, (size_t)(end - start)).kind != OPENAI_NO_KEY) {
+            add_finding(variable, start, (size_t)(end - start), found);
+            return;
+        }
+    }
+}
+
+void openai_recognise(const ct_variables *seen, ct_findings *found)
+{
+    for (size_t i = 0; i < ct_variables_count(seen); i++) {
+        const ct_variable *variable = ct_variables_at(seen, i);
+        const char *rest = ct_secret_expose(variable->value);
+        const char *limit = rest + ct_secret_size(variable->value);
+        const char *word;
+        while ((word = memmem(rest, (size_t)(limit - rest), marker, MARKER_SIZE))) {
+            const char *end = word;
+            while (word > rest && is_key_byte(word[-1]))
+                word--;
+            while (end < limit && is_key_byte(*end))
+                end++;
+            search_word(variable, word, end, found);
+            rest = end;
+        }
+    }
+}
+
+bool openai_is_plain(const ct_secret *key)
+{
+    size_t size = ct_secret_size(key);
+    for (size_t i = 0; i < size; i++)
+        if (!is_key_byte(ct_secret_expose(key)[i]))
+            return false;
+    return size >= SHORTEST_KEY && size <= LONGEST_KEY;
+}
+
+openai_kind openai_kind_of(const ct_secret *key)
+{
+    return openai_is_plain(key) ? shape_of(ct_secret_expose(key), ct_secret_size(key)).kind
+                                : OPENAI_NO_KEY;
+}
+
+bool openai_is_misshapen(const ct_secret *key)
+{
+    shape found = shape_of(ct_secret_expose(key), ct_secret_size(key));
+    bool usual_head = found.head == 20 || found.head == 58 || found.head == 74;
+    return usual_head && found.tail != found.head;
+}
+
+/* The form is undocumented. Both "sk-proj-****abcd" and "sk-abc...def" have been seen. */
+bool openai_fits(const char *redacted, const ct_secret *key)
+{
+    size_t shown = strcspn(redacted, "*.");
+    const char *ending = redacted + shown + strspn(redacted + shown, "*.");
+    size_t ending_size = strlen(ending);
+    size_t size = ct_secret_size(key);
+    const char *bytes = ct_secret_expose(key);
+    return ending_size >= OPENAI_ENDING_SIZE && shown + ending_size <= size &&
+           memcmp(redacted, bytes, shown) == 0 &&
+           memcmp(ending, bytes + size - ending_size, ending_size) == 0;
+}

@@ -1,0 +1,100 @@
+/* The OpenAI provider's service, and its steps.
+ *
+ * The journal holds:
+ *   old            the old key: {id, project, project_name, owner, ...}; see identify.c
+ *   rights         what the new key and a new account get; see rights.h
+ *   approximate    those are not quite what the profile asks for
+ *   home           where the new key goes: "same" account, "new" account, or "either"
+ *   account, key   the ids of the account and the key that this rotation made
+ *   pending        a create was sent, and its outcome is not recorded
+ *   doubts         that has happened, so something of ours may still turn up
+ *
+ * The memory holds `issued` and `retired` (each in the form of `old`), `rights`, `original`
+ * and `deletes_keys`. */
+#ifndef PROVIDERS_OPENAI_OPENAI_H
+#define PROVIDERS_OPENAI_OPENAI_H
+
+#include <credturn/provider.h>
+#include <pthread.h>
+#include <string.h>
+
+/* Whether OpenAI deletes one key of a service account. Its documents say both yes and no. */
+typedef enum { OPENAI_UNTRIED, OPENAI_DELETES_KEYS, OPENAI_KEEPS_KEYS } openai_deletion;
+
+struct ct_service {
+    json_t *settings;
+    const char *base_url;
+    int64_t settle_ms;
+
+    pthread_mutex_t admin_lock;
+    ct_secret *admin; /* resolved at first use */
+
+    pthread_mutex_t trial_lock; /* held by the one rotation that finds out `deletion` */
+    _Atomic openai_deletion deletion;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t loaded;
+    struct openai_cached **cached;
+    json_t *cached_at; /* a listing's name to its place in `cached` */
+    json_t *handled;   /* ids of the keys that this process issues or retires */
+};
+
+/* One call of one step. */
+typedef struct {
+    ct_service *service;
+    ct_rotation *rotation; /* NULL outside a rotation */
+    ct_error *error;
+} openai_job;
+
+ct_status openai_identify(const openai_job *job);
+ct_status openai_plan(const openai_job *job);
+ct_status openai_issue(const openai_job *job);
+ct_status openai_verify(const openai_job *job);
+ct_status openai_revoke(const openai_job *job);
+ct_status openai_prove(const openai_job *job);
+ct_status openai_withdraw(const openai_job *job);
+ct_status openai_review(const openai_job *job);
+ct_status openai_recheck(const openai_job *job);
+ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
+
+/* False if either is NULL. */
+static inline bool openai_same(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+/* A string member, or "" when there is none. */
+static inline const char *openai_text(const json_t *object, const char *name)
+{
+    const char *text = ct_json_string(object, name);
+    return text ? text : "";
+}
+
+static inline int64_t openai_number(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+static inline bool openai_flag(const json_t *object, const char *name)
+{
+    return json_is_true(json_object_get(object, name));
+}
+
+static inline json_t *openai_old(const openai_job *job)
+{
+    return json_object_get(job->rotation->journal, "old");
+}
+
+/* NULL for an admin key. */
+static inline const char *openai_project(const openai_job *job)
+{
+    return ct_json_string(openai_old(job), "project");
+}
+
+/* These two roles can be given to a new account; any other stands for custom roles. */
+static inline bool openai_is_preset(const char *role)
+{
+    return openai_same(role, "member") || openai_same(role, "owner");
+}
+
+#endif

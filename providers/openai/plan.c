@@ -1,0 +1,128 @@
+/* Where the new key will go, and what will change. */
+#include "evidence.h"
+#include "rights.h"
+#include "scopes.h"
+
+/* The host has checked the owner's name. People also know a key by these. */
+static ct_status check_protection(const openai_job *job)
+{
+    const json_t *old = openai_old(job);
+    CT_SCOPED char *qualified =
+        ct_format("%s/%s", openai_text(old, "project_name"), openai_text(old, "owner_name"));
+    const char *names[] = {qualified, ct_json_string(old, "owner"), ct_json_string(old, "id"),
+                           openai_project(job)};
+    for (size_t i = 0; i < CT_COUNT(names); i++) {
+        if (names[i] && ct_is_protected(names[i])) {
+            ct_fail(job->error, CT_REFUSED, "%s is protected", names[i]);
+            return ct_hint(job->error, "rotate the key by hand, or take it out of `protect`");
+        }
+    }
+    return CT_OK;
+}
+
+static ct_status refuse_restricted_admin(const openai_job *job)
+{
+    ct_fail(job->error, CT_REFUSED,
+            "this admin key may be restricted, and OpenAI's API makes only unrestricted ones");
+    return ct_hint(job->error, "make its replacement in OpenAI's dashboard, then end this one "
+                               "with `credturn revoke`");
+}
+
+/* An admin key makes its own successor where it can. That keeps the owner, and gives nothing that
+ * the old key could not have taken. */
+static ct_status plan_admin_key(const openai_job *job)
+{
+    ct_rotation *rotation = job->rotation;
+    OPENAI_SCOPED_EVIDENCE evidence = {0};
+    if (openai_old_scopes(job, &evidence) != CT_OK)
+        return job->error->status;
+    bool by_itself = rotation->liveness == CT_LIVE && !rotation->revoke_first;
+    bool may_write = openai_scopes_cover(evidence.scopes, "api.management.write");
+    if (openai_flag(rotation->journal, "restricted") ||
+        (!may_write && (evidence.scopes || !by_itself)))
+        return refuse_restricted_admin(job);
+    if (evidence.scopes && !openai_scopes_are_all(evidence.scopes))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the new admin key is unrestricted, as is any that the old one can make; "
+                         "restrict it again in OpenAI's dashboard");
+    if (rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL) {
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the key keeps its rights: OpenAI's API cannot narrow an admin key");
+        rotation->profile = CT_KEEP;
+    }
+    if (rotation->is_admin)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "credturn itself uses this key; give it the new one before its next run");
+    json_int_t lifetime = openai_number(openai_old(job), "lifetime");
+    json_object_set_new(rotation->journal, "rights",
+                        json_pack("{sosI}", "scopes", openai_scopes_all(), "lifetime", lifetime));
+    json_object_set_new(rotation->journal, "by_itself", json_boolean(by_itself));
+    json_object_set_new(rotation->journal, "approximate",
+                        json_boolean(evidence.scopes && !openai_scopes_are_all(evidence.scopes)));
+    openai_record_rights(job);
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "create an admin key");
+    return CT_OK;
+}
+
+/* The same account keeps its roles, its usage history and its place in Terraform. */
+static const char *choose_home(const openai_job *job)
+{
+    ct_rotation *rotation = job->rotation;
+    const json_t *old = openai_old(job);
+    const char *role = openai_text(old, "role");
+    if (!openai_flag(old, "on_account")) {
+        if (rotation->strategy == CT_IN_PLACE)
+            ct_rotation_note(rotation, CT_NOTE_WARNING,
+                             "OpenAI's API makes no key for a person, so this is not in place");
+        return "new";
+    }
+    if (!openai_is_preset(role) && rotation->strategy == CT_SUCCESSOR)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the account stays, since a new one would not have its custom roles");
+    if (!openai_is_preset(role) || rotation->strategy == CT_IN_PLACE)
+        return "same";
+    const char *wanted = openai_text(json_object_get(rotation->journal, "rights"), "role");
+    bool promoted = openai_same(wanted, "owner") && !openai_same(role, "owner");
+    return promoted || rotation->strategy == CT_SUCCESSOR ? "new" : "either";
+}
+
+static ct_status plan_project_key(const openai_job *job)
+{
+    ct_rotation *rotation = job->rotation;
+    const json_t *old = openai_old(job);
+    if (openai_choose_rights(job) != CT_OK)
+        return job->error->status;
+    const char *home = choose_home(job);
+    json_object_set_new(rotation->journal, "home", json_string(home));
+    if (openai_same(home, "new"))
+        ct_rotation_note(rotation, CT_NOTE_CHANGE,
+                         "create a service account with a key in project %s",
+                         openai_text(old, "project_name"));
+    else
+        ct_rotation_note(rotation, CT_NOTE_CHANGE, "create a key for %s in project %s",
+                         openai_text(old, "owner_name"), openai_text(old, "project_name"));
+    return CT_OK;
+}
+
+ct_status openai_plan(const openai_job *job)
+{
+    ct_rotation *rotation = job->rotation;
+    const json_t *old = openai_old(job);
+    if (check_protection(job) != CT_OK)
+        return job->error->status;
+    if (rotation->is_admin && !rotation->replace) {
+        ct_fail(job->error, CT_REFUSED, "credturn itself uses this admin key");
+        return ct_hint(job->error, "rotate it, or configure another admin key and revoke it then");
+    }
+    if (rotation->replace &&
+        (openai_project(job) ? plan_project_key(job) : plan_admin_key(job)) != CT_OK)
+        return job->error->status;
+    if (openai_flag(rotation->lineage, "deletes_keys"))
+        json_object_set_new(rotation->memory, "deletes_keys", json_true());
+    bool unsure = openai_flag(old, "on_account") && !openai_flag(rotation->memory, "deletes_keys");
+    if (ct_json_string(old, "id"))
+        ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete key %s%s", openai_text(old, "id"),
+                         unsure ? " (with its account, if OpenAI insists and no other key is on it)"
+                                : "");
+    return CT_OK;
+}

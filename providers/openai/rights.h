@@ -1,0 +1,14 @@
+/* From a profile to the rights of the new project key. */
+#ifndef PROVIDERS_OPENAI_RIGHTS_H
+#define PROVIDERS_OPENAI_RIGHTS_H
+
+#include "openai.h"
+
+/* Writes the journal's `rights`: {scopes, role, lifetime, cents}, where 0 means no limit. Notes
+ * what is lost, and keeps in the memory what `original` will need. */
+ct_status openai_choose_rights(const openai_job *job);
+
+/* Makes the journal's `rights` the record of the new key. */
+void openai_record_rights(const openai_job *job);
+
+#endif
