@@ -57,20 +57,6 @@ ct_status ct_head_to_extend(ct_state *state, ct_link *link, ct_error *error)
     return CT_OK;
 }
 
-/* Names and ids, which never hold a secret. A weak password such as "postgres" may equal one, and
- * cutting it out there would spoil the record and give the password away. */
-static bool is_identifier(const char *name)
-{
-    static const char *const names[] = {
-        "variables", "provider", "service",       "principal",       "fingerprint", "admin",
-        "old_key",   "new_key",  "new_principal", "new_fingerprint", "rotation",    "step",
-        "state",     "trigger",  "profile",       "stores",          "command"};
-    for (size_t at = 0; at < CT_COUNT(names); at++)
-        if (!strcmp(name, names[at]))
-            return true;
-    return false;
-}
-
 static json_t *scrubbed_string(json_t *string)
 {
     if (!ct_holds_guarded(json_string_value(string), json_string_length(string)))
@@ -97,8 +83,7 @@ static json_t *scrubbed(json_t *value) /* NOLINT(misc-no-recursion): our own sha
         const char *name;
         copy = json_object();
         json_object_foreach (value, name, member)
-            json_object_set_new(copy, name,
-                                is_identifier(name) ? json_incref(member) : scrubbed(member));
+            json_object_set_new(copy, name, scrubbed(member));
         return copy;
     }
     return json_incref(value);

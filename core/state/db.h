@@ -5,7 +5,7 @@
 
 #include "core/util/util.h"
 
-enum { CT_DB_COLUMNS = 4, CT_DB_WAIT_MS = 30000 };
+enum { CT_DB_COLUMNS = 5, CT_DB_WAIT_MS = 30000 };
 
 /* `columns` last until the call returns, and SQL's NULL reads as "". It may not use the handle. */
 typedef ct_status ct_db_row(void *context, const char *const *columns, ct_error *error);

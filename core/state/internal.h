@@ -62,6 +62,7 @@ char *ct_trail_actor(const char *run);
 
 int64_t ct_run_lock(const char *run);
 ct_status ct_rotations_check(ct_state *state, ct_error *error); /* that every one unseals */
+ct_status ct_rotations_require_idle(ct_state *state, ct_error *error);
 /* Within a transaction: updates a rotation that this run owns, or with NULL erases it. */
 ct_status ct_rotation_store(ct_state *state, const char *id, const char *sealed, ct_error *error);
 ct_status ct_credential_merge(ct_state *state, const char *key, json_t *fields, ct_error *error);

@@ -67,6 +67,23 @@ ct_status ct_rotations_check(ct_state *state, ct_error *error)
     return list_rotations(state, NULL, error);
 }
 
+ct_status ct_rotations_require_idle(ct_state *state, ct_error *error)
+{
+    json_auto_t *rotations = json_array();
+    if (list_rotations(state, rotations, error))
+        return error->status;
+    size_t at;
+    const json_t *rotation;
+    json_array_foreach (rotations, at, rotation) {
+        if (json_is_true(json_object_get(rotation, "busy"))) {
+            ct_fail(error, CT_FAILED, "run %s is at work in %s", ct_json_string(rotation, "run"),
+                    state->where);
+            return ct_hint(error, "try again when it has finished");
+        }
+    }
+    return CT_OK;
+}
+
 /* A writer excludes the others while it lists. Otherwise a run could take a step and die between
  * our reading its rotation and testing its lock, and we would resume from the step before. */
 ct_status ct_state_rotations(ct_state *state, json_t **rotations, ct_error *error)

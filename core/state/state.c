@@ -77,7 +77,8 @@ static ct_status check_version_and_key(ct_state *state, ct_error *error)
     ct_digest our_id = ct_public_key_id(&state->keys.public_key);
     if (strcmp(key_id, our_id.hex) != 0) {
         ct_fail(error, CT_INVALID, "the state in %s was made with another key", state->where);
-        return ct_hint(error, "point `state_key` at that key, or restore the state's key file");
+        return ct_hint(error, "point `state_key` at that key; if credturn made it, it is the file "
+                              "`key` in the state's folder");
     }
     return CT_OK;
 }

@@ -1,0 +1,79 @@
+/* `evidence`: an incident or compliance report from the verified trail. */
+#include "core/evidence/evidence.h"
+#include "cmd/history.h"
+
+#include <string.h>
+
+static ct_status read_request(const cmd_arguments *arguments, ct_evidence_request *request,
+                              ct_error *error)
+{
+    request->run = cmd_value(arguments, "run");
+    if (request->run && (cmd_value(arguments, "since") || cmd_value(arguments, "until"))) {
+        ct_fail(error, CT_INVALID, "--run cannot go with --since or --until");
+        return ct_hint(error, "give --run for one incident, or the dates for a compliance report");
+    }
+    if (cmd_flag(arguments, "json") && cmd_value(arguments, "format"))
+        return ct_fail(error, CT_INVALID, "--json cannot go with --format");
+    return cmd_period(arguments, &request->since, &request->until, error);
+}
+
+static ct_status print(const ct_evidence *report, const char *format, ct_error *error)
+{
+    CT_SCOPED_TEXT output = {0};
+    if (format && !strcmp(format, "html"))
+        ct_evidence_html(report, &output);
+    else if (format && !strcmp(format, "csv"))
+        ct_evidence_csv(report, &output);
+    else
+        ct_evidence_markdown(report, &output);
+    return cmd_write(output.data, output.size, error) ? error->status : cmd_flush(error);
+}
+
+static int run_evidence(const cmd_arguments *arguments)
+{
+    ct_error error;
+    ct_evidence_request request;
+    CT_SCOPED_CONFIG config = NULL;
+    CT_SCOPED_STATE state = NULL;
+    CT_SCOPED_EVIDENCE report = {0};
+    if (read_request(arguments, &request, &error) || cmd_config(arguments, &config, &error) ||
+        ct_state_open(config, CT_STATE_READ, &state, &error) ||
+        (ct_state_is_new(state) && cmd_no_state(state, &error)) ||
+        ct_evidence_gather(state, config, &request, &report, &error))
+        return cmd_fail(&error);
+    if (cmd_flag(arguments, "json")) {
+        json_auto_t *output = ct_evidence_json(&report);
+        cmd_print_json(output);
+    } else if (print(&report, cmd_value(arguments, "format"), &error)) {
+        return cmd_fail(&error);
+    }
+    if (!cmd_flag(arguments, "quiet"))
+        cmd_say(stderr, CMD_PLAIN, "", "verified the audit trail: %lld records, intact",
+                (long long)report.verdict.records);
+    return CMD_EXIT_OK;
+}
+
+const cmd_command cmd_evidence = {
+    .name = "evidence",
+    .summary = "Write an incident or compliance report",
+    .description = "Verifies the audit trail, then reports from it. With --run: that incident's "
+                   "timeline, time to containment, rights removed and open work. With --since or "
+                   "--until: each credential's rotations, age and lapses. With neither: the latest "
+                   "incident, or if there has been none, compliance so far.",
+    .examples =
+        (const char *const[]){
+            "credturn evidence --format html > incident.html",
+            "credturn evidence --since 2026-01-01 --until 2026-12-31 --format csv", NULL},
+    .options =
+        (const cmd_option[]){
+            {.name = "run", .value = "ID", .help = "Report on this run, as `log` names it"},
+            CMD_SINCE_OPTION,
+            CMD_UNTIL_OPTION,
+            {.name = "format",
+             .value = "FORMAT",
+             .help = "The default is markdown",
+             .choices = "markdown|html|csv"},
+            {0},
+        },
+    .run = run_evidence,
+};

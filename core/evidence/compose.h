@@ -1,0 +1,41 @@
+/* What the two kinds of report are put together with. Functions take over the JSON values. */
+#ifndef CORE_EVIDENCE_COMPOSE_H
+#define CORE_EVIDENCE_COMPOSE_H
+
+#include "evidence.h"
+#include "lives.h"
+
+#define CT_COLUMNS(name, ...) static const char *const name[] = {__VA_ARGS__, NULL}
+#define CT_ROW(table, ...) ct_table_add_row(table, (json_t *const[]){__VA_ARGS__, NULL})
+
+ct_evidence_table *ct_evidence_add_table(ct_evidence *report, const char *heading,
+                                         const char *const *columns, const char *when_empty);
+void ct_table_add_row(ct_evidence_table *table, json_t *const *cells);
+void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text);
+ct_lane *ct_evidence_add_lane(ct_evidence *report, const ct_life *life, json_t *remark);
+void ct_lane_add(ct_lane *lane, ct_shape_kind kind, int64_t from_ms, int64_t to_ms);
+
+/* Cells. A time of 0, and a member that is missing, give null. */
+json_t *ct_cell_time(int64_t ms);          /* 2026-01-31T09:30:00Z */
+json_t *ct_cell_moment(int64_t ms);        /* 2026-01-31T09:30:00.250Z */
+json_t *ct_cell_date(int64_t ms);          /* 2026-01-31 */
+json_t *ct_cell_span(int64_t ms);          /* 2.5 s, 3 h 20 min, 14.2 days */
+json_t *ct_cell_name(const ct_life *life); /* its first few variables */
+json_t *ct_cell_fact(const ct_life *life, const char *name);
+json_t *ct_cell_list(const json_t *strings, const char *separator);
+json_t *ct_cell_count(size_t count, const char *noun); /* 1 lapse, 2 lapses */
+
+/* Each verifies the trail as it reads it. `run` and `since` are as in ct_evidence_request. */
+ct_status ct_compose_incident(ct_state *state, const char *run, ct_evidence *report,
+                              ct_error *error);
+ct_status ct_compose_compliance(ct_state *state, const ct_config *config,
+                                const ct_evidence_request *request, ct_evidence *report,
+                                ct_error *error);
+ct_status ct_evidence_read(ct_state *state, ct_trail_visit *visit, void *context,
+                           ct_evidence *report, ct_error *error);
+
+/* Adds the timeline as SVG; and text, escaped for HTML. */
+void ct_picture_svg(const ct_evidence *report, ct_text *output);
+void ct_text_add_html(ct_text *output, const char *text);
+
+#endif

@@ -1,0 +1,66 @@
+/* Incident and compliance reports: gathered from the verified trail, then written in any format. */
+#ifndef CORE_EVIDENCE_EVIDENCE_H
+#define CORE_EVIDENCE_EVIDENCE_H
+
+#include "core/state/trail.h"
+
+/* All text in a report is plain. Each format escapes it in its own way. */
+typedef struct {
+    const char *heading;
+    const char *const *columns; /* ending in NULL */
+    const char *when_empty;
+    json_t *rows; /* arrays of strings; in `data`, also of numbers and nulls */
+} ct_evidence_table;
+
+/* In the order in which they are drawn. */
+typedef enum {
+    CT_SHAPE_IN_USE,   /* a bar */
+    CT_SHAPE_AT_RISK,  /* a bar: exposed, or past its age */
+    CT_SHAPE_REPLACED, /* a mark */
+    CT_SHAPE_DEAD,     /* a mark */
+    CT_SHAPE_KINDS,
+} ct_shape_kind;
+
+typedef struct {
+    ct_shape_kind kind;
+    int64_t from_ms, to_ms;
+} ct_shape;
+
+typedef struct {
+    char *label, *remark;
+    ct_list shapes;
+} ct_lane;
+
+typedef struct {
+    const char *kind, *title;
+    char *subtitle, *finding;
+    bool alarming; /* the finding is bad news */
+    json_t *facts; /* label to text */
+    struct {
+        int64_t from_ms, to_ms;
+        const char *legend[CT_SHAPE_KINDS]; /* NULL for a kind that is not used */
+        ct_list lanes;
+    } picture;
+    ct_list tables;
+    ct_evidence_table data; /* one row for each credential value, for CSV and JSON */
+    ct_verdict verdict;
+} ct_evidence;
+
+typedef struct {
+    const char *run;      /* or NULL */
+    int64_t since, until; /* Unix seconds, inclusive; INT64_MIN and INT64_MAX if not given */
+} ct_evidence_request;
+
+/* Fails if the trail does not verify. `report` starts as {0}. */
+ct_status ct_evidence_gather(ct_state *state, const ct_config *config,
+                             const ct_evidence_request *request, ct_evidence *report,
+                             ct_error *error);
+void ct_evidence_drop(ct_evidence *report);
+#define CT_SCOPED_EVIDENCE __attribute__((cleanup(ct_evidence_drop))) ct_evidence
+
+void ct_evidence_markdown(const ct_evidence *report, ct_text *output);
+void ct_evidence_html(const ct_evidence *report, ct_text *output);
+void ct_evidence_csv(const ct_evidence *report, ct_text *output);
+json_t *ct_evidence_json(const ct_evidence *report);
+
+#endif

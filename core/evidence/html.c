@@ -1,0 +1,112 @@
+/* A report as one printable page that loads nothing and runs nothing. */
+#include "compose.h"
+
+#include <string.h>
+
+static const char head[] =
+    "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+    "style-src 'unsafe-inline'\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<style>\n"
+    "body{font:14px/1.45 system-ui,sans-serif;color:#1c2530;background:#fff;max-width:960px;"
+    "margin:2.5em auto;padding:0 1.2em;print-color-adjust:exact}\n"
+    "h1{font-size:1.8em;line-height:1.2;margin:0}\n"
+    "h2{font-size:1.15em;margin:1.8em 0 .4em;break-after:avoid}\n"
+    ".subtitle{color:#55616e;margin:.3em 0 1.2em}\n"
+    ".finding{font-size:1.1em;font-weight:600;padding:.7em 1em;border-left:4px solid #1d7a4d;"
+    "background:#edf7f1}\n"
+    ".alarming{border-color:#b42318;background:#fdf0ee}\n"
+    "dl{display:grid;grid-template-columns:max-content 1fr;gap:.25em 1.4em;font-size:.93em}\n"
+    "dt{color:#55616e}dd{margin:0;overflow-wrap:anywhere}\n"
+    "svg{display:block;width:100%;height:auto;margin:1.4em 0;break-inside:avoid}\n"
+    "table{width:100%;border-collapse:collapse;font-size:.93em}\n"
+    "th,td{text-align:left;vertical-align:top;padding:.4em 1em .4em 0;"
+    "border-bottom:1px solid #dde2e7}\n"
+    "th{color:#55616e;font-weight:600;border-color:#8793a0}tr{break-inside:avoid}\n"
+    ".short{white-space:nowrap}.long{overflow-wrap:anywhere;min-width:9em}\n"
+    "@media screen and (max-width:760px){section{overflow-x:auto}dl{display:block}}\n"
+    "@page{margin:16mm}@media print{body{font-size:10.5px;margin:0;padding:0;max-width:none}}\n"
+    "</style>\n";
+
+void ct_text_add_html(ct_text *output, const char *text)
+{
+    CT_SCOPED_TEXT printable = {0};
+    ct_text_add_printable(&printable, text ? text : "", text ? strlen(text) : 0);
+    for (size_t at = 0; at < printable.size; at++) {
+        char byte = printable.data[at];
+        if (strchr("<>&\"'", byte))
+            ct_text_printf(output, "&#%d;", byte);
+        else
+            ct_text_putc(output, byte);
+    }
+}
+
+/* `class` may be NULL. */
+static void add_element(ct_text *output, const char *tag, const char *class, const char *text)
+{
+    if (class)
+        ct_text_printf(output, "<%s class=\"%s\">", tag, class);
+    else
+        ct_text_printf(output, "<%s>", tag);
+    ct_text_add_html(output, text);
+    ct_text_printf(output, "</%s>\n", tag);
+}
+
+/* Times and short names stay on one line. Only a word too long for its column is broken. */
+static const char *class_of(const char *text)
+{
+    enum { SHORT = 24 };
+    if (!text || strlen(text) <= SHORT)
+        return "short";
+    for (size_t word; *text; text += word + (text[word] != '\0'))
+        if ((word = strcspn(text, " ")) > SHORT + 4)
+            return "long";
+    return NULL;
+}
+
+static void add_table(ct_text *output, const ct_evidence_table *table)
+{
+    ct_text_puts(output, "<table>\n<thead><tr>\n");
+    for (const char *const *column = table->columns; *column; column++)
+        add_element(output, "th", NULL, *column);
+    ct_text_puts(output, "</tr></thead>\n<tbody>\n");
+    size_t line, at;
+    const json_t *row, *cell;
+    json_array_foreach (table->rows, line, row) {
+        ct_text_puts(output, "<tr>\n");
+        json_array_foreach (row, at, cell)
+            add_element(output, "td", class_of(json_string_value(cell)), json_string_value(cell));
+        ct_text_puts(output, "</tr>\n");
+    }
+    ct_text_puts(output, "</tbody>\n</table>\n");
+}
+
+void ct_evidence_html(const ct_evidence *report, ct_text *output)
+{
+    ct_text_puts(output, head);
+    CT_SCOPED char *title = ct_format("%s: %s", report->title, report->subtitle);
+    add_element(output, "title", NULL, title);
+    ct_text_puts(output, "</head>\n<body>\n");
+    add_element(output, "h1", NULL, report->title);
+    add_element(output, "p", "subtitle", report->subtitle);
+    add_element(output, "p", report->alarming ? "finding alarming" : "finding", report->finding);
+    ct_picture_svg(report, output);
+    ct_text_puts(output, "<dl>\n");
+    const char *label;
+    const json_t *text;
+    json_object_foreach (report->facts, label, text) {
+        add_element(output, "dt", NULL, label);
+        add_element(output, "dd", NULL, json_string_value(text));
+    }
+    ct_text_puts(output, "</dl>\n");
+    CT_EACH (ct_evidence_table, table, &report->tables) {
+        ct_text_puts(output, "<section>\n");
+        add_element(output, "h2", NULL, table->heading);
+        if (json_array_size(table->rows))
+            add_table(output, table);
+        else
+            add_element(output, "p", NULL, table->when_empty);
+        ct_text_puts(output, "</section>\n");
+    }
+    ct_text_puts(output, "</body>\n</html>\n");
+}

@@ -1,0 +1,154 @@
+#include "lives.h"
+
+#include <string.h>
+
+static const char *const identity[] = {
+    "variables",     "provider", "service", "principal",       "old_key", "admin",
+    "new_principal", "new_key",  "trigger", "new_fingerprint", NULL};
+static const char *const replacement[] = {"new_principal", "new_key", "new_fingerprint", NULL};
+static const char *const outcome[] = {"state", "run", "old_live", NULL};
+static const char *const advice[] = {"error", "next", NULL};
+static const char *const findings[] = {"proof", "privileges", "warnings", "review", "stores", NULL};
+
+const char *ct_life_text(const ct_life *life, const char *name)
+{
+    return ct_record_text(life->facts, name);
+}
+
+int64_t ct_seconds_member_ms(const json_t *object, const char *name)
+{
+    json_int_t seconds = json_integer_value(json_object_get(object, name));
+    return seconds > 0 && seconds < INT64_C(1) << 40 ? seconds * 1000 : 0;
+}
+
+ct_life *ct_lives_find(ct_lives *lives, const char *fingerprint, const char *service)
+{
+    void **first = ct_map_slot(&lives->by_fingerprint, fingerprint, strlen(fingerprint));
+    ct_life *life = *first;
+    while (life && *service && *ct_life_text(life, "service") &&
+           !ct_record_is(life->facts, "service", service))
+        life = life->twin;
+    if (!life) {
+        life = ct_alloc(1, sizeof *life);
+        life->facts = json_pack("{s:s}", "fingerprint", fingerprint);
+        life->twin = *first;
+        *first = life;
+        ct_list_add(&lives->all, life);
+    }
+    if (*service)
+        json_object_set_new(life->facts, "service", json_string(service));
+    return life;
+}
+
+static void learn(ct_life *life, const json_t *record, const char *const *names)
+{
+    for (; *names; names++) {
+        json_t *value = json_object_get(record, *names);
+        if (value && !json_is_null(value))
+            json_object_set(life->facts, *names, value);
+    }
+}
+
+static void forget(ct_life *life, const char *const *names)
+{
+    for (; *names; names++)
+        json_object_del(life->facts, *names);
+}
+
+static void add_outcome(const ct_lives *lives, ct_life *life, const json_t *record, int64_t time)
+{
+    if (json_is_true(json_object_get(record, "old_live")))
+        life->proven = life->found_dead = life->ended = 0;
+    forget(life, outcome);
+    forget(life, advice);
+    learn(life, record, outcome);
+    if (lives->detailed) {
+        learn(life, record, advice);
+        learn(life, record, findings);
+    }
+    if (ct_seconds_member_ms(record, "created_at"))
+        life->born = ct_seconds_member_ms(record, "created_at");
+    if (ct_seconds_member_ms(record, "max_age"))
+        life->max_age_ms = ct_seconds_member_ms(record, "max_age");
+    if (ct_record_is(record, "state", "already-dead") && !life->found_dead)
+        life->ended = life->found_dead = time;
+}
+
+static void add_step(ct_life *life, const char *event, int64_t time)
+{
+    if (!strcmp(event, "exposed") && !life->exposed)
+        life->exposed = time;
+    else if (!strcmp(event, "planned") && !life->planned)
+        life->planned = time;
+    else if (!strcmp(event, "issued"))
+        life->issued = time;
+    else if (!strcmp(event, "delivered"))
+        life->replaced = time;
+    else if (!strcmp(event, "proven"))
+        life->ended = life->proven = time;
+    else if (!strcmp(event, "rolled-back") || !strcmp(event, "withdrawn"))
+        life->issued = life->replaced = 0;
+}
+
+/* A later report of a value that we have retired says nothing new, unless it works again. */
+static bool is_old_news(const ct_life *life, const json_t *record)
+{
+    bool ends_the_rotation = ct_record_is(record, "state", "rotated") ||
+                             ct_record_is(record, "state", "revoked") ||
+                             ct_record_is(record, "state", "failed");
+    return life->proven && !ends_the_rotation && !ct_record_is(record, "event", "proven") &&
+           !json_is_true(json_object_get(record, "old_live"));
+}
+
+static void add_ack(ct_life *life, const json_t *record, int64_t time)
+{
+    life->acked = time;
+    learn(life, record, (const char *const[]){"note", NULL});
+    if (!json_object_get(life->facts, "variables"))
+        learn(life, record, (const char *const[]){"variables", NULL});
+}
+
+void ct_lives_add_record(ct_lives *lives, const json_t *record)
+{
+    const char *fingerprint = ct_record_text(record, "fingerprint");
+    const char *event = ct_record_text(record, "event");
+    if (!*fingerprint)
+        return;
+    int64_t time = ct_record_time_ms(record);
+    ct_life *life = ct_lives_find(lives, fingerprint, ct_record_text(record, "service"));
+    if (!life->first_seen)
+        life->first_seen = time;
+    if (!strcmp(event, "ack")) {
+        for (; life; life = life->twin)
+            add_ack(life, record, time);
+        return;
+    }
+    if (is_old_news(life, record))
+        return;
+    learn(life, record, identity);
+    add_step(life, event, time);
+    if (!strcmp(event, "outcome")) {
+        add_outcome(lives, life, record, time);
+    } else if (!strcmp(event, "planned")) {
+        /* A new attempt: an earlier outcome, or a note that closed it, no longer stands. */
+        forget(life, outcome);
+        forget(life, advice);
+        life->acked = 0;
+    } else if (!strcmp(event, "proven")) {
+        forget(life, outcome);
+        forget(life, advice);
+        learn(life, record, (const char *const[]){"run", lives->detailed ? "proof" : NULL, NULL});
+    }
+    if (!life->issued && !life->replaced)
+        forget(life, replacement);
+}
+
+void ct_lives_drop(ct_lives *lives)
+{
+    CT_EACH (ct_life, life, &lives->all) {
+        json_decref(life->facts);
+        ct_free(life);
+    }
+    ct_list_drop(&lives->all);
+    ct_map_drop(&lives->by_fingerprint);
+}

@@ -1,0 +1,125 @@
+/* The timeline picture: a lane for each credential. Its shapes differ in form or shade as well as
+ * in colour, so that it survives a grey printer. */
+#include "compose.h"
+
+#include <string.h>
+
+enum { WIDTH = 960, LEFT = 215, RIGHT = 840, TOP = 26, LANE = 26, LANES = 30, LABEL_LENGTH = 24 };
+
+static double x_of(const ct_evidence *report, int64_t ms)
+{
+    int64_t from = report->picture.from_ms, to = report->picture.to_ms;
+    if (ms <= from)
+        return LEFT;
+    return ms >= to ? RIGHT : LEFT + (RIGHT - LEFT) * (double)(ms - from) / (double)(to - from);
+}
+
+static void add_shape(ct_text *svg, ct_shape_kind kind, double from, double to, int y)
+{
+    if (kind == CT_SHAPE_REPLACED)
+        ct_text_printf(svg,
+                       "<path d=\"M%.1f %dl7 7-7 7-7-7z\" fill=\"#fff\" stroke=\"#1c2530\" "
+                       "stroke-width=\"1.5\"/>\n",
+                       from, y - 7);
+    else if (kind == CT_SHAPE_DEAD)
+        ct_text_printf(svg,
+                       "<circle cx=\"%.1f\" cy=\"%d\" r=\"5\" fill=\"#14532d\" stroke=\"#fff\"/>\n",
+                       from, y);
+    else
+        ct_text_printf(
+            svg, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"10\" fill=\"%s\"/>\n", from,
+            y - 5, to - from > 2 ? to - from : 2, kind == CT_SHAPE_AT_RISK ? "#d9483b" : "#bccbdb");
+}
+
+static void add_label(ct_text *svg, double x, int y, const char *anchor, const char *text)
+{
+    ct_text_printf(svg, "<text x=\"%.1f\" y=\"%d\" text-anchor=\"%s\">", x, y + 4, anchor);
+    ct_text_add_html(svg, text);
+    ct_text_puts(svg, "</text>\n");
+}
+
+static char *shortened(const char *text)
+{
+    size_t size = strlen(text), at = 0;
+    uint32_t code_point;
+    for (int count = 0; at < size && count < LABEL_LENGTH; count++) {
+        size_t step = ct_utf8_decode(text + at, size - at, &code_point);
+        at += step ? step : 1;
+    }
+    return ct_format("%.*s%s", (int)at, text, at < size ? "..." : "");
+}
+
+static void add_lane(ct_text *svg, const ct_evidence *report, const ct_lane *lane, int y)
+{
+    CT_SCOPED char *label = shortened(lane->label);
+    add_label(svg, 0, y, "start", label);
+    add_label(svg, RIGHT + 14, y, "start", lane->remark);
+    for (ct_shape_kind kind = 0; kind < CT_SHAPE_KINDS; kind++)
+        CT_EACH (ct_shape, shape, &lane->shapes)
+            if (shape->kind == kind)
+                add_shape(svg, kind, x_of(report, shape->from_ms), x_of(report, shape->to_ms), y);
+}
+
+static void add_axis(ct_text *svg, const ct_evidence *report, int bottom)
+{
+    enum { TICKS = 4, DAY = 86400000 };
+    int64_t from = report->picture.from_ms, length = report->picture.to_ms - from;
+    for (int tick = 0; tick <= TICKS; tick++) {
+        int64_t offset = length * tick / TICKS;
+        double x = LEFT + (RIGHT - LEFT) * (double)tick / TICKS;
+        json_auto_t *text = length >= TICKS * (int64_t)DAY ? ct_cell_date(from + offset)
+                            : tick                         ? ct_cell_span(offset)
+                                                           : ct_cell_time(from);
+        ct_text_printf(svg, "<path d=\"M%.1f %dV%d\" stroke=\"#dde2e7\"/>\n", x, TOP - 6, bottom);
+        add_label(svg, x, 8, "middle", json_string_value(text));
+    }
+}
+
+static void add_legend(ct_text *svg, const ct_evidence *report, int y)
+{
+    double x = LEFT;
+    for (ct_shape_kind kind = 0; kind < CT_SHAPE_KINDS; kind++) {
+        const char *text = report->picture.legend[kind];
+        if (!text)
+            continue;
+        add_shape(svg, kind, kind >= CT_SHAPE_REPLACED ? x + 11 : x, x + 18, y);
+        add_label(svg, x + 25, y, "start", text);
+        x += 55 + 6.5 * (double)strlen(text);
+    }
+}
+
+static bool is_open_or_late(const ct_evidence *report, const ct_lane *lane)
+{
+    CT_EACH (ct_shape, shape, &lane->shapes)
+        if (shape->kind == CT_SHAPE_AT_RISK &&
+            (report->picture.legend[CT_SHAPE_IN_USE] || shape->to_ms == INT64_MAX))
+            return true;
+    return false;
+}
+
+void ct_picture_svg(const ct_evidence *report, ct_text *output)
+{
+    /* Bad news comes first, since not every lane may fit. */
+    CT_SCOPED_LIST lanes = {0};
+    for (int bad = 1; bad >= 0; bad--)
+        CT_EACH (ct_lane, lane, &report->picture.lanes)
+            if (lanes.count < LANES && is_open_or_late(report, lane) == bad)
+                ct_list_add(&lanes, lane);
+    if (!lanes.count)
+        return;
+    int bottom = TOP + LANE * (int)lanes.count, y = TOP - LANE / 2;
+    ct_text_printf(output,
+                   "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Timeline\" "
+                   "font-size=\"12\" fill=\"#1c2530\">\n",
+                   WIDTH, bottom + 32);
+    add_axis(output, report, bottom);
+    CT_EACH (ct_lane, lane, &lanes)
+        add_lane(output, report, lane, y += LANE);
+    add_legend(output, report, bottom + 20);
+    if (lanes.count < report->picture.lanes.count) {
+        CT_SCOPED char *rest =
+            ct_format("and %zu more, listed below", report->picture.lanes.count - lanes.count);
+        add_label(output, 0, bottom + 20, "start", rest);
+    }
+    ct_text_puts(output, "</svg>\n");
+}

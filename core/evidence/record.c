@@ -1,0 +1,107 @@
+#include "record.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { NAMES_SHOWN = 4 };
+
+ct_status ct_record_parse(const char *line, size_t size, json_t **record, ct_error *error)
+{
+    *record = json_loadb(line, size, JSON_ALLOW_NUL, NULL);
+    if (json_is_object(*record))
+        return CT_OK;
+    ct_fail(error, CT_FAILED, "the audit trail was tampered with: a record is not JSON");
+    return ct_hint(error, "to find it, run: credturn log verify");
+}
+
+const char *ct_record_text(const json_t *record, const char *name)
+{
+    const char *text = ct_json_string(record, name);
+    return text ? text : "";
+}
+
+bool ct_record_is(const json_t *record, const char *name, const char *text)
+{
+    return !strcmp(ct_record_text(record, name), text);
+}
+
+int64_t ct_record_time_ms(const json_t *record)
+{
+    const char *text = ct_json_string(record, "time");
+    int64_t second;
+    if (!ct_time_parse(text, &second))
+        return 0;
+    const char *dot = strchr(text, '.');
+    return second * 1000 + (dot && strlen(dot) == strlen(".000Z") ? strtol(dot + 1, NULL, 10) : 0);
+}
+
+char *ct_record_subject(const json_t *record)
+{
+    const json_t *names = json_object_get(record, "variables");
+    size_t count = json_array_size(names);
+    ct_text subject = {0};
+    for (size_t at = 0; at < count && at < NAMES_SHOWN; at++) {
+        const char *name = json_string_value(json_array_get(names, at));
+        ct_text_printf(&subject, "%s%s", at ? ", " : "", name ? name : "?");
+    }
+    if (count > NAMES_SHOWN)
+        ct_text_printf(&subject, " and %zu more", count - NAMES_SHOWN);
+    return ct_text_take(&subject);
+}
+
+static void add_value(ct_text *text, const json_t *value)
+{
+    const char *name;
+    const json_t *count;
+    if (json_is_string(value)) {
+        ct_text_puts(text, json_string_value(value));
+    } else if (json_is_array(value)) {
+        ct_text_join(text, value, ", ");
+    } else if (json_is_integer(value)) {
+        ct_text_printf(text, "%lld", json_integer_value(value));
+    } else {
+        json_object_foreach ((json_t *)value, name, count)
+            if (json_integer_value(count))
+                ct_text_printf(text, "%s%lld %s", text->size ? ", " : "", json_integer_value(count),
+                               name);
+    }
+}
+
+char *ct_record_detail(const json_t *record)
+{
+    /* A NULL event means any. */
+    static const struct {
+        const char *event, *member, *label;
+    } details[] = {
+        {"run-started", "command", ""},
+        {"run-started", "reason", "reason: "},
+        {"run-finished", "exit", "exit "},
+        {"run-finished", "counts", ""},
+        {"exposed", "provider", ""},
+        {"exposed", "principal", ""},
+        {"planned", "profile", "privileges "},
+        {"planned", "admin", "as "},
+        {"progress", "step", ""},
+        {"issued", "new_principal", ""},
+        {"issued", "new_key", "key "},
+        {"delivered", "stores", "to "},
+        {"revoked", "principal", ""},
+        {"revoked", "old_key", "key "},
+        {"proven", "proof", ""},
+        {"outcome", "state", ""},
+        {"audit", "verdict", ""},
+        {"ack", "note", ""},
+        {NULL, "error", ""},
+    };
+    ct_text detail = {0};
+    for (size_t at = 0; at < CT_COUNT(details); at++) {
+        if (details[at].event && !ct_record_is(record, "event", details[at].event))
+            continue;
+        CT_SCOPED_TEXT value = {0};
+        add_value(&value, json_object_get(record, details[at].member));
+        if (value.size)
+            ct_text_printf(&detail, "%s%s%s", detail.size ? "; " : "", details[at].label,
+                           value.data);
+    }
+    return ct_text_take(&detail);
+}

@@ -1,0 +1,16 @@
+/* The audit trail's records, put into words. */
+#ifndef CORE_EVIDENCE_RECORD_H
+#define CORE_EVIDENCE_RECORD_H
+
+#include "core/util/util.h"
+
+ct_status ct_record_parse(const char *line, size_t size, json_t **record, ct_error *error);
+const char *ct_record_text(const json_t *record, const char *name); /* "" if there is none */
+bool ct_record_is(const json_t *record, const char *name, const char *text);
+int64_t ct_record_time_ms(const json_t *record); /* Unix; 0 if unreadable */
+
+/* The caller frees these. Each may be empty. */
+char *ct_record_subject(const json_t *record); /* its first few variables */
+char *ct_record_detail(const json_t *record);  /* what it adds to its event's name */
+
+#endif
