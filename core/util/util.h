@@ -58,9 +58,11 @@ void ct_list_add(ct_list *list, void *item);
 void ct_list_drop(ct_list *list);
 #define CT_SCOPED_LIST __attribute__((cleanup(ct_list_drop))) ct_list
 /* Items added during the loop are visited too. Items are never NULL. */
+// NOLINTBEGIN(bugprone-macro-parentheses): a type and a declared name cannot take them
 #define CT_EACH(type, item, list)                                                                  \
     for (size_t item##_at = 0, item##_on = 1; item##_on && item##_at < (list)->count; item##_at++) \
         for (type *item = (item##_on = 0, (list)->items[item##_at]); !item##_on; item##_on = 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* A hash table from bytes, which it copies, to pointers, which it does not own. Starts as {0}. */
 typedef struct {
