@@ -167,6 +167,14 @@ static ct_place whole_value(const ct_variable *variable)
     return (ct_place){variable, start, end - start, CT_FIELD_SECRET, CT_PLAIN};
 }
 
+/* Keys of today have 20 characters, but the API allows other lengths. */
+static bool is_unusual_id(const ct_place *whole)
+{
+    const char *text = ct_secret_expose(whole->variable->value) + whole->offset;
+    return aws_starts_with(text, "AKIA") && whole->size >= 16 && whole->size <= 128 &&
+           strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == whole->size;
+}
+
 static part classify(const ct_variable *variable)
 {
     part made = {.role = UNRELATED, .place = whole_value(variable)};
@@ -175,9 +183,9 @@ static part classify(const ct_variable *variable)
     CT_SCOPED char *normal = normal_name(variable->name);
     aws_shape shape = {0};
     bool is_whole = aws_shape_next(variable, &shape) && shape.place.size == made.place.size;
-    if (is_whole && shape.place.field == CT_FIELD_ID) {
-        made.role = is_placeholder(&shape.place) ? FOREIGN_ID : KEY_ID;
-        made.place = shape.place;
+    if ((is_whole && shape.place.field == CT_FIELD_ID) || is_unusual_id(&made.place)) {
+        made.place.field = CT_FIELD_ID;
+        made.role = is_placeholder(&made.place) ? FOREIGN_ID : KEY_ID;
     } else if (is_whole && shape.place.field == CT_FIELD_SECRET) {
         bool says_secret = strstr(normal, "SECRET");
         made.role = says_secret && strstr(normal, "ACCESS") ? NAMED_SECRET : SHAPED_SECRET;
@@ -187,6 +195,7 @@ static part classify(const ct_variable *variable)
         made.place = shape.place;
     } else {
         made.role = role_by_name(normal, made.place.size);
+        made.names_aws = made.role == MANGLED_SECRET && variable->flags & CT_VARIABLE_UNNAMED;
         made.place.field = made.role == TOKEN ? CT_FIELD_EXTRA : CT_FIELD_SECRET;
     }
     made.stem = made.role == UNRELATED ? NULL : stem_of(normal);
@@ -258,7 +267,7 @@ static void pair_by_stem(const pairing *self)
 
 static bool is_spare_secret(const pairing *self, const part *candidate)
 {
-    return candidate->role <= SHAPED_SECRET && !candidate->is_taken &&
+    return (candidate->role <= SHAPED_SECRET || candidate->names_aws) && !candidate->is_taken &&
            !neighbour(self, FOREIGN_ID, candidate->stem, false);
 }
 

@@ -3,10 +3,10 @@
  * PutSecretValue alone would overwrite someone else's edit. So a write adds a version under a
  * label of ours, then moves AWSCURRENT to it from the version that was read; AWS refuses that
  * move if the label has gone elsewhere meanwhile. */
-#include "members.h"
 #include "store.h"
 #include "tables.h"
 
+#include <credturn/document.h>
 #include <string.h>
 
 #define STAGING_LABEL "credturn-pending"
@@ -17,7 +17,7 @@ typedef struct {
     ct_text content;
     char *version;
     bool is_binary;
-    aws_member *members; /* NULL for a plain secret */
+    ct_document *document; /* NULL for a plain secret */
 } secret_value;
 
 static const ct_setting settings[] = {
@@ -40,7 +40,7 @@ static void release(void *own)
         return;
     ct_text_drop(&value->content);
     ct_free(value->version);
-    ct_free(value->members);
+    ct_document_drop(&value->document);
     ct_free(value);
 }
 
@@ -74,24 +74,23 @@ static ct_status read_secret(ct_store *store, ct_snapshot *snapshot, ct_error *e
                        "secretsmanager:GetSecretValue: the reply has no value");
 
     const char *content = ct_text_string(&value->content);
-    value->members = aws_members_read(content, value->content.size, snapshot->variables);
-    if (!value->members)
+    ct_error not_json = {0};
+    if (ct_document_read(content, value->content.size, NULL, snapshot->variables, &value->document,
+                         &not_json))
         ct_variables_add(snapshot->variables, aws_last_segment(aws_field(reply.result, "Name")),
                          content, value->content.size);
     return CT_OK;
 }
 
-static void add_edited(const secret_value *value, const ct_edit *edits, size_t count,
-                       ct_text *edited)
+static ct_status add_edited(const secret_value *value, const ct_edit *edits, size_t count,
+                            ct_text *edited, ct_error *error)
 {
-    if (value->members) {
-        aws_members_edit(value->content.data, value->content.size, value->members, edits, count,
-                         edited);
-        return;
-    }
+    if (value->document)
+        return ct_document_rewrite(value->document, edits, count, edited, error);
     CT_SCOPED_VARIABLES changed = ct_edits_apply(edits, count);
     const ct_secret *whole = ct_variables_at(changed, 0)->value;
     ct_text_add(edited, ct_secret_expose(whole), ct_secret_size(whole));
+    return CT_OK;
 }
 
 /* Reading the description is optional, since it only finds a fault sooner. */
@@ -112,13 +111,10 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
 {
     const secret_value *value = snapshot->own;
     size_t size = value->content.size;
-    for (ct_edit *edit = edits; edit < edits + count; edit++) {
+    for (const ct_edit *edit = edits; edit < edits + count; edit++)
         size = size + ct_secret_size(edit->replacement) - edit->size;
-        if (value->members && !value->members[edit->variable->index].is_string)
-            edit->refusal = "the value is a JSON number; put it in quotes";
-        else if (value->members)
-            edit->spelling = aws_members_spelling(value->content.data, value->members, edit);
-    }
+    if (value->document)
+        ct_document_prepare(value->document, edits, count);
     if (size > VALUE_LIMIT)
         return ct_fail(error, CT_FAILED, "the new values would take the secret past 64 KiB");
     return check_owner(store, error);
@@ -171,8 +167,8 @@ static ct_status write_secret(ct_store *store, const ct_snapshot *snapshot, cons
     if (count == 0)
         return CT_OK;
     CT_SCOPED_TEXT edited = {0};
-    add_edited(value, edits, count, &edited);
-    if (stage(store, value, &edited, token, error))
+    if (add_edited(value, edits, count, &edited, error) ||
+        stage(store, value, &edited, token, error))
         return error->status;
     ct_status status = promote(store, value, token, error);
 
