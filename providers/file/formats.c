@@ -72,7 +72,7 @@ static parser *guess_from_content(const document *doc)
         return parses(doc, file_parse_toml) ? file_parse_toml : file_parse_ini;
     if ((scan_has(doc, at, "---") && key_end == at + 3) ||
         (key_end > at && doc->text[sign] == ':' && scan_is(doc->text[sign + 1], " \t\r\n")))
-        return parses(doc, file_parse_yaml) ? file_parse_yaml : NULL;
+        return file_parse_yaml;
     return NULL;
 }
 

@@ -215,6 +215,7 @@ static void bad_syntax_is_refused_by_line(void **state)
         {"a.toml", "a = ['b' 1]", "TOML: line 1: expected a comma or a closing bracket"},
         {"a.toml", "a = 'b' c", "TOML: line 1: expected the end of the line"},
         {"a.yml", "a: 1\nb: *c\n", "YAML: line 2: found undefined alias"},
+        {"unnamed", "a: 1\nb: *c\n", "YAML: line 2: found undefined alias"},
         {"a.yml", "a: 1\nb: \xFF\n", "YAML: line 2: invalid leading UTF-8 octet"},
         {"a.yml", "%TAG ! x\n---\n", "YAML: %TAG directives are not supported"},
         {"a.yml", "a: &a [*a]\n", "YAML: line 1: its aliases nest more than 64 deep"},
