@@ -111,8 +111,8 @@ static void add_change(file_changes *set, const document *doc, const ct_edit *ed
                        file_target *target)
 {
     ct_text spelled = spell(edit, doc->pieces[target->first_piece].spelling);
-    file_change *last = set->change_count ? &set->changes[set->change_count - 1] : NULL;
-    if (last && target->from < last->to) {
+    if (set->change_count > 0 && target->from < set->changes[set->change_count - 1].to) {
+        file_change *last = &set->changes[set->change_count - 1];
         if (target->from != last->from || target->to != last->to ||
             spelled.size != last->spelled.size ||
             memcmp(ct_text_string(&spelled), ct_text_string(&last->spelled), spelled.size) != 0)

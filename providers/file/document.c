@@ -1,6 +1,5 @@
 #include "document.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum { VARIABLE_OVERHEAD = 128 };
@@ -196,9 +195,8 @@ void doc_finish_readings(document *doc, const char *name, size_t dialects, doc_b
 
 void doc_remark(document *doc, const char *what, size_t from, size_t to)
 {
-    char name[80];
     if (from >= to || !doc_spend(doc, VARIABLE_OVERHEAD + to - from) || !doc->remarks)
         return;
-    snprintf(name, sizeof name, "%s on line %zu", what, doc_line(doc, from));
+    CT_SCOPED char *name = ct_format("%s on line %zu", what, doc_line(doc, from));
     ct_variables_add(doc->remarks, name, doc->text + from, to - from);
 }

@@ -154,7 +154,7 @@ static bool is_special(char byte)
 
 static void read_range(reader *r, size_t at, size_t to, unsigned depth)
 {
-    while (at < to && !r->doc->fault) {
+    while (at < to && doc_spend(r->doc, sizeof(doc_piece))) {
         char byte = r->doc->text[at];
         size_t next = byte == '$'    ? read_dollar(r, at, to, depth)
                       : byte == '\\' ? read_backslash(r, at, to)

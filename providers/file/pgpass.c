@@ -2,8 +2,6 @@
 #include "formats.h"
 #include "scan.h"
 
-#include <stdio.h>
-
 static const char *const field_names[] = {"host", "port", "database", "user", "password"};
 enum { PORT = 1, PASSWORD = 4, FIELDS };
 
@@ -38,8 +36,7 @@ bool file_is_pgpass_line(const document *doc, size_t at)
 
 static void finish_field(document *doc, size_t line, const char *field)
 {
-    char name[48];
-    snprintf(name, sizeof name, "line%zu.%s", line, field);
+    CT_SCOPED char *name = ct_format("line%zu.%s", line, field);
     doc_finish(doc, name);
 }
 

@@ -106,6 +106,13 @@ static bool take_component(file_place *place, walk *w)
     return true;
 }
 
+static void descend(file_place *place, int *directory)
+{
+    file_close(&place->directory);
+    place->directory = *directory;
+    *directory = -1;
+}
+
 /* Ends with the directory, name and status of the last component. False sets errno. */
 static bool resolve(file_place *place, walk *w)
 {
@@ -122,9 +129,7 @@ static bool resolve(file_place *place, walk *w)
         } else if (w->rest[w->at] == '\0') {
             return true;
         } else {
-            int parent = place->directory;
-            place->directory = next;
-            next = parent;
+            descend(place, &next);
         }
     }
     return false;

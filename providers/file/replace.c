@@ -108,8 +108,7 @@ static ct_status stage(const file_place *place, const char *draft_name, const ct
 {
     SCOPED_DESCRIPTOR draft = openat(place->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
     if (draft >= 0) {
-        char handle[40];
-        snprintf(handle, sizeof handle, "/proc/self/fd/%d", draft);
+        CT_SCOPED char *handle = ct_format("/proc/self/fd/%d", draft);
         if (fill(draft, place, content, error) != CT_OK)
             return error->status;
         if (linkat(AT_FDCWD, handle, place->directory, draft_name, AT_SYMLINK_FOLLOW) == 0)

@@ -1,6 +1,5 @@
 #include "scan.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -124,9 +123,7 @@ void name_push(ct_text *name, const char *part, size_t size)
 
 void name_push_index(ct_text *name, size_t index)
 {
-    char digits[24];
-    snprintf(digits, sizeof digits, "%zu", index);
-    name_push(name, digits, sizeof digits);
+    ct_text_printf(name, "%s%zu", name->size > 0 ? "." : "", index);
 }
 
 void name_push_pending(document *doc, ct_text *name)

@@ -2,7 +2,7 @@
 #include "file_store.h"
 
 typedef struct {
-    const char *file, *before, *name, *old, *fresh, *after;
+    const char *file, *before, *name, *old, *fresh, *after; /* or, in a refusal, why */
 } rewriting;
 
 static void assert_rewrites_and_rolls_back(const rewriting *r)
