@@ -114,13 +114,12 @@ static bool is_token_byte(char byte)
  * letters in it, or a very long one. */
 static bool has_issued_run(const char *body, size_t size)
 {
-    size_t run = 0;
-    bool varied = false;
+    size_t run = 0, varied = 0;
     for (size_t i = 0; i < size; i++) {
         unsigned char byte = (unsigned char)body[i];
         run = isalnum(byte) ? run + 1 : 0;
-        varied = run && (varied || !islower(byte));
-        if (run >= 24 || (run >= 12 && varied))
+        varied = run ? varied + !islower(byte) : 0;
+        if (run >= 24 || (run >= 12 && varied >= 2))
             return true;
     }
     return false;
@@ -131,6 +130,8 @@ static ct_classification shape_of_token(const char *token, size_t size, bool who
     const char *second = starts_with(token, size, "eyJ") ? find(token, size, ".ey") : NULL;
     if (tokens && second && memchr(second + 1, '.', size - (size_t)(second + 1 - token)))
         return secret("JSON Web Token", "revoke it at its issuer, or change the key that signs it");
+    if (starts_with(token, size, "npm_package_") || starts_with(token, size, "npm_config_"))
+        return PLAIN;
     for (const landmark *known = PREFIXES; known < PREFIXES + CT_COUNT(PREFIXES); known++) {
         if (!starts_with(token, size, known->text))
             continue;

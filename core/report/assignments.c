@@ -43,8 +43,8 @@ static void count_assignment(census *seen, const ct_assignment *line)
     seen->exported += exported;
     seen->exported_as_dash += exported && (!line->has_value || span_starts(value, "'"));
     seen->declared += line->keyword.size && span_find(line->keyword, " -");
-    seen->commented += span_find(value, " # ") != NULL;
-    seen->referring += span_find(value, "${") != NULL;
+    seen->commented += !quoted && span_find(value, " # ");
+    seen->referring += !span_starts(value, "'") && span_find(value, "${");
     seen->of_a_shell += span_is(name, "OPTIND") || span_is(name, "IFS") || span_is(name, "PS4");
     seen->of_a_process += span_is(name, "SHLVL") || span_is(name, "_") || span_is(name, "PWD") ||
                           (span_is(name, "PATH") && span_starts(value, "/")) ||
@@ -72,7 +72,7 @@ static census take_census(ct_span text)
 static const char *pick_dialect(const census *seen)
 {
     if (seen->declared || seen->of_a_shell >= 2 ||
-        (seen->exported && seen->exported == seen->exported_as_dash && !seen->commented &&
+        (seen->exported && seen->exported == seen->exported_as_dash && !seen->referring &&
          seen->exported * 2 > seen->assignments))
         return "shell";
     if ((seen->systemd && !seen->upper) || seen->one_line)
@@ -106,6 +106,8 @@ void ct_read_assignments(ct_reader *reader)
         if (strcmp(format, dialects[i].format) != 0)
             continue;
         ct_reader_found(reader, dialects[i].format, is_convincing(&seen));
+        reader->ends_lines =
+            strcmp(format, "env") == 0 ? seen.of_a_process > 0 : strcmp(format, "dotenv") != 0;
         dialects[i].read(reader);
     }
 }

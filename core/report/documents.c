@@ -34,46 +34,61 @@ static bool accepts(const ct_reader *reader, const char *format)
     return ct_reader_wants(reader, format) || (reader->forced && is_generic(reader->forced));
 }
 
-/* A command line is no environment, but a password in one has leaked all the same. */
-static void read_arguments(ct_reader *reader, const json_t *arguments)
-{
-    for (size_t i = 0; reader->certain && i < json_array_size(arguments); i++)
-        ct_read_loose_secrets(reader, span_of_json(json_array_get(arguments, i)), "argument",
-                              i + 1);
-}
-
 static bool walk(ct_reader *reader, json_t *value, const char *format);
 
-static bool read_member(ct_reader *reader, const char *key, json_t *member, const char *format)
+/* What has been read is emptied, so that the search of the rest does not find it again. */
+static bool consume(json_t *value, bool read)
 {
-    static const char *const environments[] = {"env",       "envs",    "environ",  "environment",
-                                               "variables", "secrets", "env_vars", NULL};
-    if (strcmp(key, "envFrom") == 0)
-        ct_note_secret_sources(reader, member);
-    if (key_among(key, environments) && accepts(reader, format) &&
-        !json_is_object(json_object_get(member, "Variables")) &&
-        ct_read_environment(reader, member, format))
-        return true;
-    return walk(reader, member, format);
+    if (read && json_is_object(value))
+        json_object_clear(value);
+    else if (read)
+        json_array_clear(value);
+    return read;
+}
+
+static bool holds_environment(const char *key, const json_t *member, const char *format)
+{
+    static const char *const keys[] = {"env",       "envs",    "environ", "environment",
+                                       "variables", "secrets", NULL};
+    if (json_is_object(json_object_get(member, "Variables")))
+        return false;
+    /* A list that a person or a script made may be called anything. */
+    return key_among(key, keys) || (is_generic(format) && json_is_array(member) &&
+                                    (strcasestr(key, "env") || strcasestr(key, "var") ||
+                                     strcasestr(key, "leak") || strcasestr(key, "expos")));
 }
 
 static bool walk_members(ct_reader *reader, json_t *object, const char *format)
 {
-    static const char *const commands[] = {"args", "command", "cmd", "entrypoint", NULL};
     const char *key;
     json_t *member;
     bool any = false;
     /* ECS keeps a container's environment and its secrets apart, and they are neighbours. */
     ct_variables *outer = reader->environment;
     reader->environment = NULL;
-    json_object_foreach (object, key, member)
-        any |= read_member(reader, key, member, format);
     json_object_foreach (object, key, member) {
-        if (any && key_among(key, commands))
-            read_arguments(reader, member);
+        if (strcmp(key, "envFrom") == 0)
+            ct_note_secret_sources(reader, member);
+        if (holds_environment(key, member, format) && accepts(reader, format))
+            any |= consume(member, ct_read_environment(reader, member, format));
+        any |= walk(reader, member, format);
     }
     reader->environment = outer;
     return any;
+}
+
+/* Variables' names as keys show an environment wherever it stands. */
+static bool has_typical_keys(json_t *object)
+{
+    size_t typical = 0;
+    const char *key;
+    json_t *member;
+    json_object_foreach (object, key, member) {
+        if (json_is_string(member) && ct_is_typical_name(span_of(key)) &&
+            (++typical == 3 || ct_name_is_secret(key)))
+            return true;
+    }
+    return false;
 }
 
 static bool walk(ct_reader *reader, json_t *value, const char *format)
@@ -81,12 +96,35 @@ static bool walk(ct_reader *reader, json_t *value, const char *format)
     bool any = false;
     for (size_t i = 0; i < json_array_size(value) && !reader->failed; i++)
         any |= walk(reader, json_array_get(value, i), format);
-    if (!json_is_object(value) || reader->failed)
+    if (!json_object_size(value) || reader->failed)
         return any;
-    if (ct_read_own_output(reader, value) || ct_read_finding(reader, value) ||
-        (accepts(reader, "kubernetes") && ct_read_kubernetes_data(reader, value)))
-        return true;
-    return walk_members(reader, value, platform_of(value, format));
+    if (accepts(reader, format) && has_typical_keys(value)) {
+        ct_variables *outer = reader->environment;
+        reader->environment = NULL;
+        ct_read_environment(reader, value, format);
+        reader->environment = outer;
+        return consume(value, true);
+    }
+    return consume(value,
+                   ct_read_own_output(reader, value) || ct_read_finding(reader, value) ||
+                       (accepts(reader, "kubernetes") && ct_read_kubernetes_data(reader, value))) ||
+           walk_members(reader, value, platform_of(value, format));
+}
+
+/* A command line is no environment, but a password in one has leaked all the same. */
+static void search_rest(ct_reader *reader, json_t *value, size_t *number)
+{
+    const char *key;
+    json_t *member;
+    if (json_is_string(value) && value != reader->cut_string)
+        ct_read_loose_secrets(reader, span_of_json(value), "other field", ++*number);
+    for (size_t i = 0; i < json_array_size(value); i++)
+        search_rest(reader, json_array_get(value, i), number);
+    json_object_foreach (value, key, member) {
+        /* kubectl apply keeps a copy of the whole object there. */
+        if (!span_ends(span_of(key), "/last-applied-configuration"))
+            search_rest(reader, member, number);
+    }
 }
 
 /* Whether an object is itself names and values, rather than some other record. */
@@ -127,6 +165,7 @@ static bool unwrap(ct_reader *reader, json_t *object)
         if (reader->wrapped.size && !span_ends(span_of_text(&reader->wrapped), "\n"))
             ct_text_putc(&reader->wrapped, '\n');
         text_add_span(&reader->wrapped, text);
+        json_string_set(member, "");
         any = true;
     }
     return any;
@@ -139,8 +178,8 @@ static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
         return false;
     if (json_is_object(value))
         return (is_flat_environment(value, &certain) || reader->forced) &&
-               ct_read_environment(reader, value, dialect);
-    if (ct_read_environment(reader, value, dialect))
+               consume(value, ct_read_environment(reader, value, dialect));
+    if (consume(value, ct_read_environment(reader, value, dialect)))
         return true;
     for (size_t i = 0; i < json_array_size(value); i++) {
         reader->environment = NULL;
@@ -151,15 +190,14 @@ static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
 
 bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect)
 {
+    size_t number = 0;
     reader->environment = NULL;
-    if (walk(reader, document, dialect))
-        return true;
-    size_t typical = 0;
-    const char *key;
-    json_t *member;
-    json_object_foreach (document, key, member)
-        typical += ct_is_typical_name(span_of(key));
-    return (!typical && unwrap(reader, document)) || read_flat(reader, document, dialect);
+    bool read = walk(reader, document, dialect) || unwrap(reader, document) ||
+                read_flat(reader, document, dialect);
+    reader->environment = NULL;
+    if (read && reader->certain)
+        search_rest(reader, document, &number);
+    return read;
 }
 
 /* What follows a document shows that its start is missing: it was an element of a list. */
@@ -188,10 +226,15 @@ static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
     json_decref(literal.value);
 }
 
+/* A scanner that found nothing prints [], perhaps under its banner. */
 static bool is_empty_list(ct_span text)
 {
-    text = span_trim(text);
-    return span_take(&text, "[") && span_is(span_trim(text), "]");
+    text = span_trim_end(text);
+    const char *open = memrchr(text.data, '[', text.size);
+    if (!open || !span_is(span_trim_start(span_between(open + 1, span_end(text))), "]"))
+        return false;
+    ct_span before = span_between(text.data, open);
+    return (!before.size || span_ends(before, "\n")) && !span_find_byte(before, '{');
 }
 
 void ct_read_documents(ct_reader *reader)

@@ -109,6 +109,16 @@ static void read_unquoted(ct_reader *reader, const ct_assignment *entry)
     ct_add_unquoted(reader, entry->name, value, span_trim_start(entry->value));
 }
 
+static bool has_more_entries(ct_span rest)
+{
+    ct_assignment entry;
+    for (ct_span line; span_next_line(&rest, &line);) {
+        if (ct_assignment_parse(line, &entry) && span_count(entry.value, "=") < entry.value.size)
+            return true;
+    }
+    return false;
+}
+
 /* A quote that no line closes is an ordinary character, and must not swallow the rest. Quotes
  * that were searched to the end of the text are noted in `unclosed`, so that happens once. */
 static bool read_quoted(ct_reader *reader, const ct_assignment *entry, ct_span *rest,
@@ -122,10 +132,12 @@ static bool read_quoted(ct_reader *reader, const ct_assignment *entry, ct_span *
     ct_span after = span_between(line.data, span_end(*rest));
     if (!take_quoted(&after, &raw)) {
         ct_text_putc(unclosed, quote);
-        if (span_trim(*rest).size && !span_find(line, "-----BEGIN "))
+        if (has_more_entries(*rest))
             return false;
         ct_reader_incomplete(reader, "it ends inside a quoted value");
         ct_reader_hide(reader, CT_HIDDEN_CUT, entry->name, span_trim_end(span_of_text(&raw)));
+        ct_reader_erase(reader, span_between(entry->name.data, after.data));
+        *rest = after;
         return true;
     }
     const char *end = after.data;
@@ -136,9 +148,9 @@ static bool read_quoted(ct_reader *reader, const ct_assignment *entry, ct_span *
     CT_SCOPED_TEXT value = {0};
     expand(reader, span_of_text(&raw), &value);
     ct_variable *variable = ct_reader_add(reader, entry->name, span_of_text(&value));
-    /* docker run --env-file keeps the quotes, and `env` then shows them. */
+    /* Readers disagree on what a backslash means. */
     if (variable && end <= span_end(line) && span_find_byte(line, '\\'))
-        ct_reader_doubt(reader, variable, line);
+        ct_reader_doubt(reader, variable, line, false);
     ct_reader_erase(reader, span_between(entry->name.data, end));
     *rest = after;
     return true;

@@ -47,9 +47,10 @@ void ct_add_unquoted(ct_reader *reader, ct_span name, ct_span value, ct_span tex
     bool ambiguous = !span_equal(value, text) || span_find_byte(value, '\n') ||
                      byte_among(span_at(value, 0), "\"'") || span_find_byte(value, '#') ||
                      span_trim_end(value).size < value.size;
-    ct_hidden_value *doubt = ambiguous || open_end ? ct_reader_doubt(reader, variable, text) : NULL;
-    if (doubt)
-        doubt->at_open_end = open_end;
+    /* A shell puts _ last, and $(env) drops the line end after it. */
+    open_end = open_end && !span_is(name, "_");
+    if (ambiguous || open_end)
+        ct_reader_doubt(reader, variable, text, open_end);
 }
 
 static bool is_entry(ct_span line, ct_assignment *entry)
@@ -79,22 +80,24 @@ static block block_opened_by(const ct_assignment *entry)
 }
 
 /* A block that is never closed must not swallow the variables after it. */
-static bool interrupts(block kind, ct_span line)
+static bool interrupts(block kind, size_t indent, ct_span line)
 {
     ct_assignment entry;
-    if (!is_entry(line, &entry) || entry.name.data != line.data)
+    if (!is_entry(line, &entry) || (kind != PEM && span_count(line, " \t") > indent))
         return false;
     return kind != PEM || span_count(entry.value, "=") < entry.value.size ||
            span_find_byte(entry.name, '_');
 }
 
 /* Moves `rest` and the value's end past the block's lines. False if the block is not closed. */
-static bool take_block(block kind, ct_span *rest, ct_span *value)
+static bool take_block(block kind, size_t indent, ct_span *rest, ct_span *value)
 {
     int balance = bracket_balance(*value);
     bool closed = false;
     ct_span ahead = *rest;
-    for (ct_span line; span_next_line(&ahead, &line) && !interrupts(kind, line);) {
+    for (ct_span line; span_next_line(&ahead, &line) && !interrupts(kind, indent, line);) {
+        if (!span_trim_start(line).size)
+            continue;
         /* Only the next certificate of a chain goes on after an END line. */
         if (closed && !(kind == PEM && span_starts(line, "-----BEGIN ")))
             break;
@@ -145,7 +148,7 @@ void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *r
     if (kind == NO_BLOCK) {
         ct_span text = take_stray_lines(reader, rest, &value);
         ct_add_unquoted(reader, entry->name, value, text);
-    } else if (!take_block(kind, rest, &value) && !span_trim(*rest).size &&
+    } else if (!take_block(kind, entry->indent, rest, &value) && !span_trim_start(*rest).size &&
                (kind != BRACKETS || value.size > entry->value.size)) {
         ct_reader_incomplete(reader, "it ends in the middle of a value");
         ct_reader_hide(reader, CT_HIDDEN_CUT, entry->name, span_trim_end(value));

@@ -85,11 +85,11 @@ static bool next_visible(ct_span value, size_t *at, ct_span *visible)
 
 bool ct_is_masked(ct_span value)
 {
+    bool sentence = span_find_byte(value, ' ') != NULL;
     size_t at = 0;
     for (ct_span visible; next_visible(value, &at, &visible);) {
         /* In a sentence, dots are punctuation. */
-        bool dots = byte_among(*span_end(visible), ".\xe2");
-        if (!dots || !span_find_byte(value, ' '))
+        if (!sentence || !byte_among(*span_end(visible), ".\xe2"))
             return true;
     }
     return false;

@@ -25,6 +25,7 @@ typedef struct {
     ct_variables *environment;
     ct_variable *variable; /* the likeliest reading of a doubtful value */
     bool at_open_end;      /* doubtful because the text ends in it, with no line end */
+    bool ends_lines;       /* the program that wrote the text ends every line */
     bool secret;           /* whatever its name says */
     bool neighbour;        /* wanted only if it proves to be no secret */
 } ct_hidden_value;

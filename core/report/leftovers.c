@@ -36,12 +36,13 @@ void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, s
     }
 }
 
-static bool says_truncated(ct_span line)
+/* As a runner says it: in brackets or after dots, or as its last word. */
+static bool says_truncated(ct_span line, ct_span rest)
 {
     static const char *const words[] = {"truncated", "Truncated", "TRUNCATED"};
     for (size_t i = 0; line.size < 120 && i < CT_COUNT(words); i++) {
         if (span_find(line, words[i]))
-            return true;
+            return byte_among(line.data[0], "[(<.-") || !span_trim_start(rest).size;
     }
     return false;
 }
@@ -64,7 +65,7 @@ void ct_read_leftovers(ct_reader *reader)
                                "the comment on line %zu holds what may be a secret (%s); "
                                "if it is real, uncomment it to have it handled",
                                number, kind);
-        } else if (says_truncated(line)) {
+        } else if (says_truncated(line, rest)) {
             ct_reader_incomplete(reader, "it says that output was truncated");
         } else if (span_starts(line, "-----BEGIN ") && has_secret_shape(line, &kind)) {
             CT_SCOPED char *label = ct_format("line %zu", number);

@@ -94,8 +94,10 @@ static void read_names(ct_reader *reader, ct_span line, bool all)
 /* `env` never ends in a line with no equals sign and no line end. */
 static bool is_cut_name(const ct_reader *reader, ct_span line)
 {
-    return reader->certain && span_end(line) == span_end(span_of_text(reader->text)) &&
-           ct_is_upper_name(span_trim_start(line));
+    bool only_entries = reader->ends_lines && !reader->logged;
+    return span_end(line) == span_end(span_of_text(reader->text)) &&
+           (ct_is_upper_name(span_trim(line)) ||
+            (only_entries && (ct_is_name(span_trim(line)) || span_starts(line, "declare "))));
 }
 
 void ct_read_lists(ct_reader *reader)

@@ -43,7 +43,8 @@ static void read_value(ct_reader *reader, layout *page, ct_span name, ct_span li
     for (ct_span next, ahead = page->rest;; line = next, page->rest = ahead, several = true) {
         line = page->padded ? span_trim_end(line) : line;
         text_add_span(&value, span_after(line, column));
-        if (!span_next_line(&ahead, &next) || span_count(next, " ") < column)
+        if (!span_next_line(&ahead, &next) || span_count(next, " ") < column ||
+            (page->padded && !span_trim_start(next).size))
             break;
         if (width(line) != page->console)
             ct_text_putc(&value, '\n');
@@ -54,10 +55,8 @@ static void read_value(ct_reader *reader, layout *page, ct_span name, ct_span li
         ct_reader_hide(reader, CT_HIDDEN_CUT, name, shown);
     } else {
         ct_variable *variable = ct_reader_add(reader, name, shown);
-        ct_hidden_value *doubt =
-            several || open_end ? ct_reader_doubt(reader, variable, shown) : NULL;
-        if (doubt)
-            doubt->at_open_end = open_end;
+        if (several || open_end)
+            ct_reader_doubt(reader, variable, shown, open_end);
     }
     ct_reader_erase(reader, span_between(start, page->rest.data));
 }
@@ -97,7 +96,8 @@ static void read_table(ct_reader *reader, layout *page, size_t column)
         ct_span name = span_trim((ct_span){line.data, line.size < column ? line.size : column});
         /* Each byte of a name that is not ASCII moves the column along. */
         size_t start = column + name.size - width(name);
-        if (ct_is_name(name) && (line.size < start || line.data[start - 1] == ' '))
+        bool aligned = line.size < start ? ct_is_upper_name(name) : line.data[start - 1] == ' ';
+        if (ct_is_name(name) && aligned)
             read_value(reader, page, name, line, start);
     }
 }
@@ -128,6 +128,7 @@ void ct_read_powershell(ct_reader *reader)
         size_t most = widest(page.rest);
         page.console = most >= NARROWEST_CONSOLE ? most : 0;
         ct_reader_found(reader, "powershell", true);
+        reader->ends_lines = true;
         if (column)
             read_table(reader, &page, column);
         else

@@ -60,7 +60,8 @@ static size_t piece_length(ct_span line, bool first)
     /* Most lines are assignments, and must not pay for the rest. */
     if (!word.size || (span_find_byte(word, '=') && !span_find_byte(word, ':')))
         return 0;
-    if (is_time(word) || is_level(word) || (!first && span_is(word, "-")))
+    bool assigned = span_at(line, word.size + 1) == '=';
+    if (is_time(word) || (is_level(word) && !assigned) || (!first && span_is(word, "-")))
         return word.size + 1;
     if (span_at(line, 0) == '[') {
         size_t end = span_count_until(span_after(line, 1), "[]{\"'") + 1;
@@ -94,8 +95,7 @@ static ct_span other_prefix(ct_span line)
 {
     ct_span near = {line.data, line.size < PREFIX_LIMIT ? line.size : PREFIX_LIMIT};
     ct_assignment assignment;
-    if (!span_find_byte(near, '=') || span_at(span_trim_start(near), 0) == '#' ||
-        ct_assignment_parse(near, &assignment))
+    if (!span_find_byte(near, '=') || span_at(span_trim_start(near), 0) == '#')
         return span_of("");
     for (size_t at = 1; at < near.size && !byte_among(near.data[at - 1], "=\"'`{"); at++) {
         if (byte_among(near.data[at - 1], " \t]>|") && !byte_among(near.data[at], " \t") &&
@@ -125,9 +125,14 @@ static size_t matched_prefix(ct_span line, ct_span model)
 static ct_span elect_prefix(ct_span text)
 {
     ct_span model = span_of("");
-    size_t lead = 0;
+    size_t lead = 0, plain = 0;
     bool repeated = false;
+    ct_assignment assignment;
     for (ct_span line; span_next_line(&text, &line);) {
+        if (ct_assignment_parse(line, &assignment)) {
+            plain++;
+            continue;
+        }
         ct_span prefix = other_prefix(line);
         if (!prefix.size)
             continue;
@@ -140,7 +145,7 @@ static ct_span elect_prefix(ct_span text)
             repeated = span_count(prefix, " \t-+*>") == prefix.size;
         }
     }
-    return lead && repeated ? model : span_of("");
+    return lead > plain && repeated ? model : span_of("");
 }
 
 static bool mostly_prefixed(ct_span text)

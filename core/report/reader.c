@@ -151,13 +151,14 @@ void ct_reader_alias(ct_hidden_value *hidden, ct_span alias)
         hidden->alias = ct_strndup(alias.data, alias.size);
 }
 
-ct_hidden_value *ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text)
+void ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text, bool open_end)
 {
     if (!variable || text.size > CT_REPORT_VALUE_LIMIT)
-        return NULL;
+        return;
     ct_hidden_value *hidden = keep_hidden(reader, CT_HIDDEN_DOUBTFUL, variable->name, text);
     hidden->variable = variable;
-    return hidden;
+    hidden->at_open_end = open_end;
+    hidden->ends_lines = reader->ends_lines;
 }
 
 static bool is_utf8(ct_span text)
@@ -187,7 +188,7 @@ ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value)
         ct_variables_add(environment(reader), admitted.text, value.data, value.size);
     /* A code page writes ? for each character that it lacks. */
     if (code_page && span_find_byte(value, '?'))
-        ct_reader_doubt(reader, variable, value);
+        ct_reader_doubt(reader, variable, value, false);
     return variable;
 }
 

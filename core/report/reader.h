@@ -18,6 +18,7 @@ typedef struct {
 
     ct_text *text;
     bool crlf, utf16, logged; /* how it was written; `logged` is with a prefix on each line */
+    bool ends_lines;          /* by a program that ends every line, so an open end is a cut */
     ct_text wrapped;          /* text found inside it, such as a runner's "stdout" */
 
     ct_variables *environment; /* being filled, or NULL until the next variable */
@@ -47,8 +48,9 @@ void ct_reader_name(ct_reader *reader, ct_span name);
 ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value);
 /* NULL when the reader has failed. */
 ct_hidden_value *ct_reader_hide(ct_reader *reader, ct_hiding how, ct_span name, ct_span shown);
-/* Notes that `variable`, which may be NULL, was read from `text` in one of several ways. */
-ct_hidden_value *ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text);
+/* Notes that `variable`, which may be NULL, was read from `text` in one of several ways.
+ * `open_end` says that the report ends in it, with no line end. */
+void ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text, bool open_end);
 /* A secret with a label for a name. `alias` may be empty. */
 void ct_reader_add_unnamed(ct_reader *reader, const char *label, ct_span value, bool cut,
                            ct_span alias);
@@ -63,6 +65,7 @@ bool ct_span_is_secret_name(ct_span name);
 typedef struct {
     ct_span keyword; /* export or declare with its options, or empty */
     ct_span name, value;
+    size_t indent;
     bool has_value; /* else `export NAME` */
     bool spaced;    /* NAME = value */
 } ct_assignment;

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 
 enum {
-    LEAST_VISIBLE = 6,        /* bytes by which a value with no name may be recognised */
-    SEARCH_BUDGET = 20000000, /* bytes compared for such values, in a whole report */
+    LEAST_VISIBLE = 6,         /* bytes by which a value with no name may be recognised */
+    SEARCH_BUDGET = 256 << 20, /* bytes compared or copied for a whole report */
+    STEP_COST = 32,            /* what a comparison counts for, beyond its bytes */
 };
 
 typedef struct {
@@ -51,24 +52,29 @@ static void add(const ct_hidden_value *hidden, ct_span value)
         hidden->flags;
 }
 
-static void consider(lookup *found, const ct_hidden_value *hidden, const ct_secret *candidate)
+/* Past the budget nothing is matched, so a hostile report costs a bounded time and memory. */
+static void consider(resolver *state, lookup *found, const ct_hidden_value *hidden,
+                     const ct_secret *candidate)
 {
-    if (hidden && !ct_hidden_agrees(hidden, span_of_secret(candidate)))
+    state->searched +=
+        STEP_COST + ct_secret_size(candidate) + (hidden ? ct_secret_size(hidden->shown) : 0);
+    bool affordable = state->searched <= SEARCH_BUDGET;
+    if (affordable && hidden && !ct_hidden_agrees(hidden, span_of_secret(candidate)))
         found->differs = true;
-    else if (!found->value)
+    else if (affordable && !found->value)
         found->value = candidate;
-    else if (!ct_secret_equal(found->value, candidate))
+    else if (!affordable || !ct_secret_equal(found->value, candidate))
         found->ambiguous = true;
 }
 
 /* With no `hidden`, any value will do. */
-static lookup by_name(const resolver *state, const char *name, const ct_hidden_value *hidden)
+static lookup by_name(resolver *state, const char *name, const ct_hidden_value *hidden)
 {
     lookup found = {0};
     CT_EACH (const ct_variables, store, state->stores) {
         const ct_variable *variable = ct_variables_find(store, name);
         if (variable)
-            consider(&found, hidden, variable->value);
+            consider(state, &found, hidden, variable->value);
     }
     return found;
 }
@@ -114,10 +120,7 @@ static lookup by_visible_part(resolver *state, const ct_hidden_value *hidden)
         const ct_secret *candidate = state->sorted.items[low];
         if (!span_has_prefix(span_of_secret(candidate), start))
             break;
-        state->searched += ct_secret_size(hidden->shown) + 1;
-        if (state->searched > SEARCH_BUDGET)
-            return (lookup){.ambiguous = true};
-        consider(&found, hidden, candidate);
+        consider(state, &found, hidden, candidate);
     }
     found.differs = false;
     return found;
@@ -185,10 +188,12 @@ static void fill(resolver *state, const ct_hidden_value *hidden)
 {
     /* A log often shows a variable twice, masked only once. */
     const ct_variable *twin = ct_variables_find(hidden->environment, hidden->name);
-    if (twin && ct_secret_size(twin->value) &&
-        ct_hidden_agrees(hidden, span_of_secret(twin->value)))
+    lookup found = {0};
+    if (twin && ct_secret_size(twin->value))
+        consider(state, &found, hidden, twin->value);
+    if (found.value)
         return;
-    lookup found = look_up(state, hidden);
+    found = look_up(state, hidden);
     if (!found.value || found.ambiguous) {
         give_up(state, hidden, found);
         return;
@@ -203,23 +208,28 @@ static void fill(resolver *state, const ct_hidden_value *hidden)
         list_resolved(state, hidden->name);
 }
 
-/* The text ended inside this value, and the store shows how it went on. */
-static lookup longer_value(const resolver *state, const ct_hidden_value *hidden)
+/* The text ends in this value, and no store says that the value ends there. */
+static lookup settle_open_end(resolver *state, const ct_hidden_value *hidden)
 {
+    ct_report *report = state->report;
     ct_hidden_value cut = *hidden;
     cut.how = CT_HIDDEN_CUT;
     cut.shown = hidden->variable->value;
-    return by_name(state, hidden->name, &cut);
+    lookup found = by_name(state, hidden->name, &cut);
+    if (report->incomplete)
+        return found;
+    if (found.value && (hidden->ends_lines || ct_secret_size(cut.shown)))
+        report->incomplete = ct_strdup("it ends in the middle of a value");
+    else if (hidden->ends_lines)
+        report->incomplete = ct_strdup("its last line has no line end; if it is whole, add one");
+    return report->incomplete ? found : (lookup){0};
 }
 
 static void settle(resolver *state, const ct_hidden_value *hidden)
 {
     lookup found = by_name(state, hidden->name, hidden);
-    if (!found.value && hidden->at_open_end) {
-        found = longer_value(state, hidden);
-        if (found.value && !state->report->incomplete)
-            state->report->incomplete = ct_strdup("it ends in the middle of a value");
-    }
+    if (!found.value && hidden->at_open_end)
+        found = settle_open_end(state, hidden);
     if (!found.value || found.ambiguous || ct_secret_equal(found.value, hidden->variable->value))
         return;
     ct_secret_drop(&hidden->variable->value);

@@ -76,16 +76,25 @@ static void skip_function(ct_span *rest)
     *rest = ahead;
 }
 
+/* An array is kept as it is written. So is it's, which no shell would print. */
+static bool is_quoted(ct_span value)
+{
+    size_t plain = span_count_until(value, "'\"\\(");
+    char first = span_at(value, plain);
+    return first == '\\' || span_starts(value, "$'") || (plain == 0 && byte_among(first, "'\""));
+}
+
 static void read_statement(ct_reader *reader, const ct_assignment *entry, ct_span *rest)
 {
     CT_SCOPED_TEXT word = {0};
     ct_span after = span_between(entry->value.data, span_end(*rest)), tail;
     if (!entry->has_value) {
-        ct_reader_name(reader, entry->name);
         after = span_between(span_end(entry->name), span_end(*rest));
-    } else if (span_starts(after, "(") ||
-               !byte_among(span_at(after, span_count_until(entry->value, "'\"\\")), "'\"\\")) {
-        /* An array, or a value with nothing to unquote. */
+        if (after.size)
+            ct_reader_name(reader, entry->name);
+        else
+            ct_reader_incomplete(reader, "it ends in the middle of a name");
+    } else if (!is_quoted(entry->value)) {
         ct_add_unquoted(reader, entry->name, span_trim_end(entry->value), entry->value);
         after = span_after(after, entry->value.size);
     } else {

@@ -73,7 +73,8 @@ static ct_span take_keyword(ct_span *line)
 
 bool ct_assignment_parse(ct_span line, ct_assignment *assignment)
 {
-    line = span_trim_start(line);
+    size_t indent = span_count(line, " \t\r");
+    line = span_after(line, indent);
     ct_span keyword = take_keyword(&line);
     ct_span name = {line.data, name_length(line)};
     if (!name.size)
@@ -91,7 +92,7 @@ bool ct_assignment_parse(ct_span line, ct_assignment *assignment)
         (name.size + 1 + value.size) % 4 == 0 && !ct_is_upper_name(name) &&
         !span_find_byte(name, '_') && span_count_until(name, "0123456789") < name.size)
         return false;
-    *assignment = (ct_assignment){keyword, name, value, has_value, spaces > 0};
+    *assignment = (ct_assignment){keyword, name, value, indent, has_value, spaces > 0};
     return true;
 }
 
