@@ -33,7 +33,7 @@ static const char SERVERS[] = "database db postgres postgresql pg pgvector direc
 
 bool ct_word_among(const char *word, size_t size, const char *words)
 {
-    if (size == 0)
+    if (size == 0 || word[0] == '\0')
         return false;
     int first = tolower((unsigned char)word[0]);
     for (const char *at = words; (at = strchr(at, first)); at++) {

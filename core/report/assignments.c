@@ -3,7 +3,7 @@
 #include "core/report/reader.h"
 
 typedef struct {
-    size_t assignments, upper, other_lines;
+    size_t assignments, upper, spaced_upper, other_lines;
     size_t quoted, exported, exported_as_dash, declared, spaced;
     size_t commented, referring; /* a comment after the first assignment; ${NAME} */
     size_t of_a_process, of_a_shell;
@@ -38,6 +38,7 @@ static void count_assignment(census *seen, const ct_assignment *line)
     ct_span name = line->name, value = line->value;
     bool quoted = is_quoted(value), exported = span_starts(line->keyword, "export");
     seen->upper += !line->spaced && ct_is_upper_name(name);
+    seen->spaced_upper += line->spaced && ct_is_upper_name(name);
     seen->quoted += quoted;
     seen->spaced += line->spaced;
     seen->exported += exported;
@@ -88,7 +89,10 @@ static bool is_convincing(const census *seen)
 {
     if (seen->upper >= 3 || seen->systemd || seen->declared)
         return true;
-    return seen->upper ? seen->upper * 2 >= seen->other_lines : !seen->other_lines && !seen->spaced;
+    if (seen->upper)
+        return seen->upper * 2 >= seen->other_lines;
+    /* name = value is more likely an INI file or source code. */
+    return !seen->other_lines && seen->spaced == seen->spaced_upper;
 }
 
 void ct_read_assignments(ct_reader *reader)

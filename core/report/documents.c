@@ -11,6 +11,11 @@ static bool key_among(const char *key, const char *const *keys)
     return *keys != NULL;
 }
 
+static bool is_scalar(const json_t *value)
+{
+    return json_is_string(value) || json_is_null(value);
+}
+
 static bool is_generic(const char *format)
 {
     return key_among(format, (const char *const[]){"json", "python", "node", NULL});
@@ -84,7 +89,7 @@ static bool has_typical_keys(json_t *object)
     const char *key;
     json_t *member;
     json_object_foreach (object, key, member) {
-        if (json_is_string(member) && ct_is_typical_name(span_of(key)) &&
+        if (is_scalar(member) && ct_is_typical_name(span_of(key)) &&
             (++typical == 3 || ct_name_is_secret(key)))
             return true;
     }
@@ -111,6 +116,14 @@ static bool walk(ct_reader *reader, json_t *value, const char *format)
            walk_members(reader, value, platform_of(value, format));
 }
 
+/* "key" is too common a member of other records to be a secret by its name. */
+static bool is_secret_member(const char *key, const json_t *member)
+{
+    ct_span value = span_of_json(member);
+    return ct_classify(strcasecmp(key, "key") ? key : "ID", value.data, value.size).class ==
+           CT_CLASS_SECRET;
+}
+
 /* A command line is no environment, but a password in one has leaked all the same. */
 static void search_rest(ct_reader *reader, json_t *value, size_t *number)
 {
@@ -122,32 +135,33 @@ static void search_rest(ct_reader *reader, json_t *value, size_t *number)
         search_rest(reader, json_array_get(value, i), number);
     json_object_foreach (value, key, member) {
         /* kubectl apply keeps a copy of the whole object there. */
-        if (!span_ends(span_of(key), "/last-applied-configuration"))
+        if (span_ends(span_of(key), "/last-applied-configuration"))
+            continue;
+        if (is_generic(reader->report->format) && member != reader->cut_string &&
+            ct_name_is_secret(key) && is_secret_member(key, member))
+            ct_reader_add(reader, span_of(key), span_of_json(member));
+        else
             search_rest(reader, member, number);
     }
 }
 
 /* Whether an object is itself names and values, rather than some other record. */
-static bool is_flat_environment(json_t *object, bool *certain)
+static bool is_flat_environment(json_t *object)
 {
-    size_t upper = 0, typical = 0;
+    size_t upper = 0;
+    bool secret = false;
     const char *key;
     json_t *member;
-    json_object_foreach (object, key, member) {
-        bool scalar = json_is_string(member) || json_is_null(member);
-        upper += scalar && ct_is_upper_name(span_of(key));
-        typical += scalar && ct_is_typical_name(span_of(key));
-    }
-    *certain = typical >= 3 || (upper && upper * 2 >= json_object_size(object));
-    if (*certain)
+    json_object_foreach (object, key, member)
+        upper += is_scalar(member) && ct_is_upper_name(span_of(key));
+    if (upper && upper * 2 >= json_object_size(object))
         return true;
     json_object_foreach (object, key, member) {
-        ct_span value = span_of_json(member);
-        if (!json_is_string(member) && !json_is_null(member))
+        if (!is_scalar(member))
             return false;
-        *certain |= ct_classify(key, value.data, value.size).class == CT_CLASS_SECRET;
+        secret = secret || is_secret_member(key, member);
     }
-    return *certain;
+    return secret;
 }
 
 /* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
@@ -173,11 +187,11 @@ static bool unwrap(ct_reader *reader, json_t *object)
 
 static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
 {
-    bool certain = false, any = false;
+    bool any = false;
     if (!accepts(reader, dialect))
         return false;
     if (json_is_object(value))
-        return (is_flat_environment(value, &certain) || reader->forced) &&
+        return (is_flat_environment(value) || reader->forced) &&
                consume(value, ct_read_environment(reader, value, dialect));
     if (consume(value, ct_read_environment(reader, value, dialect)))
         return true;

@@ -186,10 +186,14 @@ static void strip(ct_reader *reader, const ct_text *model)
     reader->text->size = (size_t)(kept - reader->text->data);
 }
 
-void ct_strip_prefixes(ct_reader *reader)
+void ct_strip_usual_prefixes(ct_reader *reader)
 {
     reader->logged = mostly_prefixed(span_of_text(reader->text));
     strip(reader, NULL);
+}
+
+void ct_strip_other_prefix(ct_reader *reader)
+{
     CT_SCOPED_TEXT model = {0};
     text_add_span(&model, elect_prefix(span_of_text(reader->text)));
     if (model.size) {

@@ -81,7 +81,8 @@ bool ct_escape_decode(ct_span *rest, ct_escapes kind, ct_text *text);
 /* decode.c and prefixes.c rewrite the text. */
 void ct_decode_encoding(ct_reader *reader);
 void ct_decode_terminal(ct_reader *reader);
-void ct_strip_prefixes(ct_reader *reader);
+void ct_strip_usual_prefixes(ct_reader *reader);
+void ct_strip_other_prefix(ct_reader *reader);
 
 /* The readers, in the order in which they run. */
 bool ct_read_nul(ct_reader *reader);
