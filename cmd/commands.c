@@ -7,6 +7,13 @@
 /* X(name) stands for `const cmd_command cmd_name`, defined in the subcommand's own file. */
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(log) \
+    X(log_export) \
+    X(log_key) \
+    X(log_checkpoint) \
+    X(log_verify) \
+    X(evidence) \
+    X(state_move) \
     X(help)
 // clang-format on
 
