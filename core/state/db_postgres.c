@@ -11,11 +11,13 @@
 /* "credturn" in ASCII, which is above every run's lock. */
 #define LOCK_WRITERS "SELECT pg_advisory_xact_lock(7165901438973145710)"
 
-/* The server gives up before we do, and frees the locks of a host that has vanished. */
+/* The server gives up before we do, and frees the locks of a host that has vanished. The
+ * rotations are usually none, so a plan that was made then would read all of them for each one. */
 static const char session_settings[] =
     "SELECT set_config(name, value, false) FROM pg_settings JOIN (VALUES"
     " ('statement_timeout', '25s'), ('idle_in_transaction_session_timeout', '20s'),"
     " ('idle_session_timeout', '0'), ('tcp_keepalives_idle', '30'),"
+    " ('enable_seqscan', 'off'), ('jit', 'off'),"
     " ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3')) AS wanted (name, value)"
     " USING (name);"
     "SELECT set_config('synchronous_commit', 'on', false)"

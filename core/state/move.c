@@ -110,10 +110,6 @@ static ct_status hand_over(ct_state *from, void *context, ct_error *error)
 static ct_status open_source(const ct_config *config, const char *folder, ct_state **from,
                              ct_error *error)
 {
-    if (!ct_folder_has(folder, CT_DB_FILE)) {
-        ct_fail(error, CT_INVALID, "there is no state in %s", folder);
-        return ct_hint(error, "name the folder that holds " CT_DB_FILE);
-    }
     CT_SCOPED char *directory = ct_strdup(folder);
     ct_config source = {.state_directory = directory, .state_key = config->state_key};
     ct_verdict verdict;
@@ -129,6 +125,10 @@ ct_status ct_state_move(const ct_config *config, const char *folder, json_t **mo
     if (!config->state_postgres) {
         ct_fail(error, CT_INVALID, "the configuration names no PostgreSQL state to move to");
         return ct_hint(error, "set state: {postgres: {env: NAME}} and state_key first");
+    }
+    if (!ct_folder_has(folder, CT_DB_FILE)) {
+        ct_fail(error, CT_INVALID, "there is no state in %s", folder);
+        return ct_hint(error, "name the folder that holds " CT_DB_FILE);
     }
     CT_SCOPED_STATE from = NULL;
     CT_SCOPED_STATE to = NULL;

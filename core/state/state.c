@@ -188,27 +188,27 @@ static void name_run(ct_state *state)
     ct_random_tag(state->run + size, 9);
 }
 
-ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **opened,
+ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **state,
                         ct_error *error)
 {
-    CT_SCOPED_STATE state = ct_alloc(1, sizeof *state);
-    state->mode = mode;
-    state->where = ct_strdup(config->state_directory ? config->state_directory : "PostgreSQL");
-    state->syslog = (ct_syslog){.socket = -1, .enabled = config->syslog};
-    pthread_mutex_init(&state->db_lock, NULL);
-    pthread_mutex_init(&state->queue_lock, NULL);
-    pthread_cond_init(&state->committed, NULL);
-    name_run(state);
-    if ((config->state_directory ? open_in_folder : open_database)(state, config, error) ||
-        ct_state_read(state, check, NULL, error))
+    CT_SCOPED_STATE fresh = ct_alloc(1, sizeof *fresh);
+    fresh->mode = mode;
+    fresh->where = ct_strdup(config->state_directory ? config->state_directory : "PostgreSQL");
+    fresh->syslog = (ct_syslog){.socket = -1, .enabled = config->syslog};
+    pthread_mutex_init(&fresh->db_lock, NULL);
+    pthread_mutex_init(&fresh->queue_lock, NULL);
+    pthread_cond_init(&fresh->committed, NULL);
+    name_run(fresh);
+    if ((config->state_directory ? open_in_folder : open_database)(fresh, config, error) ||
+        ct_state_read(fresh, check, NULL, error))
         return error->status;
     if (mode == CT_STATE_WRITE) {
-        state->actor = ct_trail_actor(state->run);
-        if (state->db->type->hold(state->db, ct_run_lock(state->run), error))
+        fresh->actor = ct_trail_actor(fresh->run);
+        if (fresh->db->type->hold(fresh->db, ct_run_lock(fresh->run), error))
             return error->status;
     }
-    *opened = state;
-    state = NULL;
+    *state = fresh;
+    fresh = NULL;
     return CT_OK;
 }
 

@@ -125,7 +125,9 @@ def year(trail):
         events = rotation(about, f"d{number + 1}", trigger="schedule", **known)
         trail.run(f"run-{day}", START + day * DAY - 4, events)
     trail.document(
-        **credential("OPENAI_API_KEY", "o0", "openai"), created_at=START + 60 * DAY, max_age=90 * DAY
+        **credential("OPENAI_API_KEY", "o0", "openai"),
+        created_at=START + 60 * DAY,
+        max_age=90 * DAY,
     )
     return trail
 

@@ -271,7 +271,9 @@ def test_records_go_to_syslog(cli, postgres, leaked, daemon):
                     break
         bind = [] if daemon == "absent" else ["--bind", path, "/dev/log"]
         argv = [*sandbox, *bind, BINARY, "rotate", cli.report, "--yes"]
-        process = subprocess.Popen(argv, env=cli.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = subprocess.Popen(
+            argv, env=cli.env, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        )
         received = []
         while daemon == "listening" and not (received and "signature" in json.loads(received[-1])):
             header, line = log.recv(65536).decode().split(": ", 1)

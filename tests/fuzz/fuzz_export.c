@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 static void read_as_records(const char *text, size_t size)
 {
     ct_lives lives = {.detailed = true};

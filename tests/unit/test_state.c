@@ -313,7 +313,7 @@ static void processes_create_one_state(void **unused)
     for (size_t at = 0; at < CT_COUNT(children); at++)
         children[at] = start_writer((const char[]){(char)('a' + at), 0}, 3);
     for (size_t at = 0; at < CT_COUNT(children); at++) {
-        int status;
+        int status = -1;
         assert_true(waitpid(children[at], &status, 0) > 0 && status == 0);
     }
     CT_SCOPED_STATE state = open_state(CT_STATE_READ);
@@ -330,7 +330,7 @@ static void a_kill_never_splits_a_commit(void **unused)
         ct_db_number id = ct_db_number_of(round);
         pid_t child = start_writer(id.text, 1000000);
         usleep((unsigned)(round * round * 40));
-        int status;
+        int status = -1;
         assert_true(kill(child, SIGKILL) == 0 && waitpid(child, &status, 0) > 0);
         assert_true(WIFSIGNALED(status));
     }
