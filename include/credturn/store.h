@@ -37,6 +37,7 @@ typedef struct {
     char *name;      /* for people and for the journal, the same from run to run; host frees */
     bool write_only; /* no `read`: the host supplies the values of its `variables` */
     bool restarts;   /* `restart` is configured */
+    bool offline;    /* `read` needs no network and runs nothing, so `scan` may use it */
 } ct_store_info;
 
 typedef struct {

@@ -26,6 +26,7 @@ static ct_status open_as(const char *format, const json_t *settings, ct_store **
     const char *slash = strrchr(store->path, '/');
     store->kind = (file_kind){slash ? slash + 1 : store->path, store->format};
     info->name = ct_strdup(store->path);
+    info->offline = true;
     *out = store;
     return CT_OK;
 }

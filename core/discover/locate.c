@@ -1,0 +1,229 @@
+#include "core/discover/locate.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A string to look for on behalf of one search. */
+typedef struct {
+    ct_search *search;
+    ct_field field;
+    ct_encoding encoding;
+    bool is_new;
+} probe;
+
+typedef struct {
+    ct_needles needles;
+    ct_list probes;
+    const ct_variable *variable; /* the one being searched */
+    bool editable;
+} sweep;
+
+ct_secret *ct_field_text(const ct_login *login, ct_field field, ct_encoding encoding)
+{
+    const char *bytes = field == CT_FIELD_ID ? login->id : ct_secret_expose(login->secret);
+    size_t size = field == CT_FIELD_ID ? strlen(bytes) : ct_secret_size(login->secret);
+    if (encoding == CT_PLAIN)
+        return ct_secret_new(bytes, size);
+    CT_SCOPED_TEXT encoded = {0};
+    ct_text_add_percent(&encoded, bytes, size);
+    return ct_secret_new(encoded.data, encoded.size);
+}
+
+void ct_search_add(ct_search *search, ct_place place)
+{
+    size_t count = search->count;
+    if ((count & (count - 1)) == 0) /* zero or a power of two: the array is full */
+        search->places = ct_resize(search->places, count ? count * 2 : 1, sizeof place);
+    search->places[search->count++] = place;
+    search->holds_secret |= place.field == CT_FIELD_SECRET;
+    search->holds_id |= place.field == CT_FIELD_ID;
+}
+
+/* A login in parts is recognised by the last variable of each name; its duplicates go too. */
+static void add_with_duplicates(const ct_survey *survey, ct_search *search, ct_place place)
+{
+    const ct_variable *last = place.variable;
+    ct_search_add(search, place);
+    if (ct_variables_find(survey->variables, last->name) != last)
+        return;
+    while ((place.variable = ct_variables_earlier(survey->variables, place.variable)))
+        if (ct_secret_equal(place.variable->value, last->value))
+            ct_search_add(search, place);
+}
+
+static bool has_place(const ct_finding *finding, ct_field field)
+{
+    for (size_t i = 0; i < finding->place_count; i++)
+        if (finding->places[i].field == field)
+            return true;
+    return false;
+}
+
+/* Takes the wanted fields of every sighting of `login`. */
+static void take_sightings(const ct_survey *survey, ct_search *search, ct_login login, bool id,
+                           bool secret)
+{
+    /* A password that a whole login refers to, as ${PASSWORD}, is that login's own. */
+    bool whole_login_seen = search->holds_id;
+    const ct_sighting *sighting = ct_survey_find(survey, search->provider, search->service, &login);
+    for (; sighting; sighting = sighting->same_login) {
+        const ct_finding *finding = sighting->finding;
+        bool referenced = finding->places[0].variable->flags & CT_VARIABLE_REFERENCED;
+        if (secret && !ct_matches_by_value(search->provider) && !has_place(finding, CT_FIELD_ID) &&
+            !(!login.id && whole_login_seen && referenced))
+            search->id_fixed = true;
+        search->holds_new |= !secret;
+        if (secret)
+            ct_list_add(&search->sightings, (void *)sighting);
+        for (size_t i = 0; i < finding->place_count; i++) {
+            ct_field field = finding->places[i].field;
+            if ((field == CT_FIELD_ID && id) || (field == CT_FIELD_SECRET && secret))
+                add_with_duplicates(survey, search, finding->places[i]);
+        }
+    }
+}
+
+static void take_logins(const ct_survey *survey, ct_search *search)
+{
+    const ct_login *from = search->from;
+    const ct_login *to = search->to;
+    bool new_id = to && to->id && from->id && strcmp(to->id, from->id) != 0;
+    take_sightings(survey, search, *from, !to || new_id, true);
+    if (from->id)
+        take_sightings(survey, search, (ct_login){NULL, from->secret}, false, true);
+    if (!to)
+        return;
+    take_sightings(survey, search, *to, false, false);
+    take_sightings(survey, search, (ct_login){NULL, to->secret}, false, false);
+    if (new_id) {
+        take_sightings(survey, search, (ct_login){to->id, from->secret}, false, true);
+        take_sightings(survey, search, (ct_login){from->id, to->secret}, true, false);
+    }
+}
+
+static void add_needle(sweep *all, probe wanted, const char *bytes, size_t size)
+{
+    probe *kept = ct_alloc(1, sizeof *kept);
+    *kept = wanted;
+    ct_list_add(&all->probes, kept);
+    ct_needles_add(&all->needles, bytes, size, kept);
+}
+
+/* The secret as it is, as a URL writes it, and as JSON may. */
+static void add_spellings(sweep *all, ct_search *search, const ct_login *login, bool is_new)
+{
+    const char *bytes = ct_secret_expose(login->secret);
+    size_t size = ct_secret_size(login->secret);
+    probe wanted = {search, CT_FIELD_SECRET, CT_PLAIN, is_new};
+    add_needle(all, wanted, bytes, size);
+    CT_SCOPED_TEXT escaped = {0};
+    for (size_t i = 0; i < size; i++)
+        ct_text_add(&escaped, bytes[i] == '/' ? "\\/" : bytes + i, bytes[i] == '/' ? 2 : 1);
+    if (escaped.size != size)
+        add_needle(all, wanted, escaped.data, escaped.size);
+    CT_SCOPED_SECRET encoded = ct_field_text(login, CT_FIELD_SECRET, CT_PERCENT);
+    wanted.encoding = CT_PERCENT;
+    if (ct_secret_size(encoded) != size)
+        add_needle(all, wanted, ct_secret_expose(encoded), ct_secret_size(encoded));
+}
+
+static void add_needles(sweep *all, ct_search *search)
+{
+    add_spellings(all, search, search->from, false);
+    if (!ct_matches_by_value(search->provider))
+        return;
+    const char *id = search->from->id;
+    if (id && !(search->to && search->to->id && strcmp(search->to->id, id) == 0))
+        add_needle(all, (probe){search, CT_FIELD_ID, CT_PLAIN, false}, id, strlen(id));
+    if (search->to)
+        add_spellings(all, search, search->to, true);
+}
+
+static bool is_taken(const ct_search *search, const ct_variable *variable)
+{
+    for (size_t i = 0; i < search->count; i++)
+        if (search->places[i].variable == variable)
+            return true;
+    return false;
+}
+
+static void on_hit(void *context, void *owner, size_t offset, size_t size)
+{
+    const sweep *all = context;
+    const probe *hit = owner;
+    ct_search *search = hit->search;
+    ct_list *left = &search->leftovers;
+    if (hit->is_new)
+        search->holds_new |= all->editable;
+    else if (all->editable && ct_matches_by_value(search->provider))
+        ct_search_add(search, (ct_place){all->variable, offset, size, hit->field, hit->encoding});
+    else if (hit->field == CT_FIELD_SECRET && !is_taken(search, all->variable) &&
+             !(left->count && left->items[left->count - 1] == all->variable))
+        ct_list_add(left, (void *)all->variable);
+}
+
+static void search_all(sweep *all, const ct_variables *variables, bool editable)
+{
+    all->editable = editable;
+    for (size_t i = 0; i < ct_variables_count(variables); i++) {
+        all->variable = ct_variables_at(variables, i);
+        ct_needles_search(&all->needles, ct_secret_expose(all->variable->value),
+                          ct_secret_size(all->variable->value), on_hit, all);
+    }
+}
+
+int ct_place_compare(const void *left, const void *right)
+{
+    const ct_place *a = left;
+    const ct_place *b = right;
+    if (a->variable != b->variable)
+        return a->variable->index < b->variable->index ? -1 : 1;
+    if (a->offset != b->offset)
+        return a->offset < b->offset ? -1 : 1;
+    if (a->size != b->size)
+        return a->size > b->size ? -1 : 1;
+    /* A secret with nothing to escape reads the same both ways; its successor may not. */
+    return (int)b->encoding - (int)a->encoding;
+}
+
+static void sort_places(ct_search *search)
+{
+    if (!search->count)
+        return;
+    qsort(search->places, search->count, sizeof *search->places, ct_place_compare);
+    size_t kept = 1;
+    for (size_t i = 1; i < search->count; i++) {
+        const ct_place *last = &search->places[kept - 1];
+        const ct_place *place = &search->places[i];
+        if (place->variable != last->variable || place->offset >= last->offset + last->size)
+            search->places[kept++] = *place;
+    }
+    search->count = kept;
+}
+
+void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)
+{
+    sweep all = {0};
+    for (size_t i = 0; i < count; i++) {
+        take_logins(survey, &searches[i]);
+        add_needles(&all, &searches[i]);
+    }
+    search_all(&all, survey->variables, true);
+    search_all(&all, survey->remarks, false);
+    for (size_t i = 0; i < count; i++)
+        sort_places(&searches[i]);
+    CT_EACH (probe, each, &all.probes)
+        ct_free(each);
+    ct_list_drop(&all.probes);
+    ct_needles_drop(&all.needles);
+}
+
+void ct_searches_free(ct_search *searches, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        ct_free(searches[i].places);
+        ct_list_drop(&searches[i].sightings);
+        ct_list_drop(&searches[i].leftovers);
+    }
+    ct_free(searches);
+}

@@ -1,0 +1,103 @@
+#include "core/discover/survey.h"
+#include "core/util/findings.h"
+
+#include <string.h>
+
+bool ct_matches_by_value(const ct_provider *provider)
+{
+    return provider && (provider->flags & CT_MATCH_BY_VALUE);
+}
+
+static void add_part(ct_text *key, const char *part)
+{
+    ct_text_add(key, part ? part : "", part ? strlen(part) + 1 : 1);
+}
+
+void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_service *service,
+                  const ct_login *login)
+{
+    add_part(key, provider ? provider->name : NULL);
+    add_part(key, service && !ct_matches_by_value(provider) ? service->name : NULL);
+    add_part(key, login->id);
+    if (login->secret)
+        ct_text_add(key, ct_secret_expose(login->secret), ct_secret_size(login->secret));
+}
+
+static ct_site_service *select_service(const ct_site *site, const ct_provider *provider,
+                                       ct_finding *finding)
+{
+    CT_EACH (ct_site_service, each, &site->services)
+        if (each->provider == provider && each->service &&
+            (!provider->serves || provider->serves(each->service, finding)))
+            return each;
+    return NULL;
+}
+
+/* A plugin's mistake here would become an edit outside the value. */
+static bool is_sound(const ct_finding *finding)
+{
+    for (size_t i = 0; i < finding->place_count; i++) {
+        const ct_place *place = &finding->places[i];
+        size_t size = place->variable ? ct_secret_size(place->variable->value) : 0;
+        if (!place->variable || place->offset > size || place->size > size - place->offset)
+            return false;
+    }
+    return finding->place_count && (finding->login.id || finding->login.secret);
+}
+
+static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provider *provider,
+                         ct_finding *finding)
+{
+    if (!is_sound(finding) || (!finding->login.secret && !ct_matches_by_value(provider)))
+        return;
+    ct_site_service *service = select_service(site, provider, finding);
+    if (!service && finding->tentative)
+        return;
+    ct_sighting *sighting = ct_alloc(1, sizeof *sighting);
+    CT_SCOPED_TEXT key = {0};
+    ct_login_key(&key, provider, service, &finding->login);
+    void **first = ct_map_slot(&survey->by_login, key.data, key.size);
+    *sighting = (ct_sighting){provider, service, finding, *first};
+    *first = sighting;
+    ct_list_add(&survey->sightings, sighting);
+}
+
+ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
+                         const ct_variables *remarks)
+{
+    ct_survey *survey = ct_alloc(1, sizeof *survey);
+    survey->variables = variables;
+    survey->remarks = remarks;
+    survey->found = ct_alloc(1, sizeof *survey->found);
+    const ct_list *findings = &survey->found->list;
+    const ct_provider *provider;
+    for (size_t i = 0, done = 0; variables && (provider = ct_provider_at(i)); i++) {
+        provider->recognise(variables, survey->found);
+        for (; done < findings->count; done++)
+            add_sighting(survey, site, provider, findings->items[done]);
+    }
+    return survey;
+}
+
+void ct_survey_drop(ct_survey **slot)
+{
+    ct_survey *survey = *slot;
+    if (!survey)
+        return;
+    CT_EACH (ct_sighting, sighting, &survey->sightings)
+        ct_free(sighting);
+    ct_list_drop(&survey->sightings);
+    ct_map_drop(&survey->by_login);
+    ct_findings_drop(survey->found);
+    ct_free(survey->found);
+    ct_free(survey);
+    *slot = NULL;
+}
+
+const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *provider,
+                                  const ct_site_service *service, const ct_login *login)
+{
+    CT_SCOPED_TEXT key = {0};
+    ct_login_key(&key, provider, service, login);
+    return ct_map_get(&survey->by_login, key.data, key.size);
+}

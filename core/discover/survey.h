@@ -1,0 +1,36 @@
+/* What the providers recognise in one list of variables, and which service each finding selects. */
+#ifndef CORE_DISCOVER_SURVEY_H
+#define CORE_DISCOVER_SURVEY_H
+
+#include "core/site/site.h"
+
+typedef struct ct_sighting {
+    const ct_provider *provider;
+    ct_site_service *service; /* NULL if no configured one serves it */
+    const ct_finding *finding;
+    const struct ct_sighting *same_login; /* the next one in the index */
+} ct_sighting;
+
+typedef struct {
+    const ct_variables *variables, *remarks; /* borrowed; remarks may be NULL */
+    ct_list sightings;
+    ct_map by_login;
+    struct ct_findings *found;
+} ct_survey;
+
+ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
+                         const ct_variables *remarks);
+void ct_survey_drop(ct_survey **slot);
+#define CT_SCOPED_SURVEY __attribute__((cleanup(ct_survey_drop))) ct_survey *
+
+/* The first sighting of exactly this login, or NULL. */
+const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *provider,
+                                  const ct_site_service *service, const ct_login *login);
+
+bool ct_matches_by_value(const ct_provider *provider);
+/* Bytes that tell one credential from all others. The same password on another server is another
+ * credential; a random key is itself wherever it stands. Either half of `login` may be NULL. */
+void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_service *service,
+                  const ct_login *login);
+
+#endif

@@ -1,0 +1,153 @@
+#include "core/site/site.h"
+
+#include <string.h>
+
+enum { FIRST_BACKOFF_MS = 100, READ_PATIENCE_MS = 20000 };
+
+int64_t ct_backoff_ms(unsigned failures, const ct_error *error)
+{
+    uint8_t jitter;
+    ct_random(&jitter, sizeof jitter);
+    int64_t delay = (int64_t)FIRST_BACKOFF_MS << (failures < 6 ? failures : 6);
+    delay -= delay * jitter / 1024;
+    return delay > error->delay_ms ? delay : error->delay_ms;
+}
+
+bool ct_is_passing(ct_status status)
+{
+    return status == CT_TRANSIENT || status == CT_IN_DOUBT;
+}
+
+static void add_service(ct_site *site, const json_t *settings)
+{
+    ct_site_service *added = ct_alloc(1, sizeof *added);
+    added->provider = ct_provider_find(ct_json_string(settings, "type"));
+    if (added->provider->open(settings, &added->service, &added->name, &added->error) == CT_OK)
+        added->error = (ct_error){0};
+    else
+        added->service = NULL;
+    if (!added->name)
+        added->name = ct_strdup(added->provider->name);
+    /* Two accounts may look alike until they are contacted; the journal must tell them apart. */
+    if (ct_site_find_service(site, added->provider->name, added->name)) {
+        CT_SCOPED char *shared = added->name;
+        added->name = ct_format("%s #%zu", shared, site->services.count + 1);
+    }
+    ct_list_add(&site->services, added);
+}
+
+ct_site_service *ct_site_find_service(const ct_site *site, const char *provider, const char *name)
+{
+    CT_EACH (ct_site_service, each, &site->services)
+        if (each->service && strcmp(each->provider->name, provider) == 0 &&
+            strcmp(each->name, name) == 0)
+            return each;
+    return NULL;
+}
+
+static void drop_snapshot(ct_site_store *store)
+{
+    if (store->snapshot.own && store->type->release)
+        store->type->release(store->snapshot.own);
+    ct_variables_drop(&store->snapshot.variables);
+    ct_variables_drop(&store->snapshot.remarks);
+    store->snapshot.own = NULL;
+}
+
+static void close_store(ct_site_store *store)
+{
+    drop_snapshot(store);
+    if (store->store)
+        store->type->close(store->store);
+    ct_free(store->info.name);
+    json_decref(store->settings);
+    ct_free(store);
+}
+
+ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
+{
+    CT_EACH (ct_site_store, each, &site->stores)
+        if (json_equal(each->settings, settings))
+            return each;
+    const char *type = ct_json_string(settings, "type");
+    ct_site_store *added = ct_alloc(1, sizeof *added);
+    added->settings = json_deep_copy(settings);
+    added->type = ct_store_type_find(type);
+    if (!added->type) {
+        ct_fail(&added->error, CT_FAILED, "no store of type %s is loaded", type);
+        ct_hint(&added->error, "name its plugin in the configuration");
+    } else if (added->type->open(added->settings, &added->store, &added->info, &added->error) !=
+               CT_OK) {
+        added->store = NULL;
+    }
+    if (!added->info.name)
+        added->info.name = ct_format("%s store #%zu", type, site->stores.count + 1);
+    CT_EACH (ct_site_store, each, &site->stores) {
+        if (strcmp(each->info.name, added->info.name) == 0) {
+            close_store(added);
+            return each;
+        }
+    }
+    ct_list_add(&site->stores, added);
+    return added;
+}
+
+void ct_site_open(ct_site *site, const ct_config *config)
+{
+    for (size_t i = 0; i < json_array_size(config->providers); i++)
+        add_service(site, json_array_get(config->providers, i));
+    for (size_t i = 0; i < json_array_size(config->stores); i++)
+        ct_site_add_store(site, json_array_get(config->stores, i));
+}
+
+void ct_site_close(ct_site *site)
+{
+    CT_EACH (ct_site_store, store, &site->stores)
+        close_store(store);
+    CT_EACH (ct_site_service, each, &site->services) {
+        if (each->service)
+            each->provider->close(each->service);
+        ct_free(each->name);
+        ct_free(each);
+    }
+    ct_list_drop(&site->stores);
+    ct_list_drop(&site->services);
+}
+
+static void empty_snapshot(ct_site_store *store)
+{
+    drop_snapshot(store);
+    store->snapshot.variables = ct_variables_new();
+    store->snapshot.remarks = ct_variables_new();
+}
+
+ct_status ct_site_store_read(ct_site_store *store, unsigned retries)
+{
+    empty_snapshot(store);
+    if (!store->store || store->info.write_only)
+        return store->error.status;
+    int64_t deadline = ct_clock_ms() + READ_PATIENCE_MS;
+    for (unsigned failures = 0;; failures++) {
+        ct_error error = {0};
+        ct_status status = store->type->read(store->store, &store->snapshot, &error);
+        store->error = status == CT_OK ? (ct_error){0} : error;
+        if (status == CT_OK)
+            return CT_OK;
+        store->error.status = status;
+        empty_snapshot(store);
+        int64_t delay = ct_backoff_ms(failures, &error);
+        if (!ct_is_passing(status) || failures == retries || ct_clock_ms() + delay > deadline)
+            return status;
+        ct_sleep_ms(delay);
+    }
+}
+
+const json_t *ct_site_store_declared(const ct_site_store *store)
+{
+    return json_object_get(store->settings, "variables");
+}
+
+bool ct_site_store_reloads(const ct_site_store *store)
+{
+    return store->info.restarts || json_object_get(store->settings, "reload");
+}

@@ -1,0 +1,54 @@
+/* The operator's services and stores, opened. One that fails to open or read keeps its error,
+ * so that it holds back only the credentials that need it. */
+#ifndef CORE_SITE_SITE_H
+#define CORE_SITE_SITE_H
+
+#include "core/config/config.h"
+#include "core/util/util.h"
+
+typedef struct {
+    const ct_provider *provider;
+    ct_service *service; /* NULL if it did not open */
+    char *name;
+    ct_error error;
+} ct_site_service;
+
+typedef struct {
+    const ct_store_type *type;
+    ct_store *store; /* NULL if it did not open */
+    ct_store_info info;
+    json_t *settings;
+    ct_snapshot snapshot; /* as last read; empty after a failure */
+    ct_error error;       /* of the open or of the last read */
+} ct_site_store;
+
+typedef struct {
+    ct_list services; /* of ct_site_service */
+    ct_list stores;   /* of ct_site_store */
+} ct_site;
+
+/* Contacts nothing. `site` starts as {0}. */
+void ct_site_open(ct_site *site, const ct_config *config);
+void ct_site_close(ct_site *site);
+#define CT_SCOPED_SITE __attribute__((cleanup(ct_site_close))) ct_site
+
+/* The store with these settings: one of the site's if it has the same name, else a new one that
+ * joins them. */
+ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings);
+/* NULL if no open service has this type and name. */
+ct_site_service *ct_site_find_service(const ct_site *site, const char *provider, const char *name);
+
+/* Takes a new snapshot; a passing failure is tried `retries` more times. A write-only store's
+ * snapshot is empty. */
+ct_status ct_site_store_read(ct_site_store *store, unsigned retries);
+/* The names that the store says it holds, or NULL. */
+const json_t *ct_site_store_declared(const ct_site_store *store);
+/* Whether the application will pick up a change: a hook, a restart, or `reload: none`. */
+bool ct_site_store_reloads(const ct_site_store *store);
+
+/* How long to wait before try number `failures` + 1, with jitter, and at least as the error asks.
+ */
+int64_t ct_backoff_ms(unsigned failures, const ct_error *error);
+bool ct_is_passing(ct_status status); /* CT_TRANSIENT or CT_IN_DOUBT */
+
+#endif
