@@ -1,0 +1,198 @@
+/* Takes up the rotations that earlier runs left, and keeps clear of those of living runs. */
+#include "core/engine/output.h"
+
+#include <string.h>
+
+typedef struct {
+    ct_run *run;
+    ct_map by_id;       /* the jobs that stand for a row */
+    ct_map by_key;      /* the others, while they are open; an unseen one by its fingerprint */
+    ct_map by_resource; /* those of them that have been planned once */
+    bool waiting;
+} adoption;
+
+static ct_job *find(const ct_map *map, const char *key)
+{
+    return key ? ct_map_get(map, key, strlen(key)) : NULL;
+}
+
+static void index_jobs(adoption *all)
+{
+    CT_EACH (ct_job, job, &all->run->jobs) {
+        if (job->outcome == CT_OMITTED)
+            continue;
+        if (job->adopted || job->claimed) {
+            *ct_map_slot(&all->by_id, job->id, strlen(job->id)) = job;
+        } else if (job->outcome == CT_UNDECIDED) {
+            const char *key = job->unseen ? job->fingerprint.hex : job->key;
+            *ct_map_slot(&all->by_key, key, strlen(key)) = job;
+            if (job->resource)
+                *ct_map_slot(&all->by_resource, job->resource, strlen(job->resource)) = job;
+        }
+    }
+}
+
+/* The job that stands for the row's old credential; and for its new one. */
+static ct_job *named_job(const adoption *all, const json_t *body)
+{
+    ct_job *job = find(&all->by_key, ct_json_string(body, "key"));
+    return job ? job : find(&all->by_key, ct_json_string(body, "fingerprint"));
+}
+
+static ct_job *successor_job(const adoption *all, const json_t *body)
+{
+    return find(&all->by_key, ct_json_string(body, "new_key"));
+}
+
+static bool is_in_grace(const adoption *all, const json_t *row)
+{
+    const json_t *body = json_object_get(row, "body");
+    const ct_job *named = named_job(all, body);
+    const ct_job *successor = successor_job(all, body);
+    return ct_setting_integer(body, "revoke_after", 0) > ct_now() &&
+           !(named && named->trigger != CT_BY_SCHEDULE) &&
+           !(successor && successor->trigger != CT_BY_SCHEDULE) &&
+           !ct_json_has(all->run->hurried, ct_json_string(row, "id"));
+}
+
+static bool concerns_us(const adoption *all, const json_t *row)
+{
+    if (find(&all->by_id, ct_json_string(row, "id")))
+        return false;
+    return all->run->request->task != CT_TASK_REVOKE ||
+           named_job(all, json_object_get(row, "body"));
+}
+
+static ct_status claim_idle_rows(adoption *all, const json_t *rows, bool *any, ct_error *error)
+{
+    CT_SCOPED ct_claim *claims = ct_alloc(json_array_size(rows), sizeof *claims);
+    size_t count = 0;
+    size_t index;
+    const json_t *row;
+    json_array_foreach (rows, index, row)
+        if (!json_is_true(json_object_get(row, "busy")) && concerns_us(all, row) &&
+            !is_in_grace(all, row))
+            claims[count++] = (ct_claim){.id = ct_json_string(row, "id"),
+                                         .resource = ct_json_string(row, "resource"),
+                                         .from_run = ct_json_string(row, "run")};
+    *any = count > 0;
+    return count ? ct_state_claim(all->run->state, claims, count, error) : CT_OK;
+}
+
+static void keep_clear(adoption *all, const json_t *row)
+{
+    const json_t *body = json_object_get(row, "body");
+    ct_job *behind[] = {named_job(all, body), successor_job(all, body),
+                        find(&all->by_resource, ct_json_string(row, "resource"))};
+    for (size_t i = 0; i < CT_COUNT(behind); i++) {
+        if (behind[i])
+            behind[i]->deferred = all->waiting = true;
+    }
+    all->waiting |= all->run->request->task == CT_TASK_RESUME;
+    all->run->others_busy = true;
+}
+
+static void end_at_once(ct_job *job)
+{
+    if (!ct_job_has(job, CT_PLANNED))
+        job->rotation.replace = false;
+    /* The new credential still works while a store may hold it, so go forward with that. */
+    if (ct_job_has(job, CT_DELIVERING))
+        job->progress &= ~(unsigned)(CT_UNDOING | CT_START_OVER);
+    job->progress |= CT_URGENT;
+}
+
+static void also_write_output(ct_job *job)
+{
+    const char *path = job->run->request->output;
+    if (path && job->rotation.replace && !ct_job_has(job, CT_DELIVERED))
+        ct_output_add_bare(job, ct_output_store(&job->run->site, path));
+}
+
+static void prepare_to_resume(ct_job *job, const ct_job *named)
+{
+    if (named && named->trigger != CT_BY_SCHEDULE) {
+        job->trigger = named->trigger;
+        job->rotation.scheduled = false;
+        if (!job->run->request->has_grace)
+            job->grace_ms = 0;
+    }
+    job->revoke_after = 0;
+    if (ct_job_has(job, CT_UNDOING))
+        job->progress |= CT_START_OVER;
+    if (job->run->request->task == CT_TASK_REVOKE)
+        end_at_once(job);
+    if (!ct_job_has(job, CT_PLANNED))
+        ct_job_reset(job);
+    if (!ct_job_has(job, CT_CHECK_FAILED))
+        ct_job_clear_verdict(job);
+    if (ct_job_has(job, CT_VERIFIED) && !ct_job_has(job, CT_UNDOING))
+        ct_host_set_successor(job, true);
+    also_write_output(job);
+    ct_rotation_note(&job->rotation, CT_NOTE_CHANGE,
+                     "finish the rotation that an earlier run began");
+}
+
+static void take_up(adoption *all, const json_t *row, bool owned)
+{
+    ct_run *run = all->run;
+    const json_t *body = json_object_get(row, "body");
+    ct_job *named = named_job(all, body);
+    ct_job *successor = successor_job(all, body);
+    bool pending = ct_setting_integer(body, "revoke_after", 0) != 0;
+    bool in_grace = !owned && is_in_grace(all, row);
+    ct_job *job = ct_job_from_json(run, ct_json_string(row, "id"), body);
+    ct_list_add(&run->jobs, job);
+    if (named)
+        named->outcome = CT_OMITTED;
+    /* The same command, run again after a crash, finds the replacement in the store. */
+    if (successor && run->request->task != CT_TASK_STATUS) {
+        if (successor->trigger == CT_BY_SCHEDULE ||
+            (successor->trigger == CT_BY_REQUEST && !pending))
+            successor->outcome = CT_OMITTED;
+        else
+            successor->deferred = owned;
+    }
+    if (in_grace) {
+        ct_job_clear_verdict(job);
+        job->outcome = CT_PENDING;
+        job->recorded = true;
+    } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
+        job->claimed = owned;
+        prepare_to_resume(job, named);
+    }
+}
+
+ct_status ct_run_adopt(ct_run *run, bool *waiting, ct_error *error)
+{
+    adoption all = {.run = run};
+    index_jobs(&all);
+    json_auto_t *rows = NULL;
+    bool claimed = false;
+    ct_status status = ct_state_rotations(run->state, &rows, error);
+    if (status == CT_OK && ct_run_changes(run))
+        status = claim_idle_rows(&all, rows, &claimed, error);
+    if (status == CT_OK && claimed) { /* what is ours now can no longer change under us */
+        json_decrefp(&rows);
+        status = ct_state_rotations(run->state, &rows, error);
+    }
+    run->others_busy = false;
+    for (size_t i = 0; status == CT_OK && i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        const char *owner = ct_json_string(row, "run");
+        bool owned = owner && strcmp(owner, ct_state_run(run->state)) == 0;
+        bool busy = json_is_true(json_object_get(row, "busy"));
+        run->others_busy |= busy;
+        if (!concerns_us(&all, row))
+            continue;
+        if (owned || !ct_run_changes(run) || is_in_grace(&all, row))
+            take_up(&all, row, owned);
+        else
+            keep_clear(&all, row);
+    }
+    *waiting = all.waiting;
+    ct_map_drop(&all.by_id);
+    ct_map_drop(&all.by_key);
+    ct_map_drop(&all.by_resource);
+    return status;
+}

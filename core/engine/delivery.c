@@ -1,0 +1,345 @@
+/* Puts new credentials into the stores, all or none for each, and puts old ones back.
+ *
+ * Both directions converge: read, replace what is still to be replaced, write, and read again.
+ * So a lost race, a lost reply and a crash need no code of their own. */
+#include "core/engine/edits.h"
+#include "core/engine/hooks.h"
+#include "core/engine/output.h"
+
+#include <string.h>
+
+enum { WRITE_ATTEMPTS = 12, WRITE_RETRIES = 4 };
+
+typedef struct {
+    ct_run *run;
+    const ct_list *jobs;
+    ct_map written; /* the stores that this delivery may have changed */
+    ct_map held;    /* the jobs whose new credential some store is known to hold */
+    ct_map waiting; /* the jobs that stay in the stores, to be checked again after a retry */
+} delivery;
+
+static void mark(ct_map *set, const void *member)
+{
+    *ct_map_slot(set, (const void *)&member, sizeof member) = set;
+}
+
+static bool is_marked(const ct_map *set, const void *member)
+{
+    return ct_map_get(set, (const void *)&member, sizeof member) != NULL;
+}
+
+static bool is_in(const ct_job *job, const ct_site_store *store)
+{
+    CT_EACH (const ct_site_store, each, &job->stores)
+        if (each == store)
+            return true;
+    return !store;
+}
+
+/* The jobs that are still on their way in this direction; in `store`, unless that is NULL. */
+static ct_list going(const delivery *all, const ct_site_store *store, ct_direction direction)
+{
+    ct_list jobs = {0};
+    CT_EACH (ct_job, job, all->jobs) {
+        bool undoing = ct_job_has(job, CT_UNDOING);
+        bool wanted = direction == CT_BACK
+                          ? undoing && ct_job_has(job, CT_DELIVERING)
+                          : !undoing && !is_marked(&all->waiting, job) &&
+                                /* With the old one gone, every store that can take it should. */
+                                (!job->undeliverable || (store && ct_job_has(job, CT_DELIVERING)));
+        if (wanted && job->outcome == CT_UNDECIDED && is_in(job, store))
+            ct_list_add(&jobs, job);
+    }
+    return jobs;
+}
+
+static void commit(ct_run *run, const ct_list *jobs, const char *event)
+{
+    ct_jobs_record(run, (ct_job *const *)jobs->items, jobs->count, event);
+}
+
+static void abandon(ct_run *run, const ct_list *jobs, const ct_error *why)
+{
+    ct_changes *changes = ct_changes_new();
+    CT_EACH (ct_job, job, jobs)
+        ct_job_stage(job, ct_job_abandon(job, why), changes);
+    ct_jobs_commit(run, (ct_job *const *)jobs->items, jobs->count, changes);
+}
+
+static ct_fingerprint token_for(const ct_run *run, const ct_list *jobs, ct_direction direction,
+                                const ct_variables *content)
+{
+    CT_SCOPED_TEXT all = {0};
+    ct_text_printf(&all, "%d", direction);
+    CT_EACH (const ct_job, job, jobs)
+        ct_text_puts(&all, job->tag);
+    for (size_t i = 0; i < ct_variables_count(content); i++) {
+        const ct_secret *value = ct_variables_at(content, i)->value;
+        ct_text_add(&all, ct_secret_expose(value), ct_secret_size(value) + 1);
+    }
+    CT_SCOPED_SECRET whole = ct_secret_new(all.data, all.size);
+    return ct_state_fingerprint(run->state, "token", NULL, whole);
+}
+
+static ct_status write_edits(delivery *all, ct_edit_set *set, ct_direction direction,
+                             ct_error *error)
+{
+    ct_site_store *store = set->store;
+    if (ct_edits_prepare(set, error) != CT_OK)
+        return error->status;
+    for (size_t i = 0; i < set->count; i++) {
+        if (set->edits[i].refusal) {
+            ct_edit_explain(set, i, error);
+            return error->status;
+        }
+    }
+    mark(&all->written, store);
+    if (ct_is_output(store))
+        return ct_output_write(set, direction, error);
+    ct_fingerprint token = token_for(all->run, set->jobs, direction, store->snapshot.variables);
+    return store->type->write(store->store, &store->snapshot, set->edits, set->count, token.hex,
+                              error);
+}
+
+static void note_holders(delivery *all, const ct_edit_set *set)
+{
+    for (size_t i = 0; i < set->jobs->count; i++) {
+        ct_job *job = set->jobs->items[i];
+        if (set->store->info.write_only || set->searches[i].holds_new)
+            mark(&all->held, job);
+        else if (!set->searches[i].holds_id)
+            ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                             "someone else took it out of %s during the run",
+                             set->store->info.name);
+    }
+}
+
+static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jobs,
+                          ct_direction direction, ct_error *error)
+{
+    ct_run_progress(all->run, "%s: %s", store->info.name,
+                    direction == CT_BACK ? "roll back" : "write");
+    for (unsigned attempt = 0, failures = 0; attempt < WRITE_ATTEMPTS; attempt++) {
+        if (ct_site_store_read(store, CT_READ_RETRIES) != CT_OK) {
+            *error = store->error;
+            return error->status;
+        }
+        CT_SCOPED_EDITS set = ct_edits_find(all->run, store, NULL, jobs, direction);
+        *error = (ct_error){0};
+        ct_status status = set.count ? write_edits(all, &set, direction, error) : CT_OK;
+        if (status == CT_OK && (!set.count || store->info.write_only)) {
+            if (direction == CT_FORWARD)
+                note_holders(all, &set);
+            return CT_OK;
+        }
+        if (status != CT_OK && status != CT_CONFLICT &&
+            !(ct_is_passing(status) && failures++ < WRITE_RETRIES))
+            return status;
+        if (attempt || ct_is_passing(status))
+            ct_sleep_ms(ct_backoff_ms(attempt < 3 ? attempt : 3, error));
+    }
+    if (error->status == CT_OK)
+        ct_fail(error, CT_FAILED, "it does not keep what is written to it");
+    return error->status;
+}
+
+/* Looks before the first write, so that a store that will refuse costs no other a rollback. */
+static void look_ahead(delivery *all, ct_site_store *store)
+{
+    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    if (!jobs.count)
+        return;
+    ct_status status = ct_site_store_read(store, CT_READ_RETRIES);
+    ct_error why = store->error;
+    CT_SCOPED_EDITS set = ct_edits_find(all->run, store, NULL, &jobs, CT_FORWARD);
+    if (status == CT_OK && set.count)
+        status = ct_edits_prepare(&set, &why);
+    if (status != CT_OK && !ct_is_passing(status)) {
+        ct_wrap(&why, "cannot write %s", store->info.name);
+        CT_SCOPED_LIST undone = {0};
+        CT_EACH (ct_job, job, &jobs)
+            if (!ct_job_is_forward_only(job))
+                ct_list_add(&undone, job);
+        abandon(all->run, &undone, &why);
+        return;
+    }
+    ct_edits_keep_spellings(&set);
+    for (size_t i = 0; i < set.count; i++) {
+        ct_job *job = set.origins[i].job;
+        if (set.edits[i].refusal && !ct_job_has(job, CT_UNDOING)) {
+            ct_edit_explain(&set, i, &why);
+            abandon(all->run, &(ct_list){(void *[]){job}, 1, 1}, &why);
+        }
+    }
+    for (size_t i = 0; i < jobs.count; i++) {
+        ct_job *job = jobs.items[i];
+        const ct_login *fresh = &job->rotation.fresh;
+        if (set.searches[i].id_fixed && !ct_job_has(job, CT_UNDOING) && fresh->id &&
+            job->rotation.old.id && strcmp(fresh->id, job->rotation.old.id) != 0) {
+            ct_fail(&why, CT_FAILED, "%s now has a copy whose user cannot be changed",
+                    store->info.name);
+            abandon(all->run, &(ct_list){(void *[]){job}, 1, 1}, &why);
+        }
+    }
+}
+
+static void write_store(delivery *all, ct_site_store *store)
+{
+    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    ct_error why = {0};
+    if (jobs.count && converge(all, store, &jobs, CT_FORWARD, &why) != CT_OK) {
+        ct_wrap(&why, "cannot write %s", store->info.name);
+        abandon(all->run, &jobs, &why);
+    }
+}
+
+static void abandon_unheld(delivery *all)
+{
+    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_SCOPED_LIST unheld = {0};
+    CT_EACH (ct_job, job, &jobs)
+        if (!is_marked(&all->held, job))
+            ct_list_add(&unheld, job);
+    ct_error why;
+    ct_fail(&why, CT_FAILED, "no store holds it any more, so its replacement has nowhere to go");
+    ct_hint(&why, "use --output FILE to take the replacement");
+    abandon(all->run, &unheld, &why);
+}
+
+static bool may_fall_back(const ct_job *job)
+{
+    return ct_job_has(job, CT_DEFAULT_PROFILE) && !ct_job_has(job, CT_FALLEN_BACK) &&
+           job->rotation.profile == CT_WORKLOAD && job->rotation.narrows &&
+           !ct_job_is_forward_only(job);
+}
+
+/* All in a store share its check, so if one of them gets another try, they all do. */
+static void after_failed_hook(delivery *all, const ct_list *jobs, ct_hooks_result result,
+                              const ct_error *why)
+{
+    bool retry = false;
+    CT_EACH (const ct_job, job, jobs)
+        retry |= result == CT_UNHEALTHY && may_fall_back(job);
+    CT_SCOPED_LIST undone = {0};
+    CT_EACH (ct_job, job, jobs) {
+        if (!ct_job_is_forward_only(job)) {
+            if (retry)
+                job->progress |= CT_START_OVER | (may_fall_back(job) ? CT_FALLEN_BACK : 0U);
+            ct_list_add(&undone, job);
+        } else if (retry) {
+            mark(&all->waiting, job);
+        } else if (!job->undeliverable) {
+            job->progress |= CT_CHECK_FAILED;
+            ct_job_blame(job, why);
+        }
+    }
+    abandon(all->run, &undone, why);
+}
+
+static void reload_store(delivery *all, const ct_site_store *store)
+{
+    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    if (!jobs.count)
+        return;
+    ct_error why = {0};
+    ct_fingerprint token = token_for(all->run, &jobs, CT_FORWARD, NULL);
+    ct_hooks_result result = ct_hooks_run(all->run, store, token.hex, false, &why);
+    if (result != CT_HOOKS_PASSED)
+        after_failed_hook(all, &jobs, result, &why);
+}
+
+static void roll_back_store(delivery *all, ct_site_store *store)
+{
+    CT_SCOPED_LIST jobs = going(all, store, CT_BACK);
+    bool changed = is_marked(&all->written, store);
+    CT_EACH (const ct_job, job, &jobs)
+        changed |= job->adopted;
+    if (!jobs.count || !changed)
+        return;
+    ct_error why = {0};
+    if (converge(all, store, &jobs, CT_BACK, &why) != CT_OK) {
+        ct_wrap(&why, "cannot put the old credential back in %s, so both stay live",
+                store->info.name);
+        CT_EACH (ct_job, job, &jobs)
+            ct_job_stop(job, &why);
+        return;
+    }
+    ct_fingerprint token = token_for(all->run, &jobs, CT_BACK, NULL);
+    if (ct_hooks_run(all->run, store, token.hex, true, &why) == CT_HOOKS_PASSED)
+        return;
+    CT_EACH (ct_job, job, &jobs)
+        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                         "after the rollback, %s; restart the application", why.message);
+}
+
+/* A job that one store cannot take back is still taken back from the others. */
+static void roll_back(delivery *all)
+{
+    CT_SCOPED_LIST jobs = going(all, NULL, CT_BACK);
+    CT_SCOPED_MAP stuck = {0};
+    CT_EACH (ct_site_store, store, &all->run->site.stores) {
+        roll_back_store(all, store);
+        CT_EACH (ct_job, job, &jobs) {
+            if (job->outcome != CT_UNDECIDED)
+                mark(&stuck, job);
+            job->outcome = CT_UNDECIDED;
+        }
+    }
+    ct_changes *changes = ct_changes_new();
+    CT_EACH (ct_job, job, &jobs) {
+        if (is_marked(&stuck, job))
+            job->outcome = CT_OUTCOME_FAILED;
+        else
+            job->progress &= ~(unsigned)CT_DELIVERING;
+        ct_job_stage(job, is_marked(&stuck, job) ? NULL : "rolled-back", changes);
+    }
+    ct_jobs_commit(all->run, (ct_job *const *)jobs.items, jobs.count, changes);
+}
+
+static void begin(delivery *all)
+{
+    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_EACH (ct_job, job, &jobs)
+        job->progress |= CT_DELIVERING;
+    commit(all->run, &jobs, "delivering");
+}
+
+static void finish(delivery *all)
+{
+    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_EACH (ct_job, job, &jobs) {
+        job->progress |= CT_DELIVERED;
+        job->revoke_after = job->grace_ms ? ct_now() + (job->grace_ms + 999) / 1000 : 0;
+        ct_job_settle(job);
+    }
+    commit(all->run, &jobs, "delivered");
+}
+
+bool ct_deliver(ct_run *run, const ct_list *candidates)
+{
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, candidates) {
+        ct_step_name step = ct_job_next_step(job);
+        if (step == CT_STEP_DELIVER || step == CT_STEP_ROLL_BACK)
+            ct_list_add(&jobs, job);
+    }
+    if (!jobs.count)
+        return false;
+    delivery all = {.run = run, .jobs = &jobs};
+    const ct_list *stores = &run->site.stores;
+    CT_EACH (ct_site_store, store, stores)
+        look_ahead(&all, store);
+    begin(&all);
+    CT_EACH (ct_site_store, store, stores)
+        write_store(&all, store);
+    abandon_unheld(&all);
+    roll_back(&all);
+    CT_EACH (const ct_site_store, store, stores)
+        reload_store(&all, store);
+    roll_back(&all);
+    finish(&all);
+    ct_map_drop(&all.written);
+    ct_map_drop(&all.held);
+    ct_map_drop(&all.waiting);
+    return true;
+}

@@ -1,0 +1,40 @@
+/* The edits that take some jobs' credentials in one store from old to new, or back. */
+#ifndef CORE_ENGINE_EDITS_H
+#define CORE_ENGINE_EDITS_H
+
+#include "core/engine/run.h"
+
+typedef enum {
+    CT_REHEARSE, /* to stand-ins, before there is a new credential */
+    CT_FORWARD,
+    CT_BACK,
+} ct_direction;
+
+typedef struct {
+    ct_job *job;
+    ct_place place;
+    size_t nth; /* among the job's places with this field and variable name */
+} ct_edit_origin;
+
+typedef struct {
+    ct_site_store *store;
+    const ct_list *jobs;
+    ct_search *searches; /* one for each job */
+    ct_edit *edits;
+    ct_edit_origin *origins; /* one for each edit */
+    size_t count;
+} ct_edit_set;
+
+/* Finds the jobs' places in the store's snapshot, whose survey may be given if there is one. */
+ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_survey *survey,
+                          const ct_list *jobs, ct_direction direction);
+/* Asks the store whether it could make them, which fills their refusals and spellings. */
+ct_status ct_edits_prepare(ct_edit_set *set, ct_error *error);
+/* Keeps in each job how its old credential is written, for a rollback byte for byte. */
+void ct_edits_keep_spellings(const ct_edit_set *set);
+/* The error for a refused edit. */
+void ct_edit_explain(const ct_edit_set *set, size_t index, ct_error *error);
+void ct_edits_drop(ct_edit_set *set);
+#define CT_SCOPED_EDITS __attribute__((cleanup(ct_edits_drop))) ct_edit_set
+
+#endif

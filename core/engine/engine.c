@@ -1,0 +1,338 @@
+/* A run is a series of passes. Each one looks at the open jobs, claims them and takes them as far
+ * as they go. Nearly always there is one; a job gets another when it had to wait for its
+ * principal, for another process, or for all others because it is the administrator. */
+#include "core/engine/run.h"
+#include "core/report/report.h"
+
+enum { POLL_MS = 100, PATIENCE_MS = 15 * 60000 };
+
+void ct_run_progress(const ct_run *run, const char *format, ...)
+{
+    if (!run->request->progress)
+        return;
+    CT_SCOPED_TEXT line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    ct_text_vprintf(&line, format, arguments);
+    va_end(arguments);
+    run->request->progress(line.data);
+}
+
+void ct_run_warn(ct_run *run, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
+    va_end(arguments);
+    ct_json_add_once(run->warnings, text);
+}
+
+void ct_run_fail(ct_run *run, const ct_error *error, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CT_SCOPED char *context = ct_vformat_scrubbed(format, arguments);
+    va_end(arguments);
+    CT_SCOPED char *text =
+        ct_format("%s: %s%s%s", context, error->message, error->hint[0] ? "; " : "", error->hint);
+    ct_json_add_once(run->errors, text);
+}
+
+static void scan(ct_run *run)
+{
+    CT_EACH (ct_job, job, &run->jobs) {
+        job->outcome = job->provider || job->unseen ? CT_EXPOSED : CT_OUTCOME_MANUAL;
+        if (job->other_reading_of)
+            job->outcome = CT_OMITTED;
+        if (job->unseen)
+            ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", job->unseen);
+    }
+}
+
+/* Identifies and plans the jobs that have no row yet, and lists them in `fresh`. */
+static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
+{
+    CT_EACH (ct_job, job, &run->jobs) {
+        if (job->outcome != CT_UNDECIDED || job->deferred || job->adopted || job->claimed)
+            continue;
+        if (job->provider || job->unseen)
+            ct_job_reset(job);
+        if (ct_job_load_document(job, error) != CT_OK)
+            return error->status;
+        ct_list_add(fresh, job);
+    }
+    ct_find_holdings(run, fresh);
+    CT_EACH (ct_job, job, fresh)
+        if (!job->recheck)
+            ct_policy_before_identify(job);
+    ct_schedule(run, fresh);
+    ct_policy_choose_readings(fresh);
+    return CT_OK;
+}
+
+static bool has_work(const ct_run *run)
+{
+    CT_EACH (const ct_job, job, &run->jobs)
+        if (job->outcome == CT_UNDECIDED && !job->deferred)
+            return true;
+    return false;
+}
+
+static bool is_confirmed(ct_run *run)
+{
+    if (!run->request->confirm)
+        return true;
+    json_auto_t *plan = ct_run_describe(run, false);
+    if (run->request->confirm(plan))
+        return true;
+    CT_EACH (ct_job, job, &run->jobs) {
+        job->deferred = false;
+        if (job->outcome != CT_UNDECIDED)
+            continue;
+        ct_job_refuse(job, "the plan was declined");
+        ct_job_advise(job, "run this command again, and answer yes");
+        job->claimed = false; /* an adopted rotation's row stays as it is */
+        if (!job->adopted)
+            ct_job_drop_notes(job, CT_NOTE_DROPPED);
+    }
+    return false;
+}
+
+static void record_each(ct_run *run, const ct_list *jobs, bool (*wanted)(const ct_job *),
+                        const char *event)
+{
+    CT_SCOPED_LIST chosen = {0};
+    CT_EACH (ct_job, job, jobs)
+        if (!job->deferred && !job->recorded && job->outcome != CT_OMITTED && wanted(job))
+            ct_list_add(&chosen, job);
+    ct_jobs_record(run, (ct_job *const *)chosen.items, chosen.count, event);
+}
+
+static bool is_exposed(const ct_job *job)
+{
+    return job->trigger == CT_BY_EXPOSURE;
+}
+
+static bool is_starting(const ct_job *job)
+{
+    return job->claimed && job->outcome == CT_UNDECIDED;
+}
+
+static bool is_resuming(const ct_job *job)
+{
+    return job->adopted && is_starting(job);
+}
+
+/* A daily run would fill the trail with the same manual secrets. */
+static bool has_ended(const ct_job *job)
+{
+    return job->outcome != CT_UNDECIDED &&
+           !(job->outcome == CT_OUTCOME_MANUAL && job->trigger == CT_BY_SCHEDULE);
+}
+
+static void execute(ct_run *run, const ct_list *fresh)
+{
+    record_each(run, fresh, is_exposed, "exposed");
+    record_each(run, fresh, is_starting, "planned");
+    record_each(run, &run->jobs, is_resuming, "resumed");
+    do {
+        ct_schedule(run, &run->jobs);
+    } while (ct_deliver(run, &run->jobs));
+    CT_EACH (ct_job, job, &run->jobs)
+        if (!job->deferred)
+            ct_job_settle(job);
+    record_each(run, &run->jobs, has_ended, NULL);
+}
+
+/* Returns whether any job was deferred. */
+static bool reopen_deferred(ct_run *run)
+{
+    bool any = false;
+    CT_EACH (ct_job, job, &run->jobs) {
+        if (!job->deferred)
+            continue;
+        any = job->looked_again = true;
+        job->deferred = false;
+        if (!job->claimed && job->outcome != CT_OMITTED)
+            job->outcome = CT_UNDECIDED;
+    }
+    return any;
+}
+
+/* Two runs that each hold a failed rotation must not wait for each other. */
+static bool holds_a_failure(const ct_run *run)
+{
+    CT_EACH (const ct_job, job, &run->jobs)
+        if (job->outcome == CT_OUTCOME_FAILED && job->claimed && ct_job_is_unfinished(job))
+            return true;
+    return false;
+}
+
+static ct_status take_pass(ct_run *run, bool *asked, ct_error *error)
+{
+    CT_SCOPED_LIST fresh = {0};
+    if (assess(run, &fresh, error) != CT_OK)
+        return error->status;
+    bool go = true;
+    if (!*asked && has_work(run) && !ct_stopping()) {
+        go = is_confirmed(run);
+        *asked = true;
+    }
+    ct_catch_signals();
+    if (go && ct_run_claim(run, &fresh, error) != CT_OK)
+        return error->status;
+    execute(run, &fresh);
+    if (!go)
+        ct_fail(error, CT_REFUSED, "the plan was declined");
+    return error->status;
+}
+
+static ct_status take_passes(ct_run *run, ct_error *error)
+{
+    int64_t idle_since_ms = ct_clock_ms();
+    bool asked = false;
+    for (bool first = true, waiting = false, again = true; again; first = false) {
+        if (ct_run_adopt(run, &waiting, error) != CT_OK)
+            return error->status;
+        if (first || has_work(run)) {
+            if (!first)
+                ct_run_read_stores(run);
+            if (take_pass(run, &asked, error) != CT_OK)
+                return error->status == CT_REFUSED ? CT_OK : error->status;
+        }
+        again = reopen_deferred(run) || waiting;
+        if (ct_stopping())
+            return again || has_work(run) ? ct_fail(error, CT_FAILED, "stopped by a signal")
+                                          : CT_OK;
+        if (!run->others_busy && !waiting && ct_clock_ms() - idle_since_ms < PATIENCE_MS)
+            continue;
+        if (again &&
+            (ct_clock_ms() - idle_since_ms > PATIENCE_MS || (waiting && holds_a_failure(run))))
+            return ct_fail(error, CT_FAILED, "another credturn process is still working on it");
+        if (again) {
+            ct_run_progress(run, "waiting for another credturn process");
+            ct_sleep_ms(POLL_MS);
+        }
+    }
+    return CT_OK;
+}
+
+static void stop_run(ct_run *run, const ct_error *why)
+{
+    bool told = false;
+    CT_EACH (ct_job, job, &run->jobs) {
+        job->deferred = false;
+        if (job->outcome != CT_UNDECIDED)
+            continue;
+        ct_job_stop(job, why);
+        if (!job->claimed && !why->hint[0])
+            ct_job_advise(job, "run this command again");
+        told = true;
+    }
+    if (!told)
+        ct_run_fail(run, why, "the run ended early");
+    record_each(run, &run->jobs, has_ended, NULL);
+}
+
+static ct_status begin(ct_run *run, ct_error *error)
+{
+    const ct_request *request = run->request;
+    json_t *reports = json_array();
+    CT_EACH (const ct_report, report, &request->reports)
+        json_array_append_new(reports,
+                              json_pack("{s:o,s:s,s:s}", "source", ct_json_text(report->source),
+                                        "format", report->format, "sha256", report->digest.hex));
+    json_auto_t *details =
+        json_pack("{s:s,s:o,s:o,s:b}", "command", request->command, "reason",
+                  ct_json_text(request->reason), "reports", reports, "scheduled", request->due);
+    if (ct_state_is_new(run->state) && !request->confirm)
+        ct_run_warn(run,
+                    "a new state was created in %s; if credturn has run before, check that `state` "
+                    "names the same place",
+                    ct_state_where(run->state));
+    return ct_state_begin(run->state, details, error);
+}
+
+static void end(ct_run *run, json_t *result)
+{
+    json_t *counts = json_object();
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
+        const char *state = ct_json_string(credential, "state");
+        json_object_set_new(counts, state, json_integer(ct_setting_integer(counts, state, 0) + 1));
+    }
+    json_auto_t *summary = json_pack("{s:O,s:o,s:O}", "exit", json_object_get(result, "exit"),
+                                     "counts", counts, "errors", run->errors);
+    json_t *checkpoint = NULL;
+    ct_error error = {0};
+    if (ct_state_end(run->state, summary, &checkpoint, &error) == CT_OK) {
+        json_object_set_new(result, "checkpoint", checkpoint);
+    } else {
+        ct_run_fail(run, &error, "cannot close the audit trail");
+        json_object_set_new(result, "exit", json_integer(1));
+    }
+    ct_notify(run->request->config, result);
+}
+
+static ct_status look(ct_run *run, ct_error *error)
+{
+    CT_SCOPED_LIST fresh = {0};
+    bool waiting = false;
+    if (ct_run_adopt(run, &waiting, error) != CT_OK || assess(run, &fresh, error) != CT_OK)
+        return error->status;
+    if (run->request->task != CT_TASK_STATUS)
+        return CT_OK;
+    size_t known = run->jobs.count;
+    if (ct_status_intake(run, error) != CT_OK)
+        return error->status;
+    if (run->jobs.count > known)
+        ct_schedule(run, &(ct_list){run->jobs.items + known, run->jobs.count - known, 0});
+    CT_EACH (ct_job, job, &run->jobs)
+        ct_status_judge(job);
+    return CT_OK;
+}
+
+static ct_status perform(ct_run *run, json_t **result, ct_error *error)
+{
+    if (ct_run_intake(run, error) != CT_OK)
+        return error->status;
+    if (run->request->task == CT_TASK_SCAN)
+        scan(run);
+    else if ((ct_run_changes(run) ? begin(run, error) : look(run, error)) != CT_OK)
+        return error->status;
+    ct_error why = {0};
+    if (ct_run_changes(run) && take_passes(run, &why) != CT_OK)
+        stop_run(run, &why);
+    ct_host_end();
+    ct_run_drop_surveys(&run->report_surveys);
+    ct_run_drop_surveys(&run->store_surveys);
+    *result = ct_run_describe(run, true);
+    if (ct_run_changes(run))
+        end(run, *result);
+    return CT_OK;
+}
+
+ct_status ct_engine_run(const ct_request *request, json_t **result, ct_error *error)
+{
+    json_auto_t *lists = json_pack("[[][][][][]]");
+    ct_run run = {.request = request,
+                  .names = json_array_get(lists, 0),
+                  .ignored = json_array_get(lists, 1),
+                  .warnings = json_array_get(lists, 2),
+                  .errors = json_array_get(lists, 3),
+                  .hurried = json_array_get(lists, 4)};
+    ct_host_begin(request->config);
+    ct_status status = perform(&run, result, error);
+    ct_host_end();
+    if (request->progress)
+        request->progress(NULL);
+    CT_EACH (ct_job, job, &run.jobs)
+        ct_job_free(job);
+    ct_list_drop(&run.jobs);
+    ct_run_drop_surveys(&run.report_surveys);
+    ct_run_drop_surveys(&run.store_surveys);
+    ct_site_close(&run.site);
+    ct_state_drop(&run.state);
+    return status;
+}

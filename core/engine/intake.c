@@ -1,0 +1,237 @@
+/* From the request's reports, or from the stores, to jobs. */
+#include "core/engine/output.h"
+#include "core/report/report.h"
+
+#include <string.h>
+
+void ct_run_drop_surveys(ct_list *surveys)
+{
+    CT_EACH (ct_survey, survey, surveys)
+        ct_survey_drop(&survey);
+    ct_list_drop(surveys);
+}
+
+void ct_run_read_stores(ct_run *run)
+{
+    ct_task task = run->request->task;
+    ct_run_drop_surveys(&run->store_surveys);
+    CT_EACH (ct_site_store, store, &run->site.stores) {
+        if (task != CT_TASK_RESUME && (task != CT_TASK_SCAN || store->info.offline)) {
+            ct_run_progress(run, "%s: read", store->info.name);
+            ct_site_store_read(store, task == CT_TASK_REVOKE ? 0 : CT_READ_RETRIES);
+        }
+        const ct_variables *held = store->snapshot.variables;
+        ct_list_add(&run->store_surveys, ct_survey_new(&run->site, held, store->snapshot.remarks));
+    }
+}
+
+/* A mistyped path is bad usage. A store that is merely down fails what it may hold, later. */
+static ct_status check_stores(ct_run *run, ct_error *error)
+{
+    const ct_request *request = run->request;
+    CT_EACH (const ct_site_store, store, &run->site.stores) {
+        if (ct_is_output(store) && ct_output_check(store, error) != CT_OK)
+            return error->status;
+        if (store->error.status == CT_OK || request->task == CT_TASK_RESUME)
+            continue;
+        if (store->error.status == CT_INVALID && request->task != CT_TASK_REVOKE &&
+            !ct_site_store_declared(store)) {
+            *error = store->error;
+            return CT_INVALID;
+        }
+        if (request->reports.count)
+            ct_run_warn(run, "cannot read %s: %s", store->info.name, store->error.message);
+        else
+            ct_run_fail(run, &store->error, "cannot read %s", store->info.name);
+    }
+    if (request->reports.count || run->site.stores.count || request->task == CT_TASK_RESUME ||
+        request->task == CT_TASK_STATUS)
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "no store is configured, so there is nothing to look through");
+    return ct_hint(error, "name the application's file with --store, or list `stores` in the "
+                          "configuration");
+}
+
+static void add_name(ct_run *run, ct_map *listed, const char *name)
+{
+    void **slot = ct_map_slot(listed, name, strlen(name));
+    if (!*slot)
+        json_array_append_new(run->names, ct_json_text(name));
+    *slot = run;
+}
+
+static void survey_reports(ct_run *run)
+{
+    CT_SCOPED_LIST held = {0};
+    CT_SCOPED_MAP listed = {0};
+    CT_EACH (const ct_site_store, store, &run->site.stores)
+        if (store->snapshot.variables)
+            ct_list_add(&held, store->snapshot.variables);
+    CT_EACH (ct_report, report, &run->request->reports) {
+        ct_report_resolve(report, &held);
+        CT_EACH (const ct_variables, environment, &report->environments)
+            ct_list_add(&run->report_surveys, ct_survey_new(&run->site, environment, NULL));
+        for (size_t i = 0; i < json_array_size(report->names); i++)
+            add_name(run, &listed, json_string_value(json_array_get(report->names, i)));
+        json_array_extend(run->warnings, report->warnings);
+    }
+    if (run->request->reports.count)
+        return;
+    CT_EACH (const ct_variables, variables, &held)
+        for (size_t i = 0; i < ct_variables_count(variables); i++)
+            add_name(run, &listed, ct_variables_at(variables, i)->name);
+}
+
+static ct_status check_selection(const ct_run *run, ct_error *error)
+{
+    for (size_t i = 0; i < json_array_size(run->request->variables); i++) {
+        const char *name = json_string_value(json_array_get(run->request->variables, i));
+        if (ct_json_has(run->names, name) || json_array_size(run->errors))
+            continue;
+        ct_fail(error, CT_INVALID, "--variable number %zu names no variable of the %s", i + 1,
+                run->request->reports.count ? "report" : "stores");
+        return ct_hint(error, "`credturn %s` lists the names",
+                       run->request->reports.count ? "scan REPORT" : "status");
+    }
+    return CT_OK;
+}
+
+typedef struct {
+    ct_run *run;
+    ct_map by_key, by_credential;
+    size_t left_out;
+} intake;
+
+static bool is_selected(const ct_request *request, const json_t *variables)
+{
+    for (size_t i = 0; i < json_array_size(variables); i++)
+        if (ct_json_has(request->variables, json_string_value(json_array_get(variables, i))))
+            return true;
+    return !request->variables;
+}
+
+/* Takes over the job. Returns NULL, having freed it, if it is not selected or is there already. */
+static ct_job *admit(intake *all, ct_job *job)
+{
+    const ct_request *request = all->run->request;
+    void **same = ct_map_slot(&all->by_key, job->key, strlen(job->key));
+    if (*same || !is_selected(request, job->variables)) {
+        all->left_out += !*same && request->reports.count;
+        ct_job_free(job);
+        return NULL;
+    }
+    *same = job;
+    if (!request->reports.count)
+        job->trigger =
+            request->due || request->task == CT_TASK_STATUS ? CT_BY_SCHEDULE : CT_BY_REQUEST;
+    job->rotation.scheduled = job->trigger == CT_BY_SCHEDULE;
+    job->rotation.replace = request->task != CT_TASK_REVOKE;
+    job->rotation.reissue = request->reissue;
+    ct_list_add(&all->run->jobs, job);
+    return job;
+}
+
+static void admit_credentials(intake *all, const ct_discovery *found)
+{
+    CT_EACH (const ct_credential, credential, &found->credentials) {
+        ct_job *job = admit(all, ct_job_from(all->run, credential));
+        *ct_map_slot(&all->by_credential, (const void *)&credential, sizeof(void *)) = job;
+    }
+    CT_EACH (const ct_credential, credential, &found->credentials) {
+        ct_job *job = ct_map_get(&all->by_credential, (const void *)&credential, sizeof(void *));
+        if (job && credential->other_reading_of)
+            job->other_reading_of = ct_map_get(
+                &all->by_credential, (const void *)&credential->other_reading_of, sizeof(void *));
+    }
+}
+
+/* Its key ties an acknowledgement to this report, since the value is not known. */
+static void admit_unresolved(intake *all, const ct_report *report, const json_t *entry)
+{
+    const char *name = ct_json_string(entry, "variable");
+    CT_SCOPED_SECRET digest = ct_secret_new(report->digest.hex, strlen(report->digest.hex));
+    ct_job *job = ct_job_new(all->run);
+    job->variables = json_pack("[s]", name);
+    job->unseen = ct_strdup(ct_json_string(entry, "reason"));
+    job->key = ct_strdup(ct_state_fingerprint(all->run->state, "unresolved", name, digest).hex);
+    admit(all, job);
+}
+
+static void admit_fingerprint(intake *all, const json_t *entry, const ct_map *stored)
+{
+    const char *fingerprint = ct_json_string(entry, "fingerprint");
+    const ct_credential *credential = ct_map_get(stored, fingerprint, strlen(fingerprint));
+    if (credential) {
+        admit(all, ct_job_from(all->run, credential));
+        return;
+    }
+    const char *provider = ct_json_string(entry, "provider");
+    ct_job *job = ct_job_new(all->run);
+    job->provider = provider ? ct_provider_find(provider) : NULL;
+    job->variables = json_incref(json_object_get(entry, "variables"));
+    (void)snprintf(job->fingerprint.hex, sizeof job->fingerprint.hex, "%s", fingerprint);
+    job->key = ct_strdup(job->fingerprint.hex);
+    job->unseen = ct_strdup("no store holds the value that leaked: the store's value differs from "
+                            "it, or the report was made with another state");
+    admit(all, job);
+}
+
+static void admit_fingerprints(intake *all, const json_t *entries)
+{
+    ct_run *run = all->run;
+    CT_SCOPED_DISCOVERY found = {0};
+    CT_SCOPED_MAP stored = {0};
+    ct_discover(&run->store_surveys, &(ct_list){0}, &found);
+    CT_EACH (ct_credential, credential, &found.credentials) {
+        ct_fingerprint fingerprint = ct_credential_fingerprint(run->state, credential);
+        void **slot = ct_map_slot(&stored, fingerprint.hex, strlen(fingerprint.hex));
+        if (!*slot || credential->service)
+            *slot = credential;
+    }
+    for (size_t i = 0; i < json_array_size(entries); i++)
+        admit_fingerprint(all, json_array_get(entries, i), &stored);
+}
+
+static void make_jobs(ct_run *run)
+{
+    const ct_list *reports = &run->request->reports;
+    intake all = {.run = run};
+    CT_SCOPED_DISCOVERY found = {0};
+    ct_discover(reports->count ? &run->report_surveys : &run->store_surveys, &run->store_surveys,
+                &found);
+    admit_credentials(&all, &found);
+    if (reports->count)
+        json_array_extend(run->ignored, found.ignored);
+    CT_EACH (const ct_report, report, reports) {
+        if (json_array_size(report->fingerprints))
+            admit_fingerprints(&all, report->fingerprints);
+        for (size_t i = 0; i < json_array_size(report->unresolved); i++)
+            admit_unresolved(&all, report, json_array_get(report->unresolved, i));
+    }
+    if (all.left_out)
+        ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", all.left_out,
+                    all.left_out == 1 ? "" : "s");
+    ct_map_drop(&all.by_key);
+    ct_map_drop(&all.by_credential);
+}
+
+ct_status ct_run_intake(ct_run *run, ct_error *error)
+{
+    const ct_request *request = run->request;
+    ct_site_open(&run->site, request->config);
+    if (request->output)
+        ct_output_store(&run->site, request->output);
+    ct_run_read_stores(run);
+    if (check_stores(run, error) != CT_OK)
+        return error->status;
+    survey_reports(run);
+    ct_state_mode mode = ct_run_changes(run)             ? CT_STATE_WRITE
+                         : request->task == CT_TASK_SCAN ? CT_STATE_KEYS
+                                                         : CT_STATE_READ;
+    if (check_selection(run, error) != CT_OK ||
+        ct_state_open(request->config, mode, &run->state, error) != CT_OK)
+        return error->status;
+    if (request->task != CT_TASK_RESUME)
+        make_jobs(run);
+    return CT_OK;
+}

@@ -1,0 +1,147 @@
+/* A job is one credential on its way through a run. */
+#ifndef CORE_ENGINE_JOB_H
+#define CORE_ENGINE_JOB_H
+
+#include "core/discover/discover.h"
+#include "core/state/state.h"
+
+typedef enum {
+    CT_STEP_IDENTIFY,
+    CT_STEP_PLAN,
+    CT_STEP_ISSUE,
+    CT_STEP_VERIFY,
+    CT_STEP_REVOKE,
+    CT_STEP_PROVE,
+    CT_STEP_REVIEW,
+    CT_STEP_WITHDRAW,
+    CT_STEP_RECHECK,
+    CT_PROVIDER_STEPS, /* those above run on the scheduler's threads */
+    CT_STEP_CLAIM = CT_PROVIDER_STEPS,
+    CT_STEP_DELIVER,
+    CT_STEP_ROLL_BACK,
+    CT_STEP_NONE, /* nothing more in this pass */
+} ct_step_name;
+
+/* How far a rotation has come. These are journalled, and its next step follows from them. */
+enum {
+    CT_IDENTIFIED = 1 << 0,
+    CT_PLANNED = 1 << 1,
+    CT_ISSUED = 1 << 2,
+    CT_VERIFIED = 1 << 3,
+    CT_DELIVERING = 1 << 4, /* a store may hold the new credential */
+    CT_DELIVERED = 1 << 5,
+    CT_REVOKING = 1 << 6, /* the old credential may be gone: from here on, only forward */
+    CT_REVOKED = 1 << 7,
+    CT_PROVEN = 1 << 8,
+    CT_REVIEWED = 1 << 9,
+    CT_UNDOING = 1 << 10,
+    CT_START_OVER = 1 << 11,      /* once undone, try again */
+    CT_URGENT = 1 << 12,          /* `revoke` named it, so it cannot wait for its replacement */
+    CT_DEFAULT_PROFILE = 1 << 13, /* nobody asked for this profile */
+    CT_FALLEN_BACK = 1 << 14,     /* the default profile failed the check */
+    CT_CHECK_FAILED = 1 << 15,    /* delivered for good, but the application is not well */
+};
+
+typedef enum {
+    CT_UNDECIDED, /* shown as "planned" */
+    CT_EXPOSED,
+    CT_ROTATED,
+    CT_OUTCOME_REVOKED,
+    CT_ALREADY_DEAD,
+    CT_PENDING,
+    CT_OUTCOME_MANUAL,
+    CT_OUTCOME_REFUSED,
+    CT_OUTCOME_FAILED,
+    CT_CURRENT,
+    CT_DUE,
+    CT_OVERDUE,
+    CT_OMITTED, /* not this run's business: left out of the result */
+} ct_outcome;
+
+typedef enum { CT_BY_EXPOSURE, CT_BY_SCHEDULE, CT_BY_REQUEST } ct_trigger;
+
+typedef struct {
+    ct_note kind;
+    char text[];
+} ct_job_note;
+
+typedef struct ct_job {
+    ct_rotation rotation; /* first, so that a pointer to one is a pointer to the other */
+    struct ct_run *run;
+    const ct_provider *provider; /* NULL if a person must rotate it */
+    ct_site_service *service;
+    struct ct_job *other_reading_of;
+
+    /* Journalled. */
+    char id[17], tag[13];
+    ct_fingerprint fingerprint;
+    char *key, *new_key; /* of the old and, once delivery began, the new credential's document */
+    json_t *variables, *facts, *rights;
+    json_t *document;  /* what the state knew of it, or NULL */
+    ct_list stores;    /* the ct_site_store that hold it */
+    json_t *carriers;  /* for stores that cannot be read: see carriers.h; or NULL */
+    json_t *spellings; /* how the old credential was written, where unusual; or NULL */
+    ct_list notes;     /* of ct_job_note */
+    unsigned progress;
+    ct_trigger trigger;
+    int64_t max_age_ms, grace_ms, revoke_after;
+    char *failure, *next; /* why it stopped, and what a person should do */
+
+    /* This process only. */
+    ct_outcome outcome;
+    const char *kind; /* what sort of secret, with no provider */
+    ct_secret *extra;
+    const ct_site_store *unreachable; /* may hold it, and cannot be read */
+    ct_error *unwritable;             /* why a store that holds it cannot take its replacement */
+    bool stored;                      /* a readable store holds it */
+    char *unseen;                     /* why only its name or fingerprint is known; or NULL */
+    char *resource;                   /* what it claims, once planned */
+    bool claimed;                     /* it has a row in the state, which this run owns */
+    bool adopted;                     /* that row was begun by another run */
+    bool deferred;                    /* looked at again in the next pass */
+    bool recorded;                    /* its outcome is in the trail */
+    bool unsaved;                     /* a commit failed, so its row is as it was before */
+    bool undeliverable;               /* the old one is gone, and the new one is not in place */
+    bool looked_again, recheck;
+    unsigned tries;
+    int64_t step_began_ms, failing_since_ms, wake_ms;
+    struct {
+        unsigned answers;
+        int64_t began_ms, agreed_since_ms;
+    } settling;
+} ct_job;
+
+ct_job *ct_job_new(struct ct_run *run);
+ct_job *ct_job_from(struct ct_run *run, const ct_credential *credential);
+void ct_job_free(ct_job *job);
+/* Forgets what the provider learnt and did, for another attempt under a new tag. */
+void ct_job_reset(ct_job *job);
+void ct_job_set_document(ct_job *job, json_t *document); /* takes it over */
+
+static inline bool ct_job_has(const ct_job *job, unsigned progress)
+{
+    return (job->progress & progress) != 0;
+}
+/* The key of a credential's document: a password counts for one server only. Caller frees. */
+char *ct_document_key(const ct_fingerprint *fingerprint, const ct_provider *provider,
+                      const ct_site_service *service);
+ct_fingerprint ct_credential_fingerprint(const ct_state *state, const ct_credential *credential);
+ct_fingerprint ct_job_new_fingerprint(const ct_job *job);
+int64_t ct_job_known(const ct_job *job, const char *field); /* a number in its document, or 0 */
+
+const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or NULL */
+json_t *ct_job_notes(const ct_job *job, ct_note kind);         /* an array; caller frees */
+void ct_job_drop_notes(ct_job *job, ct_note kind);
+const char *ct_job_name(const ct_job *job); /* its first variable, for messages */
+
+void ct_job_clear_verdict(ct_job *job); /* its outcome, failure and advice */
+/* Says why it stopped. `error` may be the job's own. */
+void ct_job_blame(ct_job *job, const ct_error *error);
+void ct_job_advise(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
+/* These end its part in this run. `why` may be NULL; ct_job_advise may follow. */
+void ct_job_end(ct_job *job, ct_outcome outcome, const ct_error *why);
+void ct_job_refuse(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
+/* Whether the state must keep its row for a later run. */
+bool ct_job_is_unfinished(const ct_job *job);
+
+#endif

@@ -1,0 +1,107 @@
+/* Tells a webhook how a run ended, in a form that Slack accepts. */
+#include "core/engine/engine.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum { LINES = 20, TIMEOUT_MS = 5000 };
+
+/* Slack reads <...> as a link or a mention, and a name from a report must stay text. */
+static void add_escaped(ct_text *message, const char *text)
+{
+    CT_SCOPED_TEXT printable = {0};
+    ct_text_add_printable(&printable, text, strlen(text));
+    for (const char *at = ct_text_string(&printable); *at; at++) {
+        const char *entity = *at == '&'   ? "&amp;"
+                             : *at == '<' ? "&lt;"
+                             : *at == '>' ? "&gt;"
+                                          : NULL;
+        ct_text_add(message, entity ? entity : at, entity ? strlen(entity) : 1);
+    }
+}
+
+static void add_lines(ct_text *message, const json_t *credentials, bool open, size_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(credentials) && *lines < LINES; i++) {
+        const json_t *credential = json_array_get(credentials, i);
+        if (json_is_true(json_object_get(credential, "open")) != open)
+            continue;
+        CT_SCOPED_TEXT line = {0};
+        const char *why = ct_json_string(credential, "error");
+        ct_text_join(&line, json_object_get(credential, "variables"), ", ");
+        ct_text_printf(&line, ": %s%s%s", ct_json_string(credential, "state"), why ? ": " : "",
+                       why ? why : "");
+        ct_text_putc(message, '\n');
+        add_escaped(message, line.data);
+        ++*lines;
+    }
+}
+
+static json_t *compose(const json_t *result)
+{
+    static const char *const verdicts[] = {"done", "FAILED", "", "a person has something to do"};
+    const json_t *credentials = json_object_get(result, "credentials");
+    json_t *checkpoint = json_object_get(result, "checkpoint");
+    json_int_t exit_code = json_integer_value(json_object_get(result, "exit"));
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    CT_SCOPED_TEXT message = {0};
+    ct_text_printf(&message, "credturn %s on %s: %s (exit %d, run %s)",
+                   ct_json_string(result, "command"), host, verdicts[exit_code & 3], (int)exit_code,
+                   ct_json_string(result, "run"));
+    size_t lines = 0;
+    add_lines(&message, credentials, true, &lines);
+    add_lines(&message, credentials, false, &lines);
+    if (lines < json_array_size(credentials))
+        ct_text_printf(&message, "\nand %zu more", json_array_size(credentials) - lines);
+    size_t index;
+    const json_t *problem;
+    json_array_foreach (json_object_get(result, "errors"), index, problem) {
+        ct_text_putc(&message, '\n');
+        add_escaped(&message, json_string_value(problem));
+    }
+    if (checkpoint) {
+        ct_text_puts(&message, "\ncheckpoint: ");
+        ct_text_add_json(&message, checkpoint);
+    }
+    return json_pack("{s:o,s:b,s:b,s:O,s:I,s:O?}", "text", ct_json_text(message.data), "mrkdwn",
+                     false, "unfurl_links", false, "run", json_object_get(result, "run"), "exit",
+                     exit_code, "checkpoint", checkpoint);
+}
+
+static ct_status post(const json_t *reference, const ct_text *body, ct_error *error)
+{
+    CT_SCOPED_SECRET url = NULL;
+    CT_SCOPED_REPLY reply = {0};
+    if (ct_secret_resolve(reference, &url, error) != CT_OK)
+        return error->status;
+    ct_http_request request = {.method = "POST",
+                               .url = ct_secret_expose(url),
+                               .headers =
+                                   (const char *const[]){"Content-Type: application/json", NULL},
+                               .body = body->data,
+                               .body_size = body->size,
+                               .changes = true,
+                               .timeout_ms = TIMEOUT_MS};
+    if (ct_http_send(&request, &reply, error) != CT_OK)
+        return error->status;
+    if (reply.status / 100 != 2)
+        return ct_fail(error, CT_FAILED, "the webhook answered HTTP %ld", reply.status);
+    return CT_OK;
+}
+
+void ct_notify(const ct_config *config, json_t *result)
+{
+    if (!json_array_size(config->notify))
+        return;
+    json_auto_t *message = compose(result);
+    CT_SCOPED_TEXT body = {0};
+    ct_text_add_json(&body, message);
+    for (size_t i = 0; i < json_array_size(config->notify); i++) {
+        ct_error error = {0};
+        if (post(json_object_get(json_array_get(config->notify, i), "url"), &body, &error) == CT_OK)
+            continue;
+        ct_wrap(&error, "could not notify webhook number %zu", i + 1);
+        json_array_append_new(json_object_get(result, "warnings"), ct_json_text(error.message));
+    }
+}
