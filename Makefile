@@ -32,7 +32,8 @@ COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/%.o)
 all: $(BUILD)/credturn
 
 $(BUILD)/credturn: $(COMMAND_OBJECTS) $(LIBRARY_OBJECTS)
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	@echo "  LD $@"
+	@$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 # Unit tests and fuzzers link against this.
 $(BUILD)/libcredturn.a: $(LIBRARY_OBJECTS)

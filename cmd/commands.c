@@ -7,6 +7,13 @@
 /* X(name) stands for `const cmd_command cmd_name`, defined in the subcommand's own file. */
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(scan) \
+    X(plan) \
+    X(rotate) \
+    X(revoke) \
+    X(resume) \
+    X(status) \
+    X(ack) \
     X(log) \
     X(log_export) \
     X(log_key) \

@@ -1,0 +1,150 @@
+#include "cmd/request.h"
+#include "cmd/result.h"
+#include "core/report/report.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Where the answer is typed: standard input, or the terminal when a report comes down a pipe. */
+static int answers = -1;
+static FILE *plan_stream;
+
+static bool ask(const json_t *plan)
+{
+    cmd_progress(NULL);
+    cmd_print_result(plan_stream, plan, true);
+    (void)fflush(plan_stream);
+    (void)fputs("\nGo ahead? [y/N] ", stderr);
+    char line[64] = "";
+    ssize_t size = read(answers, line, sizeof line - 1);
+    line[size > 0 ? strcspn(line, "\r\n ") : 0] = '\0';
+    (void)fputs("\n", stderr);
+    return strcasecmp(line, "y") == 0 || strcasecmp(line, "yes") == 0;
+}
+
+static ct_status prepare_to_ask(const cmd_arguments *arguments, ct_request *request,
+                                ct_error *error)
+{
+    if (isatty(STDIN_FILENO))
+        answers = STDIN_FILENO;
+    else if (ct_json_has(cmd_operands(arguments), "-") && isatty(STDERR_FILENO))
+        answers = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (answers < 0) {
+        ct_fail(error, CT_INVALID, "there is no terminal on which to ask");
+        return ct_hint(error,
+                       "add --yes to go ahead, or see what would change with `credturn plan`");
+    }
+    plan_stream = cmd_flag(arguments, "json") || !isatty(STDOUT_FILENO) ? stderr : stdout;
+    request->confirm = ask;
+    return CT_OK;
+}
+
+static ct_status take_rotation_options(const cmd_arguments *arguments, ct_request *request,
+                                       ct_error *error)
+{
+    const char *privileges = cmd_value(arguments, "privileges");
+    const char *strategy = cmd_value(arguments, "strategy");
+    const char *grace = cmd_value(arguments, "grace");
+    request->has_profile = privileges && ct_profile_parse(privileges, &request->profile);
+    request->has_strategy = strategy && ct_strategy_parse(strategy, &request->strategy);
+    request->has_grace = grace != NULL;
+    request->revoke_first = cmd_flag(arguments, "revoke-first");
+    request->reissue = cmd_flag(arguments, "reissue");
+    request->output = cmd_value(arguments, "output");
+    if (grace && !ct_duration_parse(grace, &request->grace_ms)) {
+        ct_fail(error, CT_INVALID, "--grace is not a duration");
+        return ct_hint(error, "give a whole number with s, m, h or d, as in --grace 1h");
+    }
+    if (request->grace_ms && request->revoke_first) {
+        ct_fail(error, CT_INVALID, "--grace and --revoke-first contradict each other");
+        return ct_hint(error, "leave one of them out");
+    }
+    if (request->output && strcmp(request->output, "-") == 0) {
+        ct_fail(error, CT_INVALID, "--output takes a file, since credturn prints no secret");
+        return ct_hint(error, "name a new file, as in --output new.env");
+    }
+    return CT_OK;
+}
+
+ct_status cmd_request_fill(const cmd_arguments *arguments, ct_request *request, ct_error *error)
+{
+    const char *threads = cmd_value(arguments, "jobs");
+    request->threads = threads ? strtoul(threads, NULL, 10) : 0;
+    request->variables = cmd_values(arguments, "variable");
+    request->due = cmd_flag(arguments, "due");
+    request->verify = cmd_flag(arguments, "verify");
+    request->reason = cmd_value(arguments, "reason");
+    request->progress = isatty(STDERR_FILENO) ? cmd_progress : NULL;
+    if (take_rotation_options(arguments, request, error) != CT_OK)
+        return error->status;
+    bool asks = request->task == CT_TASK_ROTATE || request->task == CT_TASK_REVOKE;
+    return asks && !cmd_flag(arguments, "yes") ? prepare_to_ask(arguments, request, error) : CT_OK;
+}
+
+void cmd_request_drop(ct_request *request)
+{
+    CT_EACH (ct_report, report, &request->reports)
+        ct_report_drop(&report);
+    ct_list_drop(&request->reports);
+}
+
+static ct_status check_source(const cmd_arguments *arguments, const ct_request *request,
+                              ct_error *error)
+{
+    bool reports = json_array_size(cmd_operands(arguments));
+    bool due = cmd_flag(arguments, "due");
+    if (reports && due) {
+        ct_fail(error, CT_INVALID, "--due takes no report");
+        return ct_hint(error, "leave out --due to rotate all that the report shows");
+    }
+    if (reports || due || cmd_values(arguments, "variable") || request->task == CT_TASK_RESUME ||
+        request->task == CT_TASK_STATUS)
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "no report was given");
+    return ct_hint(error, "name a file, or - for standard input, as in `credturn %s leak.txt`",
+                   request->command);
+}
+
+static ct_status read_reports(const cmd_arguments *arguments, ct_request *request, ct_error *error)
+{
+    const json_t *paths = cmd_operands(arguments);
+    for (size_t i = 0; i < json_array_size(paths); i++) {
+        ct_report *report = NULL;
+        if (ct_report_read(json_string_value(json_array_get(paths, i)),
+                           cmd_value(arguments, "format"), &report, error) != CT_OK)
+            return error->status;
+        ct_list_add(&request->reports, report);
+    }
+    return CT_OK;
+}
+
+ct_status cmd_request_run(const cmd_arguments *arguments, ct_task task, const char *command,
+                          json_t **result, ct_error *error)
+{
+    CT_SCOPED_CONFIG config = NULL;
+    __attribute__((cleanup(cmd_request_drop)))
+    ct_request request = {.task = task, .command = command};
+    if (check_source(arguments, &request, error) != CT_OK ||
+        cmd_config(arguments, &config, error) != CT_OK ||
+        read_reports(arguments, &request, error) != CT_OK)
+        return error->status;
+    request.config = config;
+    if (cmd_request_fill(arguments, &request, error) != CT_OK)
+        return error->status;
+    return ct_engine_run(&request, result, error);
+}
+
+int cmd_request_perform(const cmd_arguments *arguments, ct_task task, const char *command)
+{
+    ct_error error = {0};
+    json_auto_t *result = NULL;
+    if (cmd_request_run(arguments, task, command, &result, &error) != CT_OK)
+        return cmd_fail(&error);
+    if (cmd_flag(arguments, "json"))
+        cmd_print_json(result);
+    else
+        cmd_print_result(stdout, result, false);
+    return (int)json_integer_value(json_object_get(result, "exit"));
+}

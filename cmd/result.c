@@ -1,0 +1,312 @@
+#include "cmd/result.h"
+
+#include <string.h>
+
+/* Past this many credentials, only those that need a person are told in full. */
+enum { DETAILED = 20, NAMED = 8 };
+
+static bool is(const json_t *object, const char *key, const char *value)
+{
+    const char *text = ct_json_string(object, key);
+    return text && strcmp(text, value) == 0;
+}
+
+static bool is_open(const json_t *credential)
+{
+    return json_is_true(json_object_get(credential, "open"));
+}
+
+char *cmd_credential_label(const json_t *credential)
+{
+    const json_t *names = json_object_get(credential, "variables");
+    const char *first = json_string_value(json_array_get(names, 0));
+    if (json_array_size(names) > 1)
+        return ct_format("%s +%zu", first, json_array_size(names) - 1);
+    return ct_strdup(first ? first : "(unnamed)");
+}
+
+cmd_style cmd_credential_style(const json_t *credential)
+{
+    if (is(credential, "state", "failed") || is(credential, "state", "overdue"))
+        return CMD_BAD;
+    if (is_open(credential) || is(credential, "state", "due") || is(credential, "state", "pending"))
+        return CMD_NOTICE;
+    return is(credential, "state", "manual") ? CMD_PLAIN : CMD_GOOD;
+}
+
+/* An ARN would push the state off an 80-column screen; the details give it in full. */
+static const char *short_principal(const json_t *credential)
+{
+    const char *principal = ct_json_string(credential, "principal");
+    if (principal && strncmp(principal, "arn:", 4) == 0)
+        return strrchr(principal, ':') + 1;
+    return principal ? principal : ct_json_string(credential, "kind");
+}
+
+static void print_table(FILE *to, const json_t *credentials)
+{
+    cmd_table *table = cmd_table_new(
+        (const char *const[]){"VARIABLE", "STATE", "PROVIDER", "PRINCIPAL OR KIND", NULL});
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (credentials, index, credential) {
+        CT_SCOPED char *label = cmd_credential_label(credential);
+        cmd_table_cell(table, CMD_PLAIN, label);
+        cmd_table_cell(table, cmd_credential_style(credential),
+                       ct_json_string(credential, "state"));
+        cmd_table_cell(table, CMD_PLAIN, ct_json_string(credential, "provider"));
+        cmd_table_cell(table, CMD_PLAIN, short_principal(credential));
+    }
+    cmd_table_print(table, to);
+}
+
+typedef struct {
+    FILE *to;
+    const json_t *credential;
+    bool headed;
+} block;
+
+static void say(block *about, cmd_style style, const char *label, const char *text)
+{
+    if (!text)
+        return;
+    if (!about->headed) {
+        CT_SCOPED_TEXT names = {0};
+        ct_text_join(&names, json_object_get(about->credential, "variables"), ", ");
+        (void)fputc('\n', about->to);
+        cmd_say(about->to, CMD_BOLD, "", "%s", ct_text_string(&names));
+        about->headed = true;
+    }
+    CT_SCOPED char *lead = ct_format("  %-9s", label);
+    cmd_say(about->to, style, lead, "%s", text);
+}
+
+static void say_each(block *about, cmd_style style, const char *label, const json_t *texts)
+{
+    for (size_t i = 0; i < json_array_size(texts); i++)
+        say(about, style, i ? "" : label, json_string_value(json_array_get(texts, i)));
+}
+
+static void say_rights(block *about, bool planned)
+{
+    const json_t *privileges = json_object_get(about->credential, "privileges");
+    const char *profile = ct_json_string(privileges, "profile");
+    const char *after = ct_json_string(privileges, "after");
+    if (!profile || (!planned && !json_object_get(about->credential, "new_fingerprint")))
+        return;
+    bool unconfirmed = !planned && !json_is_true(json_object_get(privileges, "applied"));
+    CT_SCOPED char *text = ct_format("%s%s%s%s", profile, unconfirmed ? " (not confirmed)" : "",
+                                     after ? ": " : "", after ? after : "");
+    say(about, CMD_PLAIN, "rights", text);
+    say_each(about, CMD_PLAIN, planned ? "loses" : "lost", json_object_get(privileges, "dropped"));
+}
+
+static void print_credential(FILE *to, const json_t *credential)
+{
+    block about = {to, credential, false};
+    bool planned = is(credential, "state", "planned");
+    const char *new_principal = ct_json_string(credential, "new_principal");
+    const char *new_key = ct_json_string(credential, "new_key");
+    say(&about, is(credential, "state", "failed") ? CMD_BAD : CMD_NOTICE, "why",
+        ct_json_string(credential, "error"));
+    if (planned) {
+        say(&about, CMD_PLAIN, "owner", ct_json_string(credential, "principal"));
+        say_each(&about, CMD_NOTICE, "reach", json_object_get(credential, "reach"));
+        say(&about, CMD_PLAIN, "last use", ct_json_string(credential, "last_used_at"));
+        say_each(&about, CMD_PLAIN, "will", json_object_get(credential, "changes"));
+    }
+    say(&about, CMD_PLAIN, "new", new_key ? new_key : new_principal);
+    say_rights(&about, planned);
+    say(&about, CMD_PLAIN, "proof", ct_json_string(credential, "proof"));
+    say_each(&about, CMD_NOTICE, "warning", json_object_get(credential, "warnings"));
+    say_each(&about, CMD_NOTICE, "review", json_object_get(credential, "review"));
+    if (json_is_true(json_object_get(credential, "acknowledged")))
+        say(&about, CMD_PLAIN, "closed", "a person has acknowledged it");
+}
+
+static void add_name(ct_text *names, size_t *count, const char *name)
+{
+    if ((*count)++ < NAMED)
+        ct_text_printf(names, "%s%s", names->size ? ", " : "", name);
+}
+
+static const char *finish_names(ct_text *names, size_t count)
+{
+    if (count > NAMED)
+        ct_text_printf(names, " and %zu more", count - NAMED);
+    return ct_text_string(names);
+}
+
+static void add_line(json_t *lines, char *text)
+{
+    json_array_append_new(lines, ct_json_text(text));
+    ct_free(text);
+}
+
+static void add_ignored(json_t *notes, const json_t *ignored, const char *class, const char *what)
+{
+    CT_SCOPED_TEXT names = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(ignored); i++)
+        if (is(json_array_get(ignored, i), "class", class))
+            add_name(&names, &count, ct_json_string(json_array_get(ignored, i), "variable"));
+    if (count)
+        add_line(notes, ct_format("%s: %s", what, finish_names(&names, count)));
+}
+
+static void add_report(json_t *notes, json_t *warnings, const json_t *report)
+{
+    const json_t *resolved = json_object_get(report, "resolved");
+    CT_SCOPED_TEXT names = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(resolved); i++)
+        add_name(&names, &count, json_string_value(json_array_get(resolved, i)));
+    if (count)
+        add_line(notes, ct_format("%s hides these values, so they were taken from the stores: %s",
+                                  ct_json_string(report, "source"), finish_names(&names, count)));
+    if (ct_json_string(report, "incomplete"))
+        add_line(warnings,
+                 ct_format("%s is incomplete, so more may have leaked: %s",
+                           ct_json_string(report, "source"), ct_json_string(report, "incomplete")));
+}
+
+static void print_lines(FILE *to, cmd_style style, const char *lead, const json_t *lines)
+{
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        cmd_say(to, style, lead, "%s", json_string_value(json_array_get(lines, i)));
+}
+
+void cmd_print_details(FILE *to, const json_t *result)
+{
+    const json_t *credentials = json_object_get(result, "credentials");
+    size_t index;
+    const json_t *item;
+    json_array_foreach (credentials, index, item)
+        if (json_array_size(credentials) <= DETAILED || is_open(item) ||
+            json_array_size(json_object_get(item, "warnings")))
+            print_credential(to, item);
+    json_auto_t *notes = json_array();
+    json_auto_t *warnings = json_copy(json_object_get(result, "warnings"));
+    const json_t *errors = json_object_get(result, "errors");
+    json_array_foreach (json_object_get(result, "reports"), index, item)
+        add_report(notes, warnings, item);
+    add_ignored(notes, json_object_get(result, "ignored"), "placeholder", "taken for placeholders");
+    add_ignored(notes, json_object_get(result, "ignored"), "pointer",
+                "these hold no secret but lead to one, so check what the code could reach");
+    if (json_array_size(credentials) &&
+        json_array_size(notes) + json_array_size(warnings) + json_array_size(errors))
+        (void)fputc('\n', to);
+    print_lines(to, CMD_PLAIN, "note: ", notes);
+    print_lines(to, CMD_NOTICE, "warning: ", warnings);
+    print_lines(to, CMD_BAD, "error: ", errors);
+}
+
+/* One line for each distinct advice, with the credentials that it is for. */
+void cmd_print_next(FILE *to, const json_t *result)
+{
+    const json_t *credentials = json_object_get(result, "credentials");
+    json_auto_t *by_advice = json_object();
+    size_t index;
+    json_t *item;
+    json_array_foreach (credentials, index, item) {
+        const char *advice = ct_json_string(item, "next");
+        if (advice && !json_object_get(by_advice, advice))
+            json_object_set_new(by_advice, advice, json_array());
+        if (advice)
+            json_array_append(json_object_get(by_advice, advice), item);
+    }
+    if (json_object_size(by_advice))
+        cmd_say(to, CMD_BOLD, "", "Next:");
+    const char *advice;
+    json_t *concerned;
+    json_object_foreach (by_advice, advice, concerned) {
+        CT_SCOPED_TEXT names = {0};
+        size_t count = 0;
+        json_array_foreach (concerned, index, item)
+            add_name(&names, &count,
+                     json_string_value(json_array_get(json_object_get(item, "variables"), 0)));
+        if (count == json_array_size(credentials))
+            cmd_say(to, CMD_PLAIN, "  - ", "%s", advice);
+        else
+            cmd_say(to, CMD_PLAIN, "  - ", "%s: %s", finish_names(&names, count), advice);
+    }
+}
+
+static size_t print_live(FILE *to, const json_t *credentials, bool certain)
+{
+    CT_SCOPED_TEXT names = {0};
+    size_t count = 0;
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (credentials, index, credential) {
+        const json_t *live = json_object_get(credential, "old_live");
+        if (certain ? json_is_true(live) : json_is_null(live) && is_open(credential))
+            add_name(
+                &names, &count,
+                json_string_value(json_array_get(json_object_get(credential, "variables"), 0)));
+    }
+    if (count)
+        cmd_say(to, certain ? CMD_BAD : CMD_NOTICE,
+                certain ? "Still live: " : "Not proven dead: ", "%s", finish_names(&names, count));
+    return count;
+}
+
+static void print_tally(FILE *to, const json_t *result)
+{
+    json_auto_t *counts = json_object();
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(result, "credentials"), index, item) {
+        const char *state = ct_json_string(item, "state");
+        json_object_set_new(counts, state, json_integer(ct_setting_integer(counts, state, 0) + 1));
+    }
+    CT_SCOPED_TEXT tally = {0};
+    const char *state;
+    json_object_foreach (counts, state, item)
+        ct_text_printf(&tally, "%s%lld %s", tally.size ? ", " : "", json_integer_value(item),
+                       state);
+    if (json_object_get(result, "checkpoint"))
+        cmd_say(to, CMD_BOLD, "", "%s (run %s).", tally.data, ct_json_string(result, "run"));
+    else
+        cmd_say(to, CMD_BOLD, "", "%s. Nothing was changed.", tally.data);
+}
+
+static void print_nothing(FILE *to, const json_t *result)
+{
+    size_t count = json_array_size(json_object_get(result, "variables"));
+    if (json_array_size(json_object_get(result, "errors")))
+        return;
+    if (json_array_size(json_object_get(result, "reports")))
+        cmd_say(to, CMD_PLAIN, "", "No secret among %zu variable%s.", count, count == 1 ? "" : "s");
+    else
+        cmd_say(to, CMD_PLAIN, "", "%s",
+                is(result, "command", "resume") ? "No rotation is unfinished." : "Nothing to do.");
+}
+
+void cmd_print_result(FILE *to, const json_t *result, bool asking)
+{
+    const json_t *credentials = json_object_get(result, "credentials");
+    if (json_array_size(credentials))
+        print_table(to, credentials);
+    else
+        print_nothing(to, result);
+    cmd_print_details(to, result);
+    if (!json_array_size(credentials))
+        return;
+    (void)fputc('\n', to);
+    bool scanned = is(result, "command", "scan");
+    if (!asking)
+        print_tally(to, result);
+    if (!asking && !scanned &&
+        print_live(to, credentials, true) + print_live(to, credentials, false) == 0 &&
+        json_integer_value(json_object_get(result, "exit")) == CMD_EXIT_OK &&
+        json_array_size(json_object_get(result, "reports")))
+        cmd_say(to, CMD_GOOD, "", "Nothing exposed is left live.");
+    cmd_print_next(to, result);
+    if (scanned)
+        cmd_say(to, CMD_PLAIN, "",
+                "`credturn plan` shows which are live; `credturn rotate` replaces them.");
+    else if (is(result, "command", "plan") &&
+             json_integer_value(json_object_get(result, "exit")) == CMD_EXIT_ACTION)
+        cmd_say(to, CMD_PLAIN, "", "`credturn rotate`, with the same arguments, carries this out.");
+}

@@ -1,0 +1,29 @@
+#include "cmd/request.h"
+
+static int run(const cmd_arguments *arguments)
+{
+    return cmd_request_perform(arguments, CT_TASK_ROTATE, "rotate");
+}
+
+const cmd_command cmd_rotate = {
+    .name = "rotate",
+    .operands = "[REPORT...]",
+    .summary = "Replace exposed credentials, revoke them and prove them dead",
+    .description =
+        "Shows the plan and asks. Then, for each live credential, it issues a replacement, writes "
+        "it where the old one stood, runs the reload and check hooks, revokes the old one and "
+        "proves that it is refused. If the check fails, all is put back. Running it again is safe, "
+        "and finishes what an earlier run left.",
+    .examples =
+        (const char *const[]){"credturn rotate leak.txt --store /srv/agent/.env",
+                              "credturn rotate leak.txt --yes --reason 'incident 42'",
+                              "credturn rotate --variable DATABASE_URL --privileges original",
+                              "credturn rotate --due --yes", NULL},
+    .options = (const cmd_option[]){CMD_CHANGE_OPTIONS,
+                                    CMD_VARIABLE_OPTION,
+                                    CMD_DUE_OPTION,
+                                    CMD_ROTATION_OPTIONS,
+                                    CMD_FORMAT_OPTION,
+                                    {0}},
+    .run = run,
+};
