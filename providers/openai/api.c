@@ -38,7 +38,8 @@ static ct_status resolve_admin(ct_service *service, ct_error *error)
         error->status = CT_FAILED;
         return ct_wrap(error, "no OpenAI admin key");
     }
-    if (!openai_is_plain(admin) || strncmp(ct_secret_expose(admin), "sk-ant-", 7) == 0) {
+    if (strpbrk(ct_secret_expose(admin), " \t\r\n") ||
+        strncmp(ct_secret_expose(admin), "sk-ant-", 7) == 0) {
         ct_fail(error, CT_FAILED, "the OpenAI admin key does not look like one, and was not sent");
         return ct_hint(error, "set `admin` to a key that starts with sk-admin-");
     }

@@ -2,6 +2,9 @@
 #include "api.h"
 #include "key.h"
 
+/* Without this parameter, the list can leave out keys that work. */
+#define KEYS_PATH "/organization/projects/{}/api_keys?owner_project_access=any"
+
 typedef struct openai_cached {
     bool loading;
     int64_t begun_ms; /* when the fetch of `listing` began */
@@ -69,11 +72,7 @@ static char *path_of(openai_list list, const char *project)
         return ct_strdup("*");
     if (!project)
         return ct_strdup("/organization/admin_api_keys");
-    /* Without owner_project_access=any, the list can leave out keys that work. */
-    return openai_path(list == OPENAI_KEYS
-                           ? "/organization/projects/{}/api_keys?owner_project_access=any"
-                           : "/organization/projects/{}/api_keys?status=inactive",
-                       project);
+    return openai_path(list == OPENAI_KEYS ? KEYS_PATH : KEYS_PATH "&status=inactive", project);
 }
 
 static ct_status fetch(const openai_job *job, openai_list list, const char *project,
