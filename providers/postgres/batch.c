@@ -1,0 +1,149 @@
+#include "batch.h"
+
+#include <string.h>
+
+enum { PATIENCE = 4 };
+
+pg_batch pg_batch_select(const pg_batch *batch, pg_filter *filter)
+{
+    pg_batch chosen = {0};
+    for (size_t at = 0; at < batch->count; at++)
+        if (batch->items[at]->error.status == CT_OK && (!filter || filter(batch->items[at])))
+            chosen.items[chosen.count++] = batch->items[at];
+    return chosen;
+}
+
+void pg_batch_fail(const pg_batch *batch, const ct_error *error)
+{
+    for (size_t at = 0; at < batch->count; at++)
+        if (batch->items[at]->error.status == CT_OK)
+            batch->items[at]->error = *error;
+}
+
+void pg_batch_postpone(const pg_batch *batch, size_t at, const pg_endpoint *silent)
+{
+    while (++at < batch->count)
+        if (batch->items[at]->error.status == CT_OK)
+            ct_fail(&batch->items[at]->error, CT_TRANSIENT, "PostgreSQL at %s does not answer",
+                    silent->address);
+}
+
+static ct_status execute_range(pg_link *link, const char *preamble, const ct_text *scripts,
+                               size_t count, ct_error *error)
+{
+    CT_SCOPED_TEXT joined = {0};
+    ct_text_puts(&joined, preamble);
+    for (size_t at = 0; at < count; at++)
+        ct_text_puts(&joined, ct_text_string(&scripts[at]));
+    return joined.size > strlen(preamble) ? pg_execute(link, joined.data, error) : CT_OK;
+}
+
+void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble, ct_text *scripts)
+{
+    size_t pending = 0;
+    for (size_t at = 0; at < batch->count; at++) {
+        if (batch->items[at]->error.status != CT_OK)
+            ct_text_drop(&scripts[at]);
+        pending += scripts[at].size > 0;
+    }
+    ct_error error = {0};
+    ct_status status = execute_range(link, preamble, scripts, batch->count, &error);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_error *own = &batch->items[at]->error;
+        if (status != CT_OK && scripts[at].size) {
+            if (pending == 1 || status == CT_IN_DOUBT)
+                *own = error;
+            else
+                execute_range(link, preamble, &scripts[at], 1, own);
+        }
+        ct_text_drop(&scripts[at]);
+    }
+}
+
+void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_database_visit *visit)
+{
+    json_auto_t *users = json_object(); /* database to positions in the batch */
+    for (size_t at = 0; at < batch->count; at++) {
+        const json_t *databases = json_object_get(batch->items[at]->journal, "databases");
+        for (size_t next = 0; next < json_array_size(databases); next++) {
+            const char *database = json_string_value(json_array_get(databases, next));
+            if (!json_object_get(users, database))
+                json_object_set_new(users, database, json_array());
+            json_array_append_new(json_object_get(users, database), json_integer((json_int_t)at));
+        }
+    }
+    const char *database;
+    json_t *positions;
+    json_object_foreach (users, database, positions) {
+        pg_batch listed = {0};
+        for (size_t at = 0; at < json_array_size(positions) && at < batch->count; at++)
+            listed.items[listed.count++] =
+                batch->items[json_integer_value(json_array_get(positions, at))];
+        listed = pg_batch_select(&listed, NULL);
+        if (!listed.count)
+            continue;
+        ct_error error = {0};
+        PG_SCOPED_LINK link = pg_link_take(service, service->endpoints, database, &error);
+        visit(link, database, &listed, &error);
+    }
+}
+
+bool pg_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+bool pg_same(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool pg_list_has(const json_t *strings, const char *text)
+{
+    for (size_t at = 0; at < json_array_size(strings); at++)
+        if (pg_same(json_string_value(json_array_get(strings, at)), text))
+            return true;
+    return false;
+}
+
+void pg_list_add_once(json_t *strings, const char *text)
+{
+    if (text && !pg_list_has(strings, text))
+        json_array_append_new(strings, ct_json_text(text));
+}
+
+const char *pg_noted(const ct_rotation *rotation, const char *key)
+{
+    return ct_json_string(rotation->journal, key);
+}
+
+void pg_note(ct_rotation *rotation, const char *key, const char *text)
+{
+    if (text)
+        json_object_set_new(rotation->journal, key, ct_json_text(text));
+    else
+        json_object_del(rotation->journal, key);
+}
+
+bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint)
+{
+    for (size_t at = 0; at < json_array_size(rotation->facts); at++)
+        if (pg_facts_name(json_array_get(rotation->facts, at), endpoint))
+            return true;
+    return false;
+}
+
+void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias)
+{
+    ct_rotation_note(rotation, CT_NOTE_WARNING,
+                     "%s cannot be reached from here, so logins were tested at the server alone",
+                     alias->address);
+}
+
+bool pg_is_patient(const ct_service *service, json_t *progress, const char *key)
+{
+    if (!json_object_get(progress, key))
+        json_object_set_new(progress, key, json_integer(ct_now()));
+    int64_t waited_ms = (ct_now() - json_integer_value(json_object_get(progress, key))) * 1000;
+    return waited_ms <= PATIENCE * service->timeout_ms;
+}

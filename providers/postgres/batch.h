@@ -1,0 +1,50 @@
+/* The rotations of one step. Once a rotation's error is set, the rest of the step passes it by. */
+#ifndef POSTGRES_BATCH_H
+#define POSTGRES_BATCH_H
+
+#include "link.h"
+
+enum { PG_BATCH_LIMIT = 64 };
+
+typedef struct {
+    ct_rotation *items[PG_BATCH_LIMIT];
+    size_t count;
+} pg_batch;
+
+typedef bool pg_filter(const ct_rotation *rotation);
+
+/* The rotations that have no error and pass the filter, which may be NULL. */
+pg_batch pg_batch_select(const pg_batch *batch, pg_filter *filter);
+/* Gives the error to each rotation that has none. */
+void pg_batch_fail(const pg_batch *batch, const ct_error *error);
+/* Leaves the rotations after position `at` for the next try, since an endpoint does not answer. */
+void pg_batch_postpone(const pg_batch *batch, size_t at, const pg_endpoint *silent);
+
+/* Runs and drops scripts[i] for each rotation that has one. They go as one transaction, which
+ * costs one round trip and one commit; if that fails, each goes alone and gets its own error.
+ * `preamble` starts each transaction. */
+void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble, ct_text *scripts);
+
+/* Visits each database in the journals' "databases" once, with the rotations that list it. Where
+ * the administrator cannot connect, `link` is NULL and `error` says why. */
+typedef void pg_database_visit(pg_link *link, const char *database, const pg_batch *batch,
+                               const ct_error *error);
+void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_database_visit *visit);
+
+/* Members of JSON objects, and of a rotation's journal. */
+bool pg_flag(const json_t *object, const char *key);
+bool pg_list_has(const json_t *strings, const char *text);
+void pg_list_add_once(json_t *strings, const char *text);
+bool pg_same(const char *a, const char *b); /* false if either is NULL */
+const char *pg_noted(const ct_rotation *rotation, const char *key);
+void pg_note(ct_rotation *rotation, const char *key, const char *text); /* NULL removes it */
+
+/* Whether the credential was seen with this endpoint's address. */
+bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint);
+void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias);
+
+/* For a wait that has no end of its own: true until a few timeouts after the first call with this
+ * key, whose time `progress` keeps. */
+bool pg_is_patient(const ct_service *service, json_t *progress, const char *key);
+
+#endif

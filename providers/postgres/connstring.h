@@ -1,0 +1,40 @@
+/* Connection strings as people type them, which is more than libpq accepts. libpq's own parser
+ * also misreads a raw "@" or "/" in a password, and quotes the password in its errors. */
+#ifndef POSTGRES_CONNSTRING_H
+#define POSTGRES_CONNSTRING_H
+
+#include "address.h"
+
+#include <credturn/variables.h>
+
+/* A user name or a password: what it says, and each stretch of the text that says it. */
+typedef struct {
+    ct_text value;
+    struct {
+        pg_slice bytes;
+        ct_encoding encoding;
+    } spans[2];
+    size_t span_count;
+} pg_field;
+
+/* One way to read a connection string. Any field may be empty. */
+typedef struct {
+    pg_field user, password;
+    ct_text database;
+    json_t *addresses; /* array; NULL if the host cannot be read */
+    bool tentative;    /* other databases use this syntax too */
+} pg_reading;
+
+void pg_field_add_span(pg_field *field, pg_slice bytes, ct_encoding encoding);
+void pg_reading_drop(pg_reading *reading);
+
+/* Takes the readings of one string, the likeliest first. They last only for the call. */
+typedef void pg_reading_sink(void *context, const pg_reading *readings, size_t count);
+
+/* Each finds the strings anywhere in `text`, in time linear in its size. */
+void pg_scan_urls(pg_slice text, pg_reading_sink *sink, void *context);  /* JDBC's too */
+void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context); /* libpq, ADO.NET, PDO */
+
+enum { PG_STRING_LIMIT = 8192 }; /* of one connection string */
+
+#endif

@@ -1,0 +1,113 @@
+/* Drops roles that credturn made: a withdrawn successor, or one that has been replaced. DROP OWNED
+ * is never used, so a role that owns anything stays, locked, and no data goes with it. */
+#include "lockout.h"
+#include "rights.h"
+#include "roles.h"
+#include "steps.h"
+
+static const char unused_sql[] =
+    "SELECT to_json(NOT EXISTS (SELECT FROM pg_auth_members m WHERE m.roleid = r.oid"
+    "   AND NOT (m.admin_option AND pg_get_userbyid(m.member) = session_user)))"
+    " FROM json_array_elements_text($1::json) WITH ORDINALITY n(name, position)"
+    " LEFT JOIN LATERAL (SELECT oid FROM pg_roles WHERE rolname = n.name::name OFFSET 0) r ON true"
+    " ORDER BY position";
+
+/* The rotations whose role under `key` exists, bears credturn's mark and has no members. */
+static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char *key,
+                                 const char *kind)
+{
+    pg_batch batch = pg_batch_select(all, NULL), marked = {0}, unused = {0};
+    json_auto_t *roles = pg_batch_roles(admin, &batch, key, PG_BRIEF);
+    json_auto_t *names = json_array();
+    for (size_t at = 0; at < batch.count; at++) {
+        const json_t *role = pg_role_at(roles, &batch, at);
+        json_auto_t *mark = role ? pg_mark_read(role, kind) : NULL;
+        if (mark && !pg_flag(role, "login") && !ct_is_protected(ct_json_string(role, "name"))) {
+            marked.items[marked.count++] = batch.items[at];
+            json_array_append(names, json_object_get(role, "name"));
+        }
+    }
+    ct_error error = {0};
+    json_auto_t *answers = marked.count ? pg_query(admin, unused_sql, names, &error) : NULL;
+    pg_batch_fail(&marked, &error);
+    for (size_t at = 0; at < marked.count; at++)
+        if (json_is_true(json_array_get(answers, at)))
+            unused.items[unused.count++] = marked.items[at];
+    return unused;
+}
+
+static void drop_roles(pg_link *admin, const pg_batch *batch, const char *key)
+{
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < batch->count; at++)
+        pg_sql(&scripts[at], "DROP ROLE IF EXISTS %I;", pg_noted(batch->items[at], key));
+    pg_batch_execute(admin, batch, "", scripts);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        if (rotation->error.status != CT_FAILED && rotation->error.status != CT_CONFLICT)
+            continue;
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "role \"%s\" stays, without a login: %s",
+                         pg_noted(rotation, key), rotation->error.message);
+        rotation->error = (ct_error){0};
+    }
+}
+
+static void revoke_in_database(pg_link *link, const char *database, const pg_batch *batch,
+                               const ct_error *login_error)
+{
+    (void)database;
+    PG_SCOPED_RIGHTS rights = {0};
+    ct_error error = *login_error;
+    /* What is not revoked keeps the group from being dropped, which is reported then. */
+    if (!link || pg_rights_read(link, batch, "dropping", "dropping", &rights, &error) != CT_OK)
+        return;
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < batch->count; at++)
+        pg_rights_revoke(&scripts[at], link, rights.of[at], pg_noted(batch->items[at], "dropping"));
+    pthread_mutex_lock(&link->service->granting);
+    pg_batch_execute(link, batch, "", scripts);
+    pthread_mutex_unlock(&link->service->granting);
+}
+
+static void drop_logins_and_groups(pg_link *admin, const pg_batch *batch, const char *login_key,
+                                   const char *group_key)
+{
+    pg_batch logins = select_droppable(admin, batch, login_key, "login");
+    drop_roles(admin, &logins, login_key);
+    pg_batch groups = select_droppable(admin, batch, group_key, "group");
+    for (size_t at = 0; at < groups.count; at++)
+        pg_note(groups.items[at], "dropping", pg_noted(groups.items[at], group_key));
+    pg_batch_each_database(admin->service, &groups, revoke_in_database);
+    drop_roles(admin, &groups, group_key);
+}
+
+/* After a bare revocation the login stays, so that --reissue can still tell what it was. */
+static bool has_own_predecessor(const ct_rotation *rotation)
+{
+    return rotation->replace && pg_flag(rotation->journal, "own") &&
+           !pg_flag(rotation->journal, "in_place");
+}
+
+void pg_drop_predecessors(pg_link *admin, const pg_batch *all)
+{
+    pg_batch batch = pg_batch_select(all, has_own_predecessor);
+    drop_logins_and_groups(admin, &batch, "role", "acting");
+}
+
+void pg_withdraw(pg_link *admin, const pg_batch *all)
+{
+    json_auto_t *logins = pg_batch_roles(admin, all, "login", PG_BRIEF);
+    pg_batch successors = {0}, made = {0};
+    for (size_t at = 0; at < all->count; at++) {
+        ct_rotation *rotation = all->items[at];
+        const json_t *login = pg_role_at(logins, all, at);
+        json_auto_t *mark = login ? pg_mark_read(login, "login") : NULL;
+        if (pg_flag(rotation->journal, "in_place"))
+            continue;
+        successors.items[successors.count++] = rotation;
+        if (pg_same(ct_json_string(mark, "tag"), rotation->tag))
+            made.items[made.count++] = rotation;
+    }
+    pg_lock_out(admin, &made, "login");
+    drop_logins_and_groups(admin, &successors, "login", "group");
+}

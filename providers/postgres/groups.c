@@ -1,0 +1,244 @@
+#include "groups.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { NAME_LIMIT = 256 };
+
+#define POSTGRES_WORDS "pg|postgres|postgresql|pgsql|psql|postgis|pgvector|timescale|timescaledb"
+#define DATABASE_WORDS "db|database|databases|datasource|rds|sql|jdbc|flyway|liquibase|typeorm"
+#define OTHER_ENGINES                                                                              \
+    "mysql|mariadb|sqlite|mssql|sqlserver|sqlsrv|oracle|mongo|mongodb|redis|clickhouse|neo4j|"     \
+    "influx|influxdb|cassandra|couchdb|snowflake|elastic|elasticsearch|opensearch"
+#define OTHER_SERVICES "smtp|imap|mail|email|ldap|ftp|sftp|ssh|amqp|rabbitmq|kafka|mqtt|pgadmin"
+/* DB_PASSWORD_PROD is a password, and DB_PASSWORD_FILE only says where one is. */
+#define POINTERS "file|path|env|var|key|arn|name|ref|param|field|column|secret"
+
+/* How the name of each part ends. */
+static const char *const endings[PG_PART_COUNT] = {
+    [PG_PART_PASSWORD] = "user_password|password|passwd|pass|pwd|pw",
+    [PG_PART_USER] = "user|username|user_name|user_id|login",
+    [PG_PART_HOST] = "host|hostname|host_name|hostaddr|server|address|addr|endpoint",
+    [PG_PART_PORT] = "port",
+    [PG_PART_DATABASE] = "database|dbname|db|db_name|database_name|name",
+    [PG_PART_URL] = "url|uri|dsn|jdbc_url|jdbcurl|connection_string|connection|conn",
+    [PG_PART_ENGINE] = "engine|connection|provider|driver|driver_class_name|dialect|type|adapter|"
+                       "client|vendor",
+};
+
+/* A name as lower-case words joined by "_". A word such as PGHOST or dbpassword is split. */
+typedef struct {
+    char text[2 * NAME_LIMIT + 2];
+    size_t size;
+} words;
+
+typedef struct {
+    const ct_variables *seen;
+    json_t *groups;    /* prefix to an array, by part, of arrays of the variables' positions */
+    json_t *passwords; /* [prefix, which of the group's passwords] */
+} name_index;
+
+static size_t last_word(const char *text, size_t size)
+{
+    const char *separator = memrchr(text, '_', size);
+    return separator ? (size_t)(separator + 1 - text) : 0;
+}
+
+static void split_last_word(words *name)
+{
+    size_t start = last_word(name->text, name->size);
+    pg_slice word = {name->text + start, name->size - start};
+    if (!word.size || (word.data[0] != 'p' && word.data[0] != 'd') || pg_slice_is(word, "dbname"))
+        return;
+    for (pg_slice heads = pg_slice_of("postgresql|postgres|pg|database|db"); heads.data;) {
+        pg_slice head = pg_slice_cut(&heads, '|');
+        if (word.size <= head.size || memcmp(word.data, head.data, head.size) != 0)
+            continue;
+        pg_slice tail = {word.data + head.size, word.size - head.size};
+        for (size_t part = 0; part < PG_PART_COUNT; part++)
+            if (pg_slice_is(tail, endings[part])) {
+                char *gap = name->text + start + head.size;
+                memmove(gap + 1, gap, tail.size);
+                *gap = '_';
+                name->size++;
+                return;
+            }
+    }
+}
+
+static void split_words(const char *name, words *out)
+{
+    out->size = 0;
+    bool gap = false;
+    for (const char *at = name; *at; at++) {
+        unsigned char byte = (unsigned char)*at;
+        if (!isalnum(byte)) {
+            gap = true;
+            continue;
+        }
+        gap |= at > name && isupper(byte) && islower((unsigned char)at[-1]);
+        if (gap && out->size)
+            out->text[out->size++] = '_';
+        out->text[out->size++] = (char)tolower(byte);
+        gap = false;
+    }
+    split_last_word(out);
+}
+
+static pg_claim prefix_claim(pg_slice prefix)
+{
+    pg_claim claim = PG_SAYS_NOTHING;
+    bool engine_named = false;
+    for (prefix = pg_slice_cut(&prefix, '/'); prefix.data;) {
+        pg_slice word = pg_slice_cut(&prefix, '_');
+        while (word.size > 1 && isdigit((unsigned char)word.data[word.size - 1]))
+            word.size--;
+        if (pg_slice_is(word, POSTGRES_WORDS "|" OTHER_ENGINES)) {
+            claim = pg_slice_is(word, POSTGRES_WORDS) ? PG_SAYS_POSTGRES : PG_SAYS_OTHER;
+            engine_named = true;
+        } else if (!engine_named && pg_slice_is(word, DATABASE_WORDS "|" OTHER_SERVICES)) {
+            claim = pg_slice_is(word, DATABASE_WORDS) ? PG_SAYS_DATABASE : PG_SAYS_OTHER;
+        }
+    }
+    return claim;
+}
+
+pg_claim pg_engine_claim(pg_slice engine)
+{
+    if (engine.size > NAME_LIMIT)
+        engine.size = NAME_LIMIT;
+    if (pg_slice_is(engine, POSTGRES_WORDS) || pg_slice_contains(engine, "postg|psycopg|pgsql"))
+        return PG_SAYS_POSTGRES;
+    return pg_slice_contains(engine, OTHER_ENGINES) ? PG_SAYS_OTHER : PG_SAYS_NOTHING;
+}
+
+static void add_member(name_index *all, const char *key, pg_part part, const ct_variable *variable)
+{
+    json_t *group = json_object_get(all->groups, key);
+    if (!group) {
+        json_object_set_new(all->groups, key, group = json_array());
+        for (size_t at = 0; at < PG_PART_COUNT; at++)
+            json_array_append_new(group, json_null());
+    }
+    if (json_is_null(json_array_get(group, part)))
+        json_array_set_new(group, part, json_array());
+    json_t *members = json_array_get(group, part);
+    if (part == PG_PART_PASSWORD)
+        json_array_append_new(all->passwords,
+                              json_pack("[sI]", key, (json_int_t)json_array_size(members)));
+    json_array_append_new(members, json_integer((json_int_t)variable->index));
+}
+
+/* Files the variable under each prefix that leaves the ending of a part: POSTGRES_DB_NAME belongs
+ * with POSTGRES_USER, and with POSTGRES_DB_USER. A `qualifier` follows the ending. */
+static bool add_by_ending(name_index *all, pg_slice name, pg_slice qualifier,
+                          const ct_variable *variable)
+{
+    size_t starts[3], count = 0;
+    for (size_t end = name.size; count < CT_COUNT(starts); end = starts[count - 1] - 1) {
+        starts[count++] = last_word(name.data, end);
+        if (!starts[count - 1])
+            break;
+    }
+    bool added = false;
+    while (count--) {
+        pg_slice ending = {name.data + starts[count], name.size - starts[count]};
+        pg_slice prefix = {name.data, starts[count] ? starts[count] - 1 : 0};
+        for (pg_part part = 0; part < PG_PART_COUNT; part++) {
+            if (!pg_slice_is(ending, endings[part]) || (!prefix.size && pg_slice_is(ending, "pwd")))
+                continue;
+            CT_SCOPED char *key =
+                ct_format("%.*s%s%.*s", (int)prefix.size, prefix.data, qualifier.size ? "/" : "",
+                          (int)qualifier.size, qualifier.data);
+            add_member(all, key, part, variable);
+            if (part == PG_PART_PASSWORD)
+                return true;
+            added = true;
+        }
+    }
+    return added;
+}
+
+static void add_variable(name_index *all, const ct_variable *variable)
+{
+    if ((variable->flags & CT_VARIABLE_UNNAMED) || strlen(variable->name) > NAME_LIMIT ||
+        !ct_secret_size(variable->value))
+        return;
+    words name;
+    split_words(variable->name, &name);
+    if (add_by_ending(all, (pg_slice){name.text, name.size}, pg_slice_of(""), variable))
+        return;
+    size_t start = last_word(name.text, name.size);
+    pg_slice qualifier = {name.text + start, name.size - start};
+    if (start && !pg_slice_is(qualifier, POINTERS))
+        add_by_ending(all, (pg_slice){name.text, start - 1}, qualifier, variable);
+}
+
+static const ct_variable *member_at(const name_index *all, const json_t *members, size_t at)
+{
+    return ct_variables_at(all->seen, (size_t)json_integer_value(json_array_get(members, at)));
+}
+
+/* Where a whole group is repeated, each password goes with its own turn. Else the last wins. */
+static void fill_parts(const name_index *all, const json_t *members, size_t turn, pg_group *group)
+{
+    size_t turns = json_array_size(json_array_get(members, PG_PART_PASSWORD));
+    for (pg_part part = 0; part < PG_PART_COUNT; part++) {
+        const json_t *candidates = json_array_get(members, part);
+        size_t count = json_array_size(candidates);
+        if (count)
+            group->parts[part] = member_at(all, candidates, count == turns ? turn : count - 1);
+    }
+    const ct_variable *user = group->parts[PG_PART_USER];
+    const json_t *users = json_array_get(members, PG_PART_USER);
+    if (user)
+        group->users[group->user_count++] = user;
+    for (size_t at = 0; user && at < json_array_size(users) && at < PG_USER_LIMIT - 1; at++) {
+        const ct_variable *other = member_at(all, users, at);
+        if (strcmp(other->name, user->name) != 0 && ct_secret_equal(other->value, user->value))
+            group->users[group->user_count++] = other;
+    }
+}
+
+/* DB_READER_PASSWORD is for the server that DB_HOST names. */
+static void inherit_server(const name_index *all, const char *key, pg_group *group)
+{
+    CT_SCOPED char *prefix = ct_strdup(key);
+    while (!group->parts[PG_PART_HOST] && !group->parts[PG_PART_URL]) {
+        char *cut = strchr(prefix, '/') ? strchr(prefix, '/') : strrchr(prefix, '_');
+        if (!cut)
+            return;
+        *cut = '\0';
+        pg_claim claim = prefix_claim(pg_slice_of(prefix));
+        if (claim != PG_SAYS_DATABASE && claim != PG_SAYS_POSTGRES)
+            return;
+        const json_t *members = json_object_get(all->groups, prefix);
+        for (pg_part part = PG_PART_HOST; part < PG_PART_COUNT; part++) {
+            const json_t *candidates = json_array_get(members, part);
+            if (!group->parts[part] && json_array_size(candidates))
+                group->parts[part] = member_at(all, candidates, json_array_size(candidates) - 1);
+        }
+    }
+}
+
+void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context)
+{
+    json_auto_t *groups = json_object(), *passwords = json_array();
+    name_index all = {seen, groups, passwords};
+    for (size_t at = 0; at < ct_variables_count(seen); at++)
+        add_variable(&all, ct_variables_at(seen, at));
+
+    for (size_t at = 0; at < json_array_size(passwords); at++) {
+        const json_t *password = json_array_get(passwords, at);
+        const char *key = json_string_value(json_array_get(password, 0));
+        size_t turn = (size_t)json_integer_value(json_array_get(password, 1));
+        pg_group group = {.claim = prefix_claim(pg_slice_of(key)),
+                          .database_follows_user = pg_slice_is(pg_slice_of(key), "pg|postgres")};
+        fill_parts(&all, json_object_get(groups, key), turn, &group);
+        /* Without a user of the same ending, DB_PASSWORD_LENGTH is no password. */
+        if (strchr(key, '/') && !group.parts[PG_PART_USER])
+            continue;
+        inherit_server(&all, key, &group);
+        sink(context, &group);
+    }
+}

@@ -1,0 +1,196 @@
+/* Makes the new login. A successor's group and grants come first, and can be repeated; the login
+ * is made in one transaction, so its existence shows that all is done. */
+#include "rights.h"
+#include "roles.h"
+#include "settings.h"
+#include "steps.h"
+#include "verifier.h"
+
+enum { PASSWORD_LENGTH = 40 };
+
+/* They would otherwise be recorded in the server's log, password and all. */
+static const char hide_statements[] =
+    "SET log_statement = none; SET log_min_error_statement = panic;"
+    "SET log_min_duration_statement = -1; SET log_min_duration_sample = -1;"
+    "SET log_transaction_sample_rate = 0; SET track_activities = off";
+
+/* backend_xid is one of the few columns that the administrator always sees. */
+static const char end_writers_sql[] =
+    "SELECT to_json(count(pg_terminate_backend(pid))) FROM pg_stat_activity"
+    " WHERE usesysid IN (SELECT oid::oid FROM json_array_elements_text($1::json) oid)"
+    " AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()";
+
+static bool makes_group(const ct_rotation *rotation)
+{
+    return pg_noted(rotation, "group") != NULL;
+}
+
+static bool choose_passwords(const pg_batch *batch)
+{
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        const char *login = pg_noted(rotation, "login");
+        bool in_place = pg_flag(rotation->journal, "in_place");
+        if (!rotation->fresh.id)
+            rotation->fresh.id = ct_strdup(in_place ? rotation->old.id : login);
+        if (!rotation->fresh.secret)
+            rotation->fresh.secret = ct_secret_random(PASSWORD_LENGTH);
+        ct_secret_guard(rotation->fresh.secret);
+        ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", login);
+        if (!in_place)
+            ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", login);
+        json_object_set(rotation->memory, "origin",
+                        json_object_get(json_object_get(rotation->journal, "mark"), "origin"));
+    }
+    return ct_rotations_commit(batch->items, batch->count);
+}
+
+/* Whether an earlier call made this role. Someone else's role of that name is an error. */
+static bool was_made(ct_rotation *rotation, const json_t *role, const char *kind)
+{
+    json_auto_t *mark = role ? pg_mark_read(role, kind) : NULL;
+    if (role && !pg_same(ct_json_string(mark, "tag"), rotation->tag))
+        ct_fail(&rotation->error, CT_FAILED, "role %s exists, and credturn did not make it",
+                ct_json_string(role, "quoted"));
+    return role != NULL;
+}
+
+static void grant_in_database(pg_link *link, const char *database, const pg_batch *batch,
+                              const ct_error *login_error)
+{
+    (void)database;
+    PG_SCOPED_RIGHTS rights = {0};
+    ct_error error = *login_error;
+    if (!link || pg_rights_read(link, batch, "role", "acting", &rights, &error) != CT_OK) {
+        pg_batch_fail(batch, &error);
+        return;
+    }
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < batch->count; at++)
+        pg_rights_grant(&scripts[at], link, batch->items[at], rights.of[at],
+                        pg_noted(batch->items[at], "group"));
+    pthread_mutex_lock(&link->service->granting);
+    pg_batch_execute(link, batch, "", scripts);
+    pthread_mutex_unlock(&link->service->granting);
+}
+
+static void make_groups(pg_link *admin, const pg_batch *all)
+{
+    pg_batch batch = pg_batch_select(all, makes_group);
+    json_auto_t *groups = pg_batch_roles(admin, &batch, "group", PG_BRIEF);
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < batch.count; at++) {
+        ct_rotation *rotation = batch.items[at];
+        if (was_made(rotation, pg_role_at(groups, &batch, at), "group"))
+            continue;
+        json_auto_t *mark = json_pack("{ssss}", "kind", "group", "tag", rotation->tag);
+        pg_sql(&scripts[at], "CREATE ROLE %I NOLOGIN;", pg_noted(rotation, "group"));
+        pg_mark_write(&scripts[at], pg_noted(rotation, "group"), mark);
+    }
+    pg_batch_execute(admin, &batch, "", scripts);
+    pg_batch_each_database(admin->service, &batch, grant_in_database);
+}
+
+static void add_password(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+{
+    CT_SCOPED_TEXT verifier = {0};
+    int iterations = (int)json_integer_value(json_object_get(admin->admin, "iterations"));
+    if (admin->service->plaintext)
+        pg_sql(script, " PASSWORD %L", ct_secret_expose(rotation->fresh.secret));
+    else if (pg_verifier_add(&verifier, rotation->fresh.secret, iterations, &rotation->error) ==
+             CT_OK)
+        pg_sql(script, " PASSWORD %L", verifier.data);
+    if (admin->service->plaintext && !pg_admin_has(admin, "superuser"))
+        ct_rotation_note(
+            rotation, CT_NOTE_WARNING,
+            "the new password was sent as plaintext, so the server may have logged it");
+}
+
+static void write_change_in_place(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+{
+    const char *login = pg_noted(rotation, "login");
+    json_t *mark = json_object_get(rotation->journal, "mark");
+    pg_sql(script, "ALTER ROLE %I LOGIN", login);
+    add_password(script, admin, rotation);
+    ct_text_putc(script, ';');
+    if (pg_flag(rotation->journal, "own")) {
+        json_object_set_new(mark, "created", json_integer(ct_now()));
+        pg_mark_write(script, login, mark);
+    }
+}
+
+static void write_successor(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+{
+    const char *login = pg_noted(rotation, "login"), *parent = pg_noted(rotation, "parent");
+    const json_t *memberships = json_object_get(rotation->journal, "memberships");
+    pg_sql(script, "CREATE ROLE %I %s", login, pg_noted(rotation, "attributes"));
+    add_password(script, admin, rotation);
+    for (size_t at = 0; at < json_array_size(memberships); at++)
+        pg_sql(script, "%s%I", at ? ", " : " IN ROLE ",
+               json_string_value(json_array_get(memberships, at)));
+    pg_sql(script, ";ALTER ROLE %I SET role = %L;", login, parent);
+    pg_settings_write(script, login, json_object_get(rotation->journal, "settings"));
+
+    json_auto_t *mark = json_deep_copy(json_object_get(rotation->journal, "mark"));
+    json_object_update_new(mark, json_pack("{sssssI}", "tag", rotation->tag, "parent", parent,
+                                           "created", (json_int_t)ct_now()));
+    pg_mark_write(script, login, mark);
+}
+
+static void make_logins(pg_link *admin, const pg_batch *batch)
+{
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    ct_error error = {0};
+    bool hidden = admin->service->plaintext && pg_admin_has(admin, "superuser");
+    if (hidden && pg_execute(admin, hide_statements, &error) != CT_OK)
+        pg_batch_fail(batch, &error);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        if (rotation->error.status != CT_OK)
+            continue;
+        if (pg_flag(rotation->journal, "in_place"))
+            write_change_in_place(&scripts[at], admin, rotation);
+        else
+            write_successor(&scripts[at], admin, rotation);
+    }
+    pg_batch_execute(admin, batch, "", scripts);
+    /* The session is not used again, so that the server logs credturn's other statements. */
+    admin->spent |= hidden;
+}
+
+/* The leaked login can hold a lock for ever, to keep itself from being replaced. */
+static void end_blockers(pg_link *admin, const pg_batch *batch)
+{
+    json_auto_t *oids = json_array();
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        if (rotation->error.status != CT_CONFLICT || rotation->scheduled || rotation->is_admin)
+            continue;
+        if (pg_flag(rotation->journal, "blocked"))
+            json_array_append(oids, json_object_get(rotation->journal, "oid"));
+        json_object_set_new(rotation->journal, "blocked", json_true());
+        ct_hint(&rotation->error, "if the intruder holds that lock, add --revoke-first");
+    }
+    ct_error ignored = {0}; /* the step is tried again either way */
+    if (json_array_size(oids))
+        json_decref(pg_query(admin, end_writers_sql, oids, &ignored));
+}
+
+void pg_issue(pg_link *admin, const pg_batch *batch)
+{
+    if (!choose_passwords(batch))
+        return;
+    json_auto_t *logins = pg_batch_roles(admin, batch, "login", PG_BRIEF);
+    pg_batch missing = {0};
+    for (size_t at = 0; at < batch->count; at++)
+        if (pg_flag(batch->items[at]->journal, "in_place") ||
+            !was_made(batch->items[at], pg_role_at(logins, batch, at), "login"))
+            missing.items[missing.count++] = batch->items[at];
+    make_groups(admin, &missing);
+    make_logins(admin, &missing);
+    end_blockers(admin, &missing);
+    for (size_t at = 0; at < missing.count; at++)
+        if (missing.items[at]->error.status != CT_OK)
+            ct_wrap(&missing.items[at]->error, "cannot set up login \"%s\"",
+                    pg_noted(missing.items[at], "login"));
+}

@@ -1,0 +1,49 @@
+/* The administrator's connections, pooled for the run. A link belongs to one thread at a time.
+ *
+ * A statement that another session's lock held up fails with CT_CONFLICT. */
+#ifndef POSTGRES_LINK_H
+#define POSTGRES_LINK_H
+
+#include "wire.h"
+
+/* From this version on, CREATEROLE covers only the roles that were granted WITH ADMIN. */
+enum { PG_SCOPED_CREATEROLE = 160000 };
+
+typedef struct pg_link {
+    ct_service *service;
+    const pg_endpoint *endpoint;
+    PGconn *connection;
+    int version;
+    /* name, quoted, superuser, createrole, replication, may_signal, iterations, standby */
+    json_t *admin;
+    bool spent; /* close it instead of keeping it */
+    struct pg_link *next_idle;
+} pg_link;
+
+/* A NULL database is that of the administrator's URL. NULL on failure. */
+pg_link *pg_link_take(ct_service *service, const pg_endpoint *endpoint, const char *database,
+                      ct_error *error);
+void pg_link_release(pg_link **slot);
+#define PG_SCOPED_LINK __attribute__((cleanup(pg_link_release))) pg_link *
+void pg_links_close_idle(ct_service *service);
+/* Logs in afresh, which shows that the server is checking passwords and accepts a right one. */
+pg_link *pg_link_open(ct_service *service, const pg_endpoint *endpoint, const char *database,
+                      ct_error *error);
+/* From now on the administrator is this login. */
+void pg_links_adopt(ct_service *service, const ct_login *login);
+
+bool pg_admin_has(const pg_link *link, const char *attribute);
+
+/* Runs a query whose only column is JSON, with `parameter` (or NULL) as $1::json. Gives an array
+ * of its rows, or NULL on failure. */
+json_t *pg_query(pg_link *link, const char *sql, const json_t *parameter, ct_error *error);
+/* The same query, with its rows left as libpq has them. The caller calls PQclear. */
+PGresult *pg_query_rows(pg_link *link, const char *sql, const json_t *parameter, ct_error *error);
+/* Runs statements as one transaction. */
+ct_status pg_execute(pg_link *link, const char *script, ct_error *error);
+
+/* Adds `format` to a script, with %I replaced by an identifier, %L by a string literal and %s by
+ * text that is SQL already. */
+void pg_sql(ct_text *script, const char *format, ...);
+
+#endif

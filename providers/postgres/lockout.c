@@ -1,0 +1,220 @@
+#include "lockout.h"
+
+#include "roles.h"
+#include "sessions.h"
+
+enum { LOCK, DRAIN, CLEAR, DRAIN_AGAIN, STANDBYS /* plus the endpoint's position */ };
+enum { FIGHT_ROUNDS = 4, WAIT_MS = 50 };
+
+/* A blocked role must not hold up its batch for long; it gets a longer try on its own. */
+#define BRIEF_WAIT "SET LOCAL lock_timeout = 20;"
+#define LONGER_WAIT "SET LOCAL lock_timeout = 250;"
+
+static const char cluster_sql[] =
+    "SELECT to_json(system_identifier::text) FROM pg_control_system()";
+static const char written_sql[] = "SELECT to_json(pg_current_wal_lsn()::text)";
+static const char replayed_sql[] =
+    "SELECT to_json(pg_last_wal_replay_lsn() >= ($1::json ->> 0)::pg_lsn)";
+
+/* The rotations of a batch that are at one stage, with their "lockout" objects. */
+typedef struct {
+    pg_batch batch;
+    json_t *progress[PG_BATCH_LIMIT];
+} cohort;
+
+static cohort at_stage(const pg_batch *batch, size_t stage)
+{
+    cohort found = {0};
+    for (size_t at = 0; at < batch->count; at++) {
+        json_t *progress = json_object_get(batch->items[at]->journal, "lockout");
+        if (batch->items[at]->error.status != CT_OK || !progress ||
+            (size_t)json_integer_value(json_object_get(progress, "stage")) != stage)
+            continue;
+        found.progress[found.batch.count] = progress;
+        found.batch.items[found.batch.count++] = batch->items[at];
+    }
+    return found;
+}
+
+static void advance(const cohort *members, size_t stage)
+{
+    for (size_t at = 0; at < members->batch.count; at++)
+        if (members->batch.items[at]->error.status == CT_OK) {
+            json_object_set_new(members->progress[at], "stage", json_integer((json_int_t)stage));
+            json_object_del(members->progress[at], "since");
+            json_object_del(members->progress[at], "barrier");
+        }
+}
+
+static void add_lock(ct_text *script, const json_t *progress)
+{
+    if (pg_flag(progress, "exists"))
+        pg_sql(script, "ALTER ROLE %I NOLOGIN PASSWORD NULL;", ct_json_string(progress, "name"));
+}
+
+/* An uncommitted change to the role's row blocks ours, and a committed one fails it. */
+static void fight(pg_link *admin, ct_rotation *rotation, json_t *progress)
+{
+    json_int_t oid = json_integer_value(json_object_get(progress, "oid"));
+    CT_SCOPED_TEXT script = {0};
+    ct_text_puts(&script, LONGER_WAIT);
+    pg_add_termination(&script, oid);
+    add_lock(&script, progress);
+    for (int round = 0; round < FIGHT_ROUNDS && rotation->error.status == CT_CONFLICT; round++) {
+        rotation->error = (ct_error){0};
+        if (!round || pg_roll_back_role_changes(admin, oid, &rotation->error) == CT_OK)
+            pg_execute(admin, script.data, &rotation->error);
+    }
+    if (rotation->error.status != CT_CONFLICT)
+        return;
+    bool patient = pg_is_patient(admin->service, progress, "since");
+    rotation->error.status = patient ? CT_WAIT : CT_FAILED;
+    rotation->error.delay_ms = WAIT_MS;
+    ct_hint(&rotation->error, "another role's open transaction has changed this role: end it "
+                              "(see pg_stat_activity), then run: credturn resume");
+    if (!patient)
+        json_object_del(progress, "since");
+}
+
+static void lock(pg_link *admin, const cohort *members)
+{
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < members->batch.count; at++)
+        add_lock(&scripts[at], members->progress[at]);
+    pg_batch_execute(admin, &members->batch, BRIEF_WAIT, scripts);
+    for (size_t at = 0; at < members->batch.count; at++) {
+        ct_rotation *rotation = members->batch.items[at];
+        if (rotation->error.status == CT_CONFLICT)
+            fight(admin, rotation, members->progress[at]);
+        if (rotation->error.status != CT_OK)
+            ct_wrap(&rotation->error, "cannot lock role \"%s\"",
+                    ct_json_string(members->progress[at], "name"));
+    }
+}
+
+static void drain_again(pg_link *admin, const cohort *members)
+{
+    cohort reopening = {0};
+    for (size_t at = 0; at < members->batch.count; at++)
+        if (pg_flag(members->batch.items[at]->journal, "reopen")) {
+            reopening.progress[reopening.batch.count] = members->progress[at];
+            reopening.batch.items[reopening.batch.count++] = members->batch.items[at];
+        }
+    pg_drain(admin, &reopening.batch, reopening.progress);
+}
+
+pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *error)
+{
+    pg_link *link = pg_link_take(admin->service, standby, NULL, error);
+    json_auto_t *ours = link ? pg_query(admin, cluster_sql, NULL, error) : NULL;
+    json_auto_t *theirs = ours ? pg_query(link, cluster_sql, NULL, error) : NULL;
+    if (theirs && json_equal(ours, theirs) && pg_admin_has(link, "standby"))
+        return link;
+    if (theirs) {
+        ct_fail(error, CT_FAILED, "%s is no standby of this server", standby->address);
+        ct_hint(error, "correct the list of standbys");
+    }
+    pg_link_release(&link);
+    return NULL;
+}
+
+void pg_note_unswept(ct_rotation *rotation, const pg_endpoint *standby, const char *why)
+{
+    ct_rotation_note(rotation, CT_NOTE_WAY_IN,
+                     "sessions of \"%s\" may be left on standby %s, so end them there: %s",
+                     pg_noted(rotation, "role"), standby->address, why);
+}
+
+/* Whether the standby has replayed the lock, whose place in the log `progress` keeps. */
+static bool has_replayed(pg_link *standby, const json_t *progress, ct_error *error)
+{
+    json_auto_t *replayed =
+        pg_query(standby, replayed_sql, json_object_get(progress, "lsn"), error);
+    return json_is_true(json_array_get(replayed, 0));
+}
+
+static void await_replay(pg_link *standby, const cohort *members)
+{
+    const json_t *passed = NULL;
+    for (size_t at = 0; at < members->batch.count; at++) {
+        ct_rotation *rotation = members->batch.items[at];
+        json_t *progress = members->progress[at];
+        if (json_equal(passed, json_object_get(progress, "lsn")) ||
+            has_replayed(standby, progress, &rotation->error)) {
+            passed = json_object_get(progress, "lsn");
+        } else if (rotation->error.status != CT_OK) {
+            continue;
+        } else if (pg_is_patient(standby->service, progress, "since")) {
+            ct_fail(&rotation->error, CT_WAIT, "standby %s lags", standby->endpoint->address);
+            rotation->error.delay_ms = WAIT_MS;
+        } else {
+            pg_note_unswept(rotation, standby->endpoint, "it lagged behind the lock");
+        }
+    }
+}
+
+static void sweep_standby(pg_link *admin, const pg_batch *batch, size_t position)
+{
+    const pg_endpoint *endpoint = &admin->service->endpoints[position];
+    cohort members = at_stage(batch, STANDBYS + position);
+    if (!members.batch.count || endpoint->kind != PG_STANDBY)
+        return;
+    ct_error error = {0};
+    PG_SCOPED_LINK standby = pg_standby_take(admin, endpoint, &error);
+    if (!standby) {
+        for (size_t at = 0; at < members.batch.count; at++)
+            pg_note_unswept(members.batch.items[at], endpoint, error.message);
+        return;
+    }
+    json_auto_t *written = pg_query(admin, written_sql, NULL, &error);
+    pg_batch_fail(&members.batch, &error);
+    for (size_t at = 0; written && at < members.batch.count; at++)
+        if (!json_object_get(members.progress[at], "lsn"))
+            json_object_set_new(members.progress[at], "lsn", json_deep_copy(written));
+    if (written)
+        await_replay(standby, &members);
+    members = at_stage(batch, STANDBYS + position);
+    pg_drain(standby, &members.batch, members.progress);
+}
+
+/* The role is looked up by name each time: after a restore, its OID may be another role's. */
+static void find_targets(pg_link *admin, const pg_batch *batch, const char *key)
+{
+    json_auto_t *roles = pg_batch_roles(admin, batch, key, PG_BRIEF);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        const json_t *role = pg_role_at(roles, batch, at);
+        json_t *progress = json_object_get(rotation->journal, "lockout");
+        if (rotation->error.status != CT_OK)
+            continue;
+        if (!pg_same(ct_json_string(progress, "name"), pg_noted(rotation, key)) ||
+            pg_flag(role, "login")) {
+            progress = json_pack("{sOsO*}", "name", json_object_get(rotation->journal, key),
+                                 "since", json_object_get(progress, "since"));
+            json_object_set_new(rotation->journal, "lockout", progress);
+        }
+        json_object_set_new(progress, "exists", json_boolean(role));
+        json_object_set(progress, "oid", json_object_get(role ? role : rotation->journal, "oid"));
+    }
+}
+
+void pg_lock_out(pg_link *admin, const pg_batch *batch, const char *key)
+{
+    find_targets(admin, batch, key);
+    size_t end = STANDBYS + admin->service->endpoint_count;
+    for (size_t stage = LOCK; stage < end; stage++) {
+        cohort members = at_stage(batch, stage);
+        if (stage == LOCK || stage == CLEAR)
+            lock(admin, &members);
+        else if (stage == DRAIN)
+            pg_drain(admin, &members.batch, members.progress);
+        else if (stage == DRAIN_AGAIN)
+            drain_again(admin, &members);
+        else
+            sweep_standby(admin, batch, stage - STANDBYS);
+        advance(&members, stage + 1);
+    }
+    for (size_t at = 0; at < batch->count; at++)
+        if (batch->items[at]->error.status == CT_OK)
+            json_object_del(batch->items[at]->journal, "lockout");
+}

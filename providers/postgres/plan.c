@@ -1,0 +1,322 @@
+/* Chooses between a successor and a change in place, and what the successor is made of. */
+#include "predecessor.h"
+#include "probe.h"
+#include "rights.h"
+#include "roles.h"
+#include "steps.h"
+#include "survey.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define GROUP_SUFFIX "_group"
+
+static const char *profile_name(ct_profile profile)
+{
+    static const char *const names[] = {"workload", "read-only", "keep", "original", "explicit"};
+    return names[profile];
+}
+
+static void set_flag(ct_rotation *rotation, const char *key, bool value)
+{
+    json_object_set_new(rotation->journal, key, json_boolean(value));
+}
+
+static const char *marked(const ct_rotation *rotation, const char *key)
+{
+    return ct_json_string(json_object_get(rotation->journal, "mark"), key);
+}
+
+/* Of [a-z0-9_] alone, so that it needs quoting nowhere. The server would cut a long name's tag. */
+static char *successor_name(const char *origin, const char *tag)
+{
+    size_t room = PG_NAME_LIMIT - strlen("_") - strlen(tag) - strlen(GROUP_SUFFIX);
+    ct_text name = {0};
+    bool reserved = strncasecmp(origin, "pg", 2) == 0 && !isalnum((unsigned char)origin[2]);
+    if (reserved || !isalpha((unsigned char)*origin))
+        ct_text_puts(&name, "app_");
+    for (; *origin && name.size < room; origin++)
+        ct_text_putc(&name, isalnum((unsigned char)*origin) ? (char)tolower(*origin) : '_');
+    ct_text_printf(&name, "_%s", tag);
+    return ct_text_take(&name);
+}
+
+static void keep_rights(ct_rotation *rotation, const char *reason)
+{
+    ct_rotation_note(rotation, CT_NOTE_WARNING, "keeps its rights instead of %s: %s",
+                     profile_name(rotation->profile), reason);
+    rotation->profile = CT_KEEP;
+}
+
+static bool would_narrow(const ct_rotation *rotation)
+{
+    return pg_is_narrowing(rotation) && json_array_size(pg_survey_losses(rotation));
+}
+
+static bool would_restore(const ct_rotation *rotation)
+{
+    return rotation->profile == CT_ORIGINAL &&
+           !pg_same(marked(rotation, "original"), pg_noted(rotation, "acting"));
+}
+
+/* A pooler's idle client has no session to end, and gets one again once its name can log in. */
+static const pg_endpoint *find_pooler(const pg_link *admin, const ct_rotation *rotation)
+{
+    const ct_service *service = admin->service;
+    for (size_t at = 0; at < service->endpoint_count; at++) {
+        pg_attempt attempt = {&service->endpoints[at], &rotation->old,
+                              pg_noted(rotation, "database"), rotation->facts, true};
+        if (attempt.endpoint->kind != PG_ALIAS)
+            continue;
+        if (rotation->liveness != CT_LIVE || pg_probe(admin, &attempt).pooled)
+            return attempt.endpoint;
+    }
+    return NULL;
+}
+
+static ct_status check_pooler(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    const pg_endpoint *pooler = rotation->scheduled ? NULL : find_pooler(admin, rotation);
+    if (pooler && !pg_flag(role, "login"))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "if %s is a pooler, its old clients get back in unless it was restarted",
+                         pooler->address);
+    if (!pooler || !pg_flag(role, "login"))
+        return CT_OK;
+    ct_fail(&rotation->error, CT_REFUSED,
+            "clients of a pooler at %s would outlive a new password under the same name",
+            pooler->address);
+    return ct_hint(&rotation->error,
+                   "let the user name change; or run credturn revoke, restart the pooler (or KILL "
+                   "and RESUME the database there), and run this again with --reissue");
+}
+
+static void plan_in_place(const pg_link *admin, ct_rotation *rotation, const json_t *role,
+                          const char *reason)
+{
+    if (check_pooler(admin, rotation, role) != CT_OK)
+        return;
+    if (would_narrow(rotation) || would_restore(rotation))
+        keep_rights(rotation, "other rights need a new user name");
+    set_flag(rotation, "in_place", true);
+    set_flag(rotation, "reopen", true);
+    pg_note(rotation, "login", pg_noted(rotation, "role"));
+    pg_note(rotation, "parent", pg_noted(rotation, "acting"));
+    rotation->revoke_first = true;
+    ct_rotation_note(rotation, CT_NOTE_CHANGE,
+                     "lock %s, end its sessions and give it a new password",
+                     ct_json_string(role, "quoted"));
+    if (reason)
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "the password changes in place: %s", reason);
+}
+
+static void choose_parent(ct_rotation *rotation, const json_t *role)
+{
+    json_t *memberships = json_array();
+    const char *parent = pg_noted(rotation, "acting");
+    if (would_narrow(rotation)) {
+        CT_SCOPED char *group = ct_format("%s" GROUP_SUFFIX, pg_noted(rotation, "login"));
+        pg_note(rotation, "group", group);
+        parent = pg_noted(rotation, "group");
+        pg_list_add_once(memberships, parent);
+    } else if (would_restore(rotation)) {
+        parent = marked(rotation, "original");
+        pg_list_add_once(memberships, marked(rotation, "origin"));
+    } else {
+        /* A login of credturn's own is passed over, unless it was given something itself. */
+        if (pg_flag(rotation->journal, "own"))
+            json_array_extend(memberships, json_object_get(role, "parents"));
+        if (!pg_flag(rotation->journal, "own") || pg_flag(role, "has_objects"))
+            pg_list_add_once(memberships, pg_noted(rotation, "role"));
+    }
+    pg_note(rotation, "parent", parent);
+    json_object_set_new(rotation->journal, "memberships", memberships);
+}
+
+/* What SET role does not bring along: what is checked at login, and what credturn's own session,
+ * which acts as no other role, needs. */
+static void choose_attributes(ct_rotation *rotation, const json_t *role)
+{
+    CT_SCOPED_TEXT attributes = {0};
+    bool keeps = !pg_noted(rotation, "group");
+    bool own = keeps && (rotation->is_admin || pg_flag(rotation->journal, "own"));
+    ct_text_printf(&attributes, "LOGIN INHERIT CONNECTION LIMIT %lld",
+                   (long long)json_integer_value(json_object_get(role, "limit")));
+    if (ct_json_string(role, "until"))
+        pg_sql(&attributes, " VALID UNTIL %L", ct_json_string(role, "until"));
+    if (keeps && pg_flag(role, "replication"))
+        ct_text_puts(&attributes, " REPLICATION");
+    if (own && pg_flag(role, "superuser"))
+        ct_text_puts(&attributes, " SUPERUSER");
+    if (own && pg_flag(role, "createrole"))
+        ct_text_puts(&attributes, " CREATEROLE");
+    pg_note(rotation, "attributes", attributes.data);
+}
+
+static void note_successor(ct_rotation *rotation)
+{
+    const char *login = pg_noted(rotation, "login"), *parent = pg_noted(rotation, "parent");
+    const json_t *losses = pg_noted(rotation, "group") ? pg_survey_losses(rotation) : NULL;
+    const json_t *left = json_object_get(rotation->journal, "settings_left");
+    if (pg_noted(rotation, "group"))
+        ct_rotation_note(rotation, CT_NOTE_CHANGE, "create login %s with %s rights", login,
+                         profile_name(rotation->profile));
+    else
+        ct_rotation_note(rotation, CT_NOTE_CHANGE, "create login %s with the rights of %s", login,
+                         parent);
+    for (size_t at = 0; at < json_array_size(losses); at++)
+        ct_rotation_note(rotation, CT_NOTE_DROPPED, "%s",
+                         json_string_value(json_array_get(losses, at)));
+    for (size_t at = 0; at < json_array_size(left); at++)
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "the old role's setting %s is not copied",
+                         json_string_value(json_array_get(left, at)));
+    if (rotation->is_admin)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "this is credturn's own administrator: afterwards, put the new login %s "
+                         "in the administrator's URL too",
+                         login);
+}
+
+static void plan_lockout(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    /* Maintenance and upgrades log in as the cluster's first superuser, on the local socket. */
+    bool reopen = json_integer_value(json_object_get(role, "oid")) == PG_BOOTSTRAP_OID &&
+                  !find_pooler(admin, rotation);
+    set_flag(rotation, "reopen", reopen);
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "%s %s and end its sessions",
+                     reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
+}
+
+static void plan_successor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    if (would_narrow(rotation) && pg_survey_reason(rotation, "rights"))
+        keep_rights(rotation, pg_survey_reason(rotation, "rights"));
+    CT_SCOPED char *login = successor_name(marked(rotation, "origin"), rotation->tag);
+    pg_note(rotation, "login", login);
+    choose_parent(rotation, role);
+    choose_attributes(rotation, role);
+    rotation->narrows = pg_noted(rotation, "group") != NULL;
+    if (rotation->narrows && pg_survey_search_paths(rotation))
+        json_array_extend(json_object_get(rotation->journal, "settings"),
+                          (json_t *)pg_survey_search_paths(rotation));
+    if (pg_flag(rotation->journal, "powerful") && !rotation->scheduled && !rotation->is_admin) {
+        rotation->revoke_first = true;
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "it could take over its replacement, so it is locked out first");
+    }
+    note_successor(rotation);
+    plan_lockout(admin, rotation, role);
+}
+
+static void choose_strategy(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    if (pg_flag(role, "replication") && !pg_admin_has(admin, "superuser") &&
+        !pg_admin_has(admin, "replication") &&
+        (!would_narrow(rotation) || pg_survey_reason(rotation, "rights")))
+        pg_survey_keep_name(rotation, "the administrator may not create a replication role");
+    const char *reason = rotation->id_writable
+                             ? pg_survey_reason(rotation, "name")
+                             : "its user name cannot be changed where the password is kept, or "
+                               "also selects the database";
+    if (rotation->strategy == CT_IN_PLACE) {
+        plan_in_place(admin, rotation, role, NULL);
+    } else if (reason && rotation->strategy == CT_AUTO && !rotation->is_admin) {
+        plan_in_place(admin, rotation, role, reason);
+    } else if (!rotation->id_writable) {
+        ct_fail(&rotation->error, CT_REFUSED, "it can have no successor: %s", reason);
+        ct_hint(&rotation->error, "keep the user name and the database beside the password, or "
+                                  "use --strategy in-place");
+    } else {
+        if (reason)
+            ct_rotation_note(rotation, CT_NOTE_WARNING, "the new name may not work: %s", reason);
+        plan_successor(admin, rotation, role);
+    }
+}
+
+static void note_rights(ct_rotation *rotation)
+{
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_BEFORE, "those of role %s",
+                     pg_noted(rotation, "acting"));
+    if (rotation->replace)
+        ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "those of role %s (%s)",
+                         pg_noted(rotation, "parent"), profile_name(rotation->profile));
+}
+
+static void check_membership(const pg_link *admin, ct_rotation *rotation, const char *name,
+                             const json_t *role)
+{
+    bool restored = would_restore(rotation);
+    const char *remembered = ct_json_string(rotation->lineage, "origin");
+    if (!json_is_object(role) || (restored && remembered && !pg_same(remembered, name))) {
+        ct_fail(&rotation->error, CT_REFUSED,
+                "role \"%s\", whose rights it would get, is gone or "
+                "is not the one that it came from",
+                name);
+        ct_hint(&rotation->error, "run this again with --privileges keep");
+    } else if (!pg_flag(role, "may_grant")) {
+        pg_refuse_ungrantable(admin, rotation, role);
+    }
+}
+
+/* The old role itself has been checked, and a new group will be the administrator's own. */
+static void check_memberships(pg_link *admin, const pg_batch *batch)
+{
+    json_auto_t *names = json_array(), *positions = json_array();
+    for (size_t at = 0; at < batch->count; at++) {
+        const ct_rotation *rotation = batch->items[at];
+        const json_t *memberships = json_object_get(rotation->journal, "memberships");
+        bool known = pg_noted(rotation, "group") || !pg_flag(rotation->journal, "own") ||
+                     (pg_admin_has(admin, "superuser") && !would_restore(rotation));
+        for (size_t next = 0; !known && next < json_array_size(memberships); next++) {
+            json_array_append(names, json_array_get(memberships, next));
+            json_array_append_new(positions, json_integer((json_int_t)at));
+        }
+    }
+    ct_error error = {0};
+    json_auto_t *roles = pg_roles_find(admin, names, PG_FULL, &error);
+    pg_batch_fail(batch, &error);
+    for (size_t at = 0; at < json_array_size(roles); at++)
+        check_membership(admin, batch->items[json_integer_value(json_array_get(positions, at))],
+                         json_string_value(json_array_get(names, at)), json_array_get(roles, at));
+}
+
+/* A plan that is tried again starts from what `identify` left. */
+static void forget_plan(ct_rotation *rotation)
+{
+    static const char *const keys[] = {"survey", "group", "in_place", "memberships", "lockout"};
+    for (size_t at = 0; at < CT_COUNT(keys); at++)
+        json_object_del(rotation->journal, keys[at]);
+}
+
+void pg_plan(pg_link *admin, const pg_batch *batch)
+{
+    json_auto_t *roles = pg_batch_roles(admin, batch, "role", PG_FULL);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        const json_t *role = pg_role_at(roles, batch, at);
+        forget_plan(rotation);
+        if (!role && rotation->error.status == CT_OK) {
+            ct_fail(&rotation->error, CT_REFUSED, "PostgreSQL at %s has no role \"%s\"",
+                    admin->endpoint->address, rotation->old.id);
+            ct_hint(&rotation->error, "create a login by hand, and give it to the application");
+        } else if (role && (!rotation->replace || rotation->profile != CT_EXPLICIT ||
+                            pg_grants_check(rotation->rights, &rotation->error) == CT_OK)) {
+            pg_study_predecessor(admin, rotation, role);
+        }
+    }
+    pg_survey(admin, batch);
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        const json_t *role = pg_role_at(roles, batch, at);
+        if (role && rotation->replace)
+            choose_strategy(admin, rotation, role);
+        else if (role)
+            plan_lockout(admin, rotation, role);
+        if (rotation->error.status == CT_OK)
+            note_rights(rotation);
+        json_object_del(rotation->journal, "survey");
+        json_object_del(rotation->journal, "settings_left");
+    }
+    pg_batch planned = pg_batch_select(batch, NULL);
+    check_memberships(admin, &planned);
+}

@@ -1,0 +1,205 @@
+#include "predecessor.h"
+
+#include "address.h"
+#include "roles.h"
+#include "settings.h"
+#include "survey.h"
+
+#include <string.h>
+
+enum { DATABASE_LIMIT = 256 };
+
+/* Each gives a way to the server's files or programs, and so to any role. */
+#define SERVER_ROLES "pg_execute_server_program|pg_write_server_files"
+
+ct_status pg_check_admin(const pg_link *admin, ct_status status, ct_error *error)
+{
+    const char *quoted = ct_json_string(admin->admin, "quoted");
+    bool alters = pg_admin_has(admin, "createrole"), signals = pg_admin_has(admin, "may_signal");
+    if (pg_admin_has(admin, "superuser") || (alters && signals))
+        return CT_OK;
+    CT_SCOPED_TEXT cure = {0};
+    if (!alters)
+        pg_sql(&cure, " ALTER ROLE %s CREATEROLE;", quoted);
+    if (!signals)
+        pg_sql(&cure, " GRANT pg_signal_backend TO %s;", quoted);
+    ct_fail(error, status, "the administrator %s may not %s", quoted,
+            alters ? "end other roles' sessions" : "alter roles");
+    return ct_hint(error, "as a superuser, run:%s", cure.data);
+}
+
+void pg_refuse_ungrantable(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    const char *me = ct_json_string(admin->admin, "quoted"), *it = ct_json_string(role, "quoted");
+    if (pg_flag(role, "superuser") || admin->version < PG_SCOPED_CREATEROLE) {
+        ct_fail(&rotation->error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
+                pg_flag(role, "superuser") ? "superuser" : "replication role");
+        ct_hint(&rotation->error, "run this again with a superuser as credturn's administrator");
+        return;
+    }
+    ct_fail(&rotation->error, CT_REFUSED, "the administrator %s may not manage role %s", me, it);
+    ct_hint(&rotation->error,
+            "as a superuser, run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;", it,
+            me);
+}
+
+static ct_status refuse_own_admin(ct_rotation *rotation, const char *why)
+{
+    ct_fail(&rotation->error, CT_REFUSED, "this is credturn's own administrator, and %s", why);
+    return ct_hint(&rotation->error,
+                   "make a second administrator (see configs/postgres-admin.sql), "
+                   "configure credturn with it, and run this again");
+}
+
+static ct_status check_authority(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    bool superuser = pg_admin_has(admin, "superuser");
+    if (pg_check_admin(admin, CT_REFUSED, &rotation->error) != CT_OK)
+        return CT_REFUSED;
+    if (rotation->is_admin && !rotation->replace)
+        return refuse_own_admin(rotation, "revoking it would lock credturn out");
+    if (rotation->is_admin && (!rotation->id_writable || rotation->strategy == CT_IN_PLACE))
+        return refuse_own_admin(rotation, "it cannot be locked out under its own name");
+    if (rotation->is_admin && !superuser)
+        return refuse_own_admin(rotation, "only a superuser can hand its rights to a successor");
+    if (!pg_flag(role, "may_grant") ||
+        (!superuser && pg_flag(role, "replication") && admin->version < PG_SCOPED_CREATEROLE))
+        pg_refuse_ungrantable(admin, rotation, role);
+    return rotation->error.status;
+}
+
+/* A replacement must not open what the operator has closed. */
+static ct_status check_usable(ct_rotation *rotation, const json_t *role)
+{
+    const char *quoted = ct_json_string(role, "quoted");
+    if (rotation->replace && pg_flag(role, "expired")) {
+        ct_fail(&rotation->error, CT_REFUSED, "the password of %s has expired", quoted);
+        return ct_hint(&rotation->error,
+                       "if it is still needed, run: ALTER ROLE %s VALID UNTIL "
+                       "'infinity'; and then this again",
+                       quoted);
+    }
+    if (rotation->replace && !rotation->reissue && !pg_flag(role, "login")) {
+        ct_fail(&rotation->error, CT_REFUSED, "%s is NOLOGIN, but keeps its password", quoted);
+        return ct_hint(&rotation->error, "run credturn revoke to end it for good, or add --reissue "
+                                         "to replace it with a working login");
+    }
+    return CT_OK;
+}
+
+static bool reaches(const json_t *role, const char *name)
+{
+    const json_t *reach = json_object_get(role, "reach");
+    for (size_t at = 0; at < json_array_size(reach); at++)
+        if (pg_same(ct_json_string(json_array_get(reach, at), "name"), name))
+            return true;
+    return false;
+}
+
+/* Only the mark and the memberships are evidence: the role can write its own settings. Its choice
+ * of a role to act as is followed only because the server allows no role that it is not in. */
+static void trace_ancestry(ct_rotation *rotation, const json_t *role)
+{
+    const char *name = ct_json_string(role, "name"), *chosen = pg_settings_role(role);
+    json_auto_t *mark = pg_mark_read(role, "login");
+    bool own = pg_list_has(json_object_get(role, "parents"), ct_json_string(mark, "parent")) &&
+               ct_json_string(mark, "origin") && ct_json_string(mark, "original");
+    const char *acting = own                     ? ct_json_string(mark, "parent")
+                         : reaches(role, chosen) ? chosen
+                                                 : name;
+    pg_note(rotation, "acting", acting);
+    json_object_set_new(rotation->journal, "own", json_boolean(own));
+    json_object_set_new(
+        rotation->journal, "mark",
+        own ? json_incref(mark)
+            : json_pack("{ssssss}", "kind", "login", "origin", name, "original", acting));
+    if (!own && !pg_same(acting, name))
+        pg_survey_loss(rotation, "can no longer switch between the roles %s and %s", name, acting);
+}
+
+static bool keeps_predefined(const ct_rotation *rotation, const char *name)
+{
+    if (pg_same(name, "pg_read_all_data"))
+        return rotation->profile != CT_EXPLICIT;
+    return pg_same(name, "pg_write_all_data") && rotation->profile == CT_WORKLOAD;
+}
+
+/* Returns whether holding this role gives power over the other roles. */
+static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json_t *reached)
+{
+    static const char *const attributes[][3] = {
+        {"superuser", "superuser", "is no longer a superuser"},
+        {"createrole", "can create roles", "can no longer create or alter roles"},
+        {"createdb", "can create databases", "can no longer create databases"},
+        {"replication", "can copy the whole cluster by replication", "can no longer replicate"},
+        {"bypassrls", "bypasses row-level security", "no longer bypasses row-level security"},
+    };
+    const char *name = ct_json_string(reached, "name");
+    for (size_t at = 0; at < CT_COUNT(attributes) && !(at && pg_flag(reached, "superuser")); at++)
+        if (pg_flag(reached, attributes[at][0])) {
+            ct_rotation_note(rotation, CT_NOTE_REACH, "%s", attributes[at][1]);
+            pg_survey_loss(rotation, "%s", attributes[at][2]);
+        }
+    bool predefined = name && strncmp(name, "pg_", 3) == 0;
+    bool powerful = pg_flag(reached, "superuser") || pg_slice_is(pg_slice_of(name), SERVER_ROLES) ||
+                    (pg_flag(reached, "createrole") && admin->version < PG_SCOPED_CREATEROLE);
+    if (predefined)
+        ct_rotation_note(rotation, CT_NOTE_REACH, "member of %s", name);
+    if (predefined ? !keeps_predefined(rotation, name) : pg_flag(reached, "switched"))
+        pg_survey_loss(rotation, "is no longer a member of %s", name);
+    if (pg_flag(reached, "switched") && !predefined && !powerful &&
+        !pg_same(name, pg_noted(rotation, "acting")))
+        pg_survey_keep_rights(rotation, "a new role could not SET ROLE to \"%s\"", name);
+    return powerful;
+}
+
+static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    const json_t *reach = json_object_get(role, "reach");
+    bool powerful = false;
+    for (size_t at = 0; at < json_array_size(reach); at++) {
+        powerful |= note_reached(admin, rotation, json_array_get(reach, at));
+        if (pg_flag(json_array_get(reach, at), "createrole"))
+            json_object_set_new(rotation->journal, "createrole", json_true());
+    }
+    json_object_set_new(rotation->journal, "powerful", json_boolean(powerful));
+    if (pg_flag(role, "administers"))
+        pg_survey_loss(rotation, "can no longer grant roles to others");
+    if (pg_flag(role, "owns_other"))
+        pg_survey_loss(rotation, "can no longer alter its types, extensions and other objects");
+}
+
+static void add_databases(ct_rotation *rotation, const json_t *role)
+{
+    json_t *databases = json_copy(json_object_get(rotation->journal, "named"));
+    json_object_set_new(rotation->journal, "databases", databases);
+    const json_t *more = json_object_get(role, "databases");
+    for (size_t at = 0; at < json_array_size(more) && at < DATABASE_LIMIT; at++)
+        pg_list_add_once(databases, json_string_value(json_array_get(more, at)));
+    if (json_array_size(more) > DATABASE_LIMIT)
+        pg_survey_keep_rights(rotation, "it has rights in over %d databases", DATABASE_LIMIT);
+    /* A superuser's rights are recorded nowhere, so only the report can say where it works. */
+    if (!json_array_size(databases))
+        pg_survey_keep_rights(rotation, "its database is not known");
+}
+
+void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    trace_ancestry(rotation, role);
+    note_reach(admin, rotation, role);
+    const char *origin = ct_json_string(json_object_get(rotation->journal, "mark"), "origin");
+    if (ct_is_protected(origin)) {
+        ct_fail(&rotation->error, CT_REFUSED, "this login succeeds \"%s\", which is protected",
+                origin);
+        ct_hint(&rotation->error, "rotate it by hand, or take that role out of protect");
+        return;
+    }
+    if (check_authority(admin, rotation, role) != CT_OK || check_usable(rotation, role) != CT_OK)
+        return;
+    add_databases(rotation, role);
+    json_t *left = json_array();
+    bool privileged = pg_admin_has(admin, "superuser") &&
+                      (rotation->scheduled || !pg_flag(rotation->journal, "powerful"));
+    json_object_set_new(rotation->journal, "settings", pg_settings_choose(role, privileged, left));
+    json_object_set_new(rotation->journal, "settings_left", left);
+}

@@ -1,0 +1,278 @@
+#include "recognise.h"
+
+#include "connstring.h"
+#include "groups.h"
+
+#include <string.h>
+
+enum { OPEN_LIMIT = 32, PART_LIMIT = 1024 };
+
+#define OTHER_PORTS "3306|1433|1521|27017|6379"
+
+/* What a connection string says besides a password. */
+typedef struct {
+    const ct_variable *variable;
+    char *user, *database;
+    json_t *addresses;
+    ct_place user_places[2];
+    size_t user_place_count;
+    bool found, has_password, tentative;
+} target;
+
+typedef struct {
+    ct_findings *found;
+    const ct_variable *variable; /* the one being read */
+    target open[OPEN_LIMIT];     /* strings with a user that leave the password to a variable */
+    size_t open_count;
+} search;
+
+static pg_slice value_of(const ct_variable *variable)
+{
+    if (!variable)
+        return (pg_slice){0};
+    return (pg_slice){ct_secret_expose(variable->value), ct_secret_size(variable->value)};
+}
+
+/* A reference that was never expanded stands for a password kept elsewhere. */
+static bool is_password(pg_slice text)
+{
+    bool reference = text.size > 3 && memcmp(text.data, "${", 2) == 0 &&
+                     memchr(text.data, '}', text.size) == text.data + text.size - 1;
+    return text.size && !reference && !memchr(text.data, '\0', text.size);
+}
+
+static bool has_password(const pg_reading *reading)
+{
+    return is_password((pg_slice){reading->password.value.data, reading->password.value.size});
+}
+
+static ct_place place_of(const ct_variable *variable, const pg_field *field, size_t span,
+                         ct_field kind)
+{
+    pg_slice bytes = field->spans[span].bytes;
+    return (ct_place){variable, (size_t)(bytes.data - ct_secret_expose(variable->value)),
+                      bytes.size, kind, field->spans[span].encoding};
+}
+
+static ct_place whole(const ct_variable *variable, ct_field kind)
+{
+    return (ct_place){variable, 0, ct_secret_size(variable->value), kind, CT_PLAIN};
+}
+
+static void set_database(ct_finding *finding, const char *database)
+{
+    if (database && *database)
+        json_object_set_new(finding->facts, "database", ct_json_text(database));
+}
+
+static void set_tentative(ct_finding *finding, bool tentative)
+{
+    finding->tentative = tentative;
+    if (tentative)
+        json_object_set_new(finding->facts, "guessed", json_true());
+}
+
+/* Connection strings */
+
+static ct_finding *add_reading(search *state, const pg_reading *reading)
+{
+    ct_finding *finding = ct_findings_add(state->found);
+    const pg_field *user = &reading->user, *password = &reading->password;
+    finding->login.id = user->value.size ? ct_strdup(user->value.data) : NULL;
+    finding->login.secret = ct_secret_new(password->value.data, password->value.size);
+    set_tentative(finding, reading->tentative);
+    set_database(finding, reading->database.data);
+    json_object_set_new(finding->facts, "addresses",
+                        reading->addresses ? json_copy(reading->addresses) : json_array());
+    /* With no database named, a new user name would select another database. */
+    for (size_t span = 0; reading->database.size && span < user->span_count; span++)
+        ct_finding_place(finding, place_of(state->variable, user, span, CT_FIELD_ID));
+    for (size_t span = 0; span < password->span_count; span++)
+        ct_finding_place(finding, place_of(state->variable, password, span, CT_FIELD_SECRET));
+    return finding;
+}
+
+static void fill_target(void *context, const pg_reading *readings, size_t count)
+{
+    target *to = context;
+    if (to->found || !count)
+        return;
+    to->found = true;
+    to->has_password = has_password(readings);
+    to->tentative = readings->tentative;
+    to->user = ct_strdup(readings->user.value.size ? readings->user.value.data : NULL);
+    to->database = ct_strdup(readings->database.size ? readings->database.data : NULL);
+    to->addresses = json_incref(readings->addresses);
+    for (size_t span = 0; span < readings->user.span_count; span++)
+        to->user_places[to->user_place_count++] =
+            place_of(to->variable, &readings->user, span, CT_FIELD_ID);
+}
+
+static void target_drop(target *string)
+{
+    ct_free(string->user);
+    ct_free(string->database);
+    json_decref(string->addresses);
+}
+
+static void take_readings(void *context, const pg_reading *readings, size_t count)
+{
+    search *state = context;
+    const ct_finding *likeliest = NULL;
+    for (size_t at = 0; at < count; at++) {
+        if (!has_password(&readings[at]))
+            continue;
+        ct_finding *finding = add_reading(state, &readings[at]);
+        finding->other_reading_of = likeliest;
+        likeliest = likeliest ? likeliest : finding;
+    }
+    if (!likeliest && readings->user.value.size && state->open_count < OPEN_LIMIT) {
+        target *string = &state->open[state->open_count++];
+        string->variable = state->variable;
+        fill_target(string, readings, count);
+    }
+}
+
+static void scan_strings(pg_slice text, pg_reading_sink *sink, void *context)
+{
+    pg_scan_urls(text, sink, context);
+    pg_scan_pairs(text, sink, context);
+}
+
+/* Groups of variables */
+
+/* A part's value. In .pgpass, "*" stands for any. */
+static pg_slice part_of(const pg_group *group, pg_part part)
+{
+    pg_slice text = value_of(group->parts[part]);
+    bool unusable = text.size > PART_LIMIT || (text.size && memchr(text.data, '\0', text.size));
+    return unusable || pg_slice_is(text, "*") ? (pg_slice){0} : text;
+}
+
+static pg_claim judge(const pg_group *group, const target *url)
+{
+    pg_claim engine = pg_engine_claim(part_of(group, PG_PART_ENGINE));
+    pg_slice text = part_of(group, PG_PART_URL);
+    if (engine != PG_SAYS_NOTHING)
+        return engine;
+    if (group->claim == PG_SAYS_POSTGRES || group->claim == PG_SAYS_OTHER)
+        return group->claim;
+    if (url->found)
+        return url->tentative ? PG_SAYS_DATABASE : PG_SAYS_POSTGRES;
+    if (pg_slice_is(part_of(group, PG_PART_PORT), OTHER_PORTS) ||
+        (!group->parts[PG_PART_HOST] && pg_slice_contains(text, "://|jdbc:|sqlite:")))
+        return PG_SAYS_OTHER;
+    return group->claim;
+}
+
+/* NULL where the group names no host, and empty where it cannot be read. */
+static json_t *group_addresses(const pg_group *group, const target *url)
+{
+    pg_slice host = part_of(group, PG_PART_HOST);
+    if (!host.size && !url->found)
+        return NULL;
+    json_t *addresses = host.size ? pg_addresses_parse(host, part_of(group, PG_PART_PORT)) : NULL;
+    if (!addresses)
+        addresses = json_array();
+    if (url->addresses && (!host.size || !group->parts[PG_PART_PORT]))
+        json_array_extend(addresses, url->addresses);
+    return addresses;
+}
+
+/* The string that a password on its own belongs to, if all such strings agree on the user. */
+static const target *sole_open_string(const search *state)
+{
+    for (size_t at = 1; at < state->open_count; at++)
+        if (strcmp(state->open[at].user, state->open[0].user) != 0)
+            return NULL;
+    return state->open_count ? state->open : NULL;
+}
+
+static void add_user_places(ct_finding *finding, const target *string)
+{
+    for (size_t at = 0; at < string->user_place_count; at++)
+        ct_finding_place(finding, string->user_places[at]);
+}
+
+static bool names_user(const target *string, const char *user)
+{
+    return string->user && !string->has_password && strcmp(string->user, user) == 0;
+}
+
+/* The user name must change in every string that takes this password, or in none. */
+static void place_user(const search *state, const pg_group *group, const target *url,
+                       ct_finding *finding)
+{
+    const target *strings[OPEN_LIMIT + 1];
+    const json_t *addresses = json_object_get(finding->facts, "addresses");
+    size_t count = 0;
+    if (names_user(url, finding->login.id))
+        strings[count++] = url;
+    for (const target *string = state->open; string < state->open + state->open_count; string++)
+        if (string->variable != url->variable && names_user(string, finding->login.id) &&
+            (!addresses || !group->user_count || json_equal(addresses, string->addresses)))
+            strings[count++] = string;
+    for (size_t at = 0; at < count; at++)
+        if (!strings[at]->database && !group->parts[PG_PART_DATABASE])
+            return;
+    if (!json_object_get(finding->facts, "database") &&
+        (group->database_follows_user || url->found))
+        return;
+    for (size_t at = 0; at < group->user_count; at++)
+        ct_finding_place(finding, whole(group->users[at], CT_FIELD_ID));
+    for (size_t at = 0; at < count; at++)
+        add_user_places(finding, strings[at]);
+}
+
+static void add_group(search *state, const pg_group *group, const target *url, pg_claim claim)
+{
+    pg_slice password = value_of(group->parts[PG_PART_PASSWORD]);
+    pg_slice user = part_of(group, PG_PART_USER), database = part_of(group, PG_PART_DATABASE);
+    json_t *addresses = group_addresses(group, url);
+    ct_finding *finding = ct_findings_add(state->found);
+    finding->login.id = ct_strdup(user.size ? user.data : url->has_password ? NULL : url->user);
+    finding->login.secret = ct_secret_new(password.data, password.size);
+    set_tentative(finding, claim != PG_SAYS_POSTGRES);
+    set_database(finding, database.size ? database.data : url->database);
+    int port = pg_port_parse(part_of(group, PG_PART_PORT));
+    if (addresses)
+        json_object_set_new(finding->facts, "addresses", addresses);
+    else
+        json_object_set_new(finding->facts, "guessed", json_true());
+    if (!addresses && port)
+        json_object_set_new(finding->facts, "port", json_integer(port));
+    if (finding->login.id)
+        place_user(state, group, url, finding);
+    ct_finding_place(finding, whole(group->parts[PG_PART_PASSWORD], CT_FIELD_SECRET));
+}
+
+static void take_group(void *context, const pg_group *group)
+{
+    search *state = context;
+    target url = {.variable = group->parts[PG_PART_URL]};
+    if (value_of(url.variable).size <= PG_STRING_LIMIT)
+        scan_strings(value_of(url.variable), fill_target, &url);
+    pg_claim claim = judge(group, &url);
+    pg_slice host = part_of(group, PG_PART_HOST);
+    /* A group whose name says nothing counts only if it spells out a server's whole address. */
+    bool located = host.size && (group->parts[PG_PART_PORT] || pg_slice_contains(host, ":"));
+    if (is_password(value_of(group->parts[PG_PART_PASSWORD])) && claim != PG_SAYS_OTHER &&
+        (claim != PG_SAYS_NOTHING || located)) {
+        bool alone = !url.found && !host.size && !group->parts[PG_PART_USER];
+        const target *string = alone ? sole_open_string(state) : NULL;
+        add_group(state, group, string ? string : &url, claim);
+    }
+    target_drop(&url);
+}
+
+void pg_recognise(const ct_variables *seen, ct_findings *found)
+{
+    search state = {.found = found};
+    for (size_t at = 0; at < ct_variables_count(seen); at++) {
+        state.variable = ct_variables_at(seen, at);
+        scan_strings(value_of(state.variable), take_readings, &state);
+    }
+    pg_scan_groups(seen, take_group, &state);
+    for (size_t at = 0; at < state.open_count; at++)
+        target_drop(&state.open[at]);
+}

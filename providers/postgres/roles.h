@@ -1,0 +1,51 @@
+/* What the cluster's catalogs say about roles. */
+#ifndef POSTGRES_ROLES_H
+#define POSTGRES_ROLES_H
+
+#include "batch.h"
+
+enum { PG_BOOTSTRAP_OID = 10, PG_NAME_LIMIT = 63 };
+
+typedef enum {
+    /* name, quoted, oid, login, superuser, createrole, replication, connected, comment */
+    PG_BRIEF,
+    /* and: limit, until, expired, may_grant, has_objects, owns_other, administers, parents,
+     * databases, settings, and reach (each role that it can become, itself included) */
+    PG_FULL,
+} pg_detail;
+
+/* An array with an object for each name, or JSON null where there is no such role. */
+json_t *pg_roles_find(pg_link *link, const json_t *names, pg_detail detail, ct_error *error);
+/* The same, for the role that each journal names under `key`. A failure is the rotation's. */
+json_t *pg_batch_roles(pg_link *link, const pg_batch *batch, const char *key, pg_detail detail);
+/* The role at a position of such an array, or NULL if it is missing or the rotation has failed. */
+const json_t *pg_role_at(const json_t *roles, const pg_batch *batch, size_t at);
+
+/* credturn marks each role that it makes, in the role's comment, which the role cannot write. A
+ * mark has kind ("login" or "group") and tag. A login's also has created, parent, origin (the
+ * first role of its line) and original (the role that the origin acted as). */
+json_t *pg_mark_read(const json_t *role, const char *kind); /* NULL if it has none */
+void pg_mark_write(ct_text *script, const char *role, const json_t *mark);
+
+/* SQL that starts a query with holds(subject, role): the roles whose rights each subject has. $1
+ * is [{"subject": N, "role": NAME, "login": its new login}], and a subject may have several. */
+extern const char pg_holds_sql[];
+/* That parameter, with each rotation's position as the subject of the journal's two roles. */
+json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *second_key);
+/* Runs such a query, whose rows are [subject, kind, text], and hands each to `take`. */
+typedef void pg_row_sink(ct_rotation *rotation, const char *kind, const char *text);
+ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
+                            pg_row_sink *take, ct_error *error);
+
+/* SQL for whether the administrator may grant the role `r` to another. */
+#define PG_MAY_GRANT_SQL                                                                           \
+    "(SELECT CASE WHEN me.rolsuper THEN true WHEN r.rolsuper THEN false"                           \
+    "  WHEN current_setting('server_version_num')::int < 160000 THEN me.rolcreaterole"             \
+    "  ELSE pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION') END"                                    \
+    " FROM pg_roles me WHERE me.rolname = session_user)"
+
+/* Statements that give the administrator a role's rights, and that take them back. */
+void pg_borrow(ct_text *script, const pg_link *link, const char *role);
+void pg_give_back(ct_text *script, const char *role);
+
+#endif

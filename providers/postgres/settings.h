@@ -1,0 +1,24 @@
+/* A role's own settings (ALTER ROLE ... SET), which a member does not inherit. A list of them is
+ * a JSON array of {database, name, value}, where database is null for all. */
+#ifndef POSTGRES_SETTINGS_H
+#define POSTGRES_SETTINGS_H
+
+#include "batch.h"
+
+/* Sorts the settings of a role from pg_roles_find into those that a successor gets, which are
+ * returned, and those that it does not, whose names are added to `left`. The leaked login could
+ * write its own, so only harmless ones are copied; and with `privileged`, those that only a
+ * superuser can have written. */
+json_t *pg_settings_choose(const json_t *role, bool privileged, json_t *left);
+/* The role's own setting of "role" for all databases, or NULL. */
+const char *pg_settings_role(const json_t *role);
+
+void pg_settings_add(json_t *settings, const char *database, const char *name, const char *value);
+/* The value in force in a database, or NULL. */
+const char *pg_settings_find(const json_t *settings, const char *database, const char *name);
+void pg_settings_write(ct_text *script, const char *role, const json_t *settings);
+
+/* The path with `schema` for "$user" (caller frees), or NULL if it has no "$user". */
+char *pg_search_path_pin(const char *path, const char *schema);
+
+#endif

@@ -1,0 +1,39 @@
+/* The provider's steps. Each gets the administrator's link to the primary.
+ *
+ * A replacement is normally a successor: a new login that is a member of a NOLOGIN parent and acts
+ * as it (SET role), so that what it creates outlives it. The parent is the old role itself, or a
+ * group with narrower rights. In place, the old role gets a new password instead.
+ *
+ * The journal holds:
+ *   role, oid    the old role, as the server names it
+ *   database     where the old password was tested, and `entered` if it got in
+ *   named        the databases that the credential was seen with
+ *   databases    those, and all where the role has rights
+ *   acting       the role that its sessions act as
+ *   own          whether credturn made it, and may drop it
+ *   powerful     whether it can take over other roles
+ *   createrole   whether it can create roles
+ *   in_place     whether it keeps its name
+ *   reopen       whether it gets LOGIN back after the lock-out
+ *   login        the successor's name
+ *   parent       the role that the successor acts as
+ *   group        the same, if this rotation makes it
+ *   memberships, attributes, settings, mark    what else the successor is made with
+ *   lockout      how far the lock-out has come */
+#ifndef POSTGRES_STEPS_H
+#define POSTGRES_STEPS_H
+
+#include "batch.h"
+
+typedef void pg_step(pg_link *admin, const pg_batch *batch);
+
+pg_step pg_identify, pg_plan, pg_issue, pg_verify, pg_revoke, pg_prove, pg_withdraw, pg_review,
+    pg_recheck;
+
+ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
+
+/* Drops the old logins that credturn made itself, and the groups that this leaves empty. What
+ * cannot be dropped stays NOLOGIN, with a warning. */
+void pg_drop_predecessors(pg_link *admin, const pg_batch *batch);
+
+#endif

@@ -1,0 +1,319 @@
+#include "survey.h"
+
+#include "address.h"
+#include "rights.h"
+#include "roles.h"
+#include "settings.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { SENTENCE_LIMIT = 400 };
+
+/* Policies are matched as stored, since printing one waits for a lock on its table. Operations 9
+ * to 11 are the current role and 12 is the session's. */
+static const char names_sql[] =
+    " SELECT DISTINCT ON (s.subject) json_build_array(s.subject, 'name',"
+    "   format('the row-level security policy %I on %s depends on the login''s name',"
+    "     p.polname, p.polrelid::regclass))"
+    " FROM pg_policy p, seeds s WHERE concat(p.polqual, p.polwithcheck) ~ ':op 12 '"
+    " AND has_any_column_privilege(s.oid, p.polrelid, 'SELECT, INSERT, UPDATE')"
+    " AND (SELECT relrowsecurity AND (relforcerowsecurity OR"
+    "   NOT pg_has_role(s.oid, relowner, 'USAGE')) FROM pg_class WHERE oid = p.polrelid)";
+
+static const char hazards_sql[] =
+    ", found(subject, kind, text) AS ("
+    "  SELECT s.subject, 'rights', format('row-level security on %s would show a new role"
+    " other rows', c.oid::regclass) FROM pg_class c, seeds s WHERE c.relrowsecurity"
+    "   AND has_any_column_privilege(s.oid, c.oid, 'SELECT, INSERT, UPDATE') AND ("
+    "     (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = s.oid)"
+    "     OR (NOT c.relforcerowsecurity AND pg_has_role(s.oid, c.relowner, 'USAGE'))"
+    "     OR EXISTS (SELECT FROM pg_policy p WHERE p.polrelid = c.oid AND ("
+    "       p.polroles && ARRAY(SELECT role FROM holds h WHERE h.subject = s.subject)"
+    "       OR concat(p.polqual, p.polwithcheck) ~ ':op (9|10|11) '"
+    "       OR EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_policy'::regclass"
+    "         AND objid = p.oid AND refclassid = 'pg_proc'::regclass))))"
+    "  UNION ALL SELECT subject, 'rights', format('a new role would lack its user mapping for"
+    " server %I', srvname) FROM pg_user_mappings JOIN holds ON role = umuser"
+    "  UNION ALL SELECT subject, 'rights', 'a new role could not read its large objects'"
+    "   FROM holds WHERE role IN (SELECT lomowner FROM pg_largeobject_metadata)"
+    "  UNION ALL SELECT subject, 'open', nspname::text FROM pg_namespace, seeds"
+    "   WHERE EXISTS (SELECT FROM aclexplode(nullif(nspacl, '{}'))"
+    "     WHERE grantee = 0 AND privilege_type = 'CREATE') AND nspname !~ '^pg_'"
+    "  UNION ALL SELECT subject, 'schema', nspname::text FROM seeds"
+    "   JOIN pg_namespace ON nspname = pg_get_userbyid(seeds.oid)"
+    "  UNION ALL SELECT subject, 'path', coalesce((SELECT substr(entry, 13)"
+    "     FROM pg_db_role_setting, unnest(setconfig) entry WHERE setrole = 0"
+    "     AND setdatabase IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))"
+    "     AND starts_with(entry, 'search_path=') ORDER BY setdatabase DESC LIMIT 1),"
+    "     (SELECT CASE WHEN NOT EXISTS ("
+    "         SELECT FROM pg_db_role_setting, unnest(setconfig) entry"
+    "         WHERE pg_get_userbyid(setrole) = session_user AND starts_with(entry, 'search_path='))"
+    "       THEN reset_val ELSE boot_val END FROM pg_settings WHERE name = 'search_path'))"
+    "   FROM seeds)"
+    " SELECT DISTINCT ON (subject, kind, CASE kind WHEN 'schema' THEN text END)"
+    "   json_build_array(subject, kind, text) FROM found";
+
+/* Only a superuser may read pg_hba.conf. For others, `verify` finds such a line. */
+static const char hba_sql[] =
+    " SELECT json_build_array(s.subject, CASE WHEN entry = pg_get_userbyid(s.oid) THEN 'name'"
+    "   ELSE 'rights' END, format('line %s of pg_hba.conf names %s', line_number, entry))"
+    " FROM pg_hba_file_rules, unnest(user_name) entry, seeds s WHERE type <> 'local'"
+    " AND entry <> 'all' AND (entry = pg_get_userbyid(s.oid) AND (SELECT rolcanlogin"
+    "     FROM pg_roles WHERE oid = s.oid)"
+    "   OR (starts_with(entry, '+') AND NOT s.rolsuper AND EXISTS (SELECT FROM pg_roles g"
+    "     WHERE g.rolname = substr(entry, 2) AND pg_has_role(s.oid, g.oid, 'MEMBER'))))";
+
+static json_t *member(ct_rotation *rotation, const char *key, json_t *(*make)(void))
+{
+    if (!json_object_get(rotation->journal, "survey"))
+        json_object_set_new(rotation->journal, "survey", json_object());
+    json_t *survey = json_object_get(rotation->journal, "survey");
+    if (!json_object_get(survey, key))
+        json_object_set_new(survey, key, make());
+    return json_object_get(survey, key);
+}
+
+static const json_t *surveyed(const ct_rotation *rotation, const char *key)
+{
+    return json_object_get(json_object_get(rotation->journal, "survey"), key);
+}
+
+CT_PRINTF(3, 0)
+static void record(ct_rotation *rotation, const char *key, const char *format, va_list arguments)
+{
+    char sentence[SENTENCE_LIMIT];
+    vsnprintf(sentence, sizeof sentence, format, arguments);
+    json_t *list = member(rotation, key, json_array);
+    if (!json_array_size(list) || pg_same(key, "losses"))
+        pg_list_add_once(list, sentence);
+}
+
+void pg_survey_keep_rights(ct_rotation *rotation, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(rotation, "rights", format, arguments);
+    va_end(arguments);
+}
+
+void pg_survey_keep_name(ct_rotation *rotation, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(rotation, "name", format, arguments);
+    va_end(arguments);
+}
+
+void pg_survey_loss(ct_rotation *rotation, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    record(rotation, "losses", format, arguments);
+    va_end(arguments);
+}
+
+const char *pg_survey_reason(const ct_rotation *rotation, const char *what)
+{
+    return json_string_value(json_array_get(surveyed(rotation, what), 0));
+}
+
+const json_t *pg_survey_losses(const ct_rotation *rotation)
+{
+    return surveyed(rotation, "losses");
+}
+
+const json_t *pg_survey_search_paths(const ct_rotation *rotation)
+{
+    return surveyed(rotation, "search_paths");
+}
+
+static void take_row(ct_rotation *rotation, const char *kind, const char *text)
+{
+    if (pg_same(kind, "name"))
+        pg_survey_keep_name(rotation, "%s", text);
+    else if (pg_same(kind, "rights"))
+        pg_survey_keep_rights(rotation, "%s", text);
+    else if (pg_same(kind, "open"))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "every role may create tables in schema \"%s\", whatever its profile",
+                         text);
+    else if (pg_same(kind, "path") || pg_same(text, pg_noted(rotation, "acting")))
+        json_object_set_new(member(rotation, "here", json_object), kind, ct_json_text(text));
+}
+
+/* "$user" in a search path would name the new group, and so lose the old role's schema. */
+static void pin_search_path(ct_rotation *rotation, const char *database)
+{
+    json_t *here = member(rotation, "here", json_object);
+    const char *schema = ct_json_string(here, "schema");
+    const char *path =
+        pg_settings_find(json_object_get(rotation->journal, "settings"), database, "search_path");
+    if (!path)
+        path = ct_json_string(here, "path");
+    CT_SCOPED char *pinned = schema && path ? pg_search_path_pin(path, schema) : NULL;
+    if (pinned)
+        pg_settings_add(member(rotation, "search_paths", json_array), database, "search_path",
+                        pinned);
+    json_object_clear(here);
+}
+
+typedef enum { OWNED, UNWRITABLE, UNREADABLE, EMPTIED, CREATE, OTHER, LOSS_COUNT } loss;
+
+static loss loss_of(const pg_right *right)
+{
+    pg_slice privilege = pg_slice_of(right->privilege);
+    if (pg_slice_is(privilege, "CREATE") && pg_same(right->kind, "SCHEMA"))
+        return CREATE;
+    if (!pg_same(right->kind, "TABLE") || right->is_system || right->is_grantable)
+        return OTHER;
+    if (pg_slice_is(privilege, "INSERT|UPDATE|DELETE"))
+        return UNWRITABLE;
+    if (pg_slice_is(privilege, "OWN|TRUNCATE"))
+        return pg_slice_is(privilege, "OWN") ? OWNED : EMPTIED;
+    return pg_slice_is(privilege, "SELECT") ? UNREADABLE : OTHER;
+}
+
+static void count_losses(ct_rotation *rotation, pg_right_list rights, const char *database)
+{
+    static const char *const sentences[OTHER][2] = {
+        [OWNED] = {"run migrations (ALTER, DROP) on", "table"},
+        [UNWRITABLE] = {"make every change to the rows of", "table"},
+        [UNREADABLE] = {"read", "table"},
+        [EMPTIED] = {"TRUNCATE", "table"},
+        [CREATE] = {"create tables in", "schema"},
+    };
+    size_t counts[LOSS_COUNT] = {0};
+    const char *last[LOSS_COUNT] = {0};
+    for (const pg_right *right = rights.items; right < rights.items + rights.count; right++) {
+        if (pg_profile_drops(rotation, right)) {
+            loss kind = loss_of(right);
+            counts[kind] += !pg_same(last[kind], right->target);
+            last[kind] = right->target;
+        }
+        if (pg_same(right->privilege, "OWN") && pg_same(right->kind, "DATABASE"))
+            pg_survey_loss(rotation, "can no longer alter or drop database %s", right->target);
+    }
+    size_t told = 0;
+    for (loss kind = 0; kind < OTHER; told += counts[kind++]) {
+        bool all = kind == UNWRITABLE && rotation->profile == CT_READ_ONLY;
+        if (counts[kind])
+            pg_survey_loss(rotation, "can no longer %s %zu %s%s in database %s",
+                           all ? "write to" : sentences[kind][0], counts[kind], sentences[kind][1],
+                           counts[kind] == 1 ? "" : "s", database);
+    }
+    if (counts[OWNED])
+        ct_rotation_note(rotation, CT_NOTE_REACH, "owner of %zu table%s in database %s",
+                         counts[OWNED], counts[OWNED] == 1 ? "" : "s", database);
+    if (counts[OTHER] && !told)
+        pg_survey_loss(rotation, "loses other rights in database %s, such as on %s", database,
+                       last[OTHER]);
+}
+
+static void check_owners(const pg_link *link, ct_rotation *rotation, pg_right_list rights)
+{
+    for (const pg_right *right = rights.items; right < rights.items + rights.count; right++)
+        if (pg_profile_needs(rotation, right) && !right->acts_as_owner &&
+            !right->may_borrow_owner) {
+            CT_SCOPED_TEXT owner = {0};
+            pg_sql(&owner, "%I", right->owner);
+            pg_survey_keep_rights(
+                rotation,
+                "the administrator cannot grant rights on objects of %s (GRANT %s TO %s%s)",
+                owner.data, owner.data, ct_json_string(link->admin, "quoted"),
+                link->version >= PG_SCOPED_CREATEROLE ? " WITH ADMIN TRUE, INHERIT FALSE, SET FALSE"
+                                                      : "");
+            return;
+        }
+}
+
+/* Remembers which of an explicit profile's grants the old role has itself. */
+static void match_grants(ct_rotation *rotation, pg_right_list rights)
+{
+    const char *key;
+    json_t *privileges;
+    json_object_foreach (json_object_get(rotation->rights, "grants"), key, privileges)
+        for (const pg_right *right = rights.items; right < rights.items + rights.count; right++)
+            if (pg_same(right->kind, "TABLE") && pg_grant_covers(key, right)) {
+                json_t *held = member(rotation, "held", json_object);
+                if (!json_object_get(held, key))
+                    json_object_set_new(held, key, json_object());
+                json_object_set_new(json_object_get(held, key), right->privilege, json_true());
+            }
+}
+
+static void check_grants_held(ct_rotation *rotation)
+{
+    const char *key;
+    json_t *privileges;
+    json_object_foreach (json_object_get(rotation->rights, "grants"), key, privileges)
+        for (size_t at = 0; at < json_array_size(privileges); at++) {
+            CT_SCOPED char *wanted = ct_strdup(json_string_value(json_array_get(privileges, at)));
+            for (char *letter = wanted; *letter; letter++)
+                *letter = (char)toupper((unsigned char)*letter);
+            if (!json_object_get(json_object_get(surveyed(rotation, "held"), key), wanted))
+                pg_survey_keep_rights(
+                    rotation, "the rule asks for %s on %s, which the old login lacks", wanted, key);
+        }
+}
+
+static ct_status survey_rights(pg_link *link, const char *database, const pg_batch *batch,
+                               ct_error *error)
+{
+    PG_SCOPED_RIGHTS rights = {0};
+    if (pg_query_subjects(link, hazards_sql, batch, take_row, error) != CT_OK ||
+        pg_rights_read(link, batch, "role", "acting", &rights, error) != CT_OK)
+        return error->status;
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        pin_search_path(rotation, database);
+        count_losses(rotation, rights.of[at], database);
+        check_owners(link, rotation, rights.of[at]);
+        if (rotation->profile == CT_EXPLICIT)
+            match_grants(rotation, rights.of[at]);
+    }
+    return CT_OK;
+}
+
+static void survey_database(pg_link *link, const char *database, const pg_batch *batch,
+                            const ct_error *login_error)
+{
+    pg_batch narrowing = pg_batch_select(batch, pg_is_narrowing);
+    ct_error error = *login_error;
+    if (link && pg_query_subjects(link, names_sql, batch, take_row, &error) == CT_OK &&
+        (!narrowing.count || survey_rights(link, database, &narrowing, &error) == CT_OK))
+        return;
+    /* Whoever owns the database can shut the administrator out of it. That must not stop the
+     * rotation, which needs only the cluster's catalogs. */
+    for (size_t at = 0; at < narrowing.count; at++) {
+        pg_survey_keep_rights(narrowing.items[at], "database \"%s\" cannot be read: %s", database,
+                              error.message);
+        pg_survey_loss(narrowing.items[at], "whatever it has in database %s", database);
+    }
+}
+
+static bool is_replaced(const ct_rotation *rotation)
+{
+    return rotation->replace;
+}
+
+void pg_survey(pg_link *admin, const pg_batch *batch)
+{
+    pg_batch replaced = pg_batch_select(batch, is_replaced);
+    ct_error error = {0};
+    if (replaced.count && pg_admin_has(admin, "superuser") &&
+        pg_query_subjects(admin, hba_sql, &replaced, take_row, &error) != CT_OK &&
+        error.status != CT_FAILED)
+        pg_batch_fail(&replaced, &error);
+    pg_batch_each_database(admin->service, &replaced, survey_database);
+    /* If the server went away meanwhile, what the survey missed says nothing about the roles. */
+    if (!pg_wire_is_open(admin->connection)) {
+        ct_fail(&error, CT_TRANSIENT, "PostgreSQL at %s: the connection was lost",
+                admin->endpoint->address);
+        pg_batch_fail(&replaced, &error);
+    }
+    for (size_t at = 0; at < replaced.count; at++)
+        if (replaced.items[at]->profile == CT_EXPLICIT)
+            check_grants_held(replaced.items[at]);
+}

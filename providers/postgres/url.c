@@ -1,0 +1,281 @@
+/* Connection URLs. A raw "@", "/", "?" or "%" in a password can give one URL several readings. */
+#include "connstring.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum { SCHEME_LIMIT = 64, SPLIT_LIMIT = 16, READING_LIMIT = 8 };
+
+#define SCHEMES "postgres|postgresql|postgis|pgsql|psql|pg|asyncpg|psycopg|timescale|timescaledb"
+#define SHARED_SCHEMES "ecto"
+
+/* A URL cut at one of its "@" signs, or at none. */
+typedef struct {
+    pg_slice user, password, hosts, path;
+    pg_slice query_user, query_password, query_host, query_port, query_database;
+    bool tidy; /* nothing after the host looks like the rest of a password */
+} layout;
+
+typedef struct {
+    pg_reading items[READING_LIMIT];
+    size_t count;
+    bool tentative;
+} readings;
+
+typedef enum { DECODE, DECODE_FORM, VERBATIM } decoding;
+
+static bool has_byte(pg_slice text, char byte)
+{
+    return text.size && memchr(text.data, byte, text.size);
+}
+
+static bool same_text(const ct_text *a, const ct_text *b)
+{
+    return a->size == b->size && memcmp(ct_text_string(a), ct_text_string(b), a->size) == 0;
+}
+
+/* As most drivers do, this keeps a "%" that starts no escape. */
+static void decode(ct_text *out, pg_slice raw, decoding how)
+{
+    for (size_t at = 0; at < raw.size; at++) {
+        const char *next = raw.data + at;
+        if (how != VERBATIM && *next == '%' && at + 3 <= raw.size && memcmp(next, "%00", 3) != 0 &&
+            ct_text_decode_percent(out, next, 3))
+            at += 2;
+        else
+            ct_text_add(out, how == DECODE_FORM && *next == '+' ? " " : next, 1);
+    }
+}
+
+static bool is_parameter_name(pg_slice name)
+{
+    for (size_t at = 0; at < name.size; at++)
+        if (!isalnum((unsigned char)name.data[at]) && !memchr("_.-;[]", name.data[at], 6))
+            return false;
+    return true;
+}
+
+static void read_query(layout *url, pg_slice query)
+{
+    while (query.size) {
+        pg_slice value = pg_slice_cut(&query, '&');
+        pg_slice name = pg_slice_cut(&value, '=');
+        if (!is_parameter_name(name))
+            url->tidy = false;
+        /* "amp;" is what is left of a separator in a URL that was copied out of XML. */
+        if (pg_slice_is(name, "user|username|amp;user"))
+            url->query_user = value;
+        else if (pg_slice_is(name, "password|amp;password"))
+            url->query_password = value;
+        else if (pg_slice_is(name, "host"))
+            url->query_host = value;
+        else if (pg_slice_is(name, "port"))
+            url->query_port = value;
+        else if (pg_slice_is(name, "dbname|database"))
+            url->query_database = value;
+    }
+}
+
+static json_t *read_addresses(const layout *url)
+{
+    CT_SCOPED_TEXT hosts = {0};
+    pg_slice port = url->query_port;
+    decode(&hosts, url->query_host.size ? url->query_host : url->hosts, DECODE);
+    if (url->query_host.size && !port.size && !has_byte(url->hosts, ',')) {
+        port = url->hosts;
+        pg_slice_cut(&port, url->hosts.size && url->hosts.data[0] == '[' ? ']' : ':');
+        if (has_byte(port, ':'))
+            pg_slice_cut(&port, ':');
+    }
+    return pg_addresses_parse((pg_slice){hosts.data, hosts.size}, port);
+}
+
+/* `sign` is the "@" that ends the login, or NULL. False if no login can end there. */
+static bool lay_out(pg_slice body, const char *sign, layout *url)
+{
+    *url = (layout){.tidy = true};
+    pg_slice rest = body;
+    if (sign) {
+        url->password = (pg_slice){body.data, (size_t)(sign - body.data)};
+        rest = (pg_slice){sign + 1, body.size - url->password.size - 1};
+        url->user = pg_slice_cut(&url->password, ':');
+    }
+    url->path = pg_slice_cut(&rest, '?');
+    url->hosts = pg_slice_cut(&url->path, '/');
+    read_query(url, rest);
+    json_auto_t *addresses = read_addresses(url);
+    if (has_byte(url->path, '@') || !addresses)
+        url->tidy = false;
+    return !has_byte(url->user, '/') && !has_byte(url->user, '?') && !has_byte(url->hosts, '@');
+}
+
+/* Sets a field from `chosen`. The URL's other mention of it counts too, if it says the same. */
+static void read_field(pg_field *field, pg_slice chosen, pg_slice other, decoding how)
+{
+    CT_SCOPED_TEXT repeated = {0};
+    ct_encoding encoding = how == VERBATIM ? CT_PLAIN : CT_PERCENT;
+    decode(&field->value, chosen, how);
+    decode(&repeated, other, how);
+    pg_field_add_span(field, chosen, encoding);
+    if (same_text(&field->value, &repeated))
+        pg_field_add_span(field, other, encoding);
+}
+
+static void add_reading(readings *all, const layout *url, bool from_query, decoding how)
+{
+    if (all->count == READING_LIMIT)
+        return;
+    pg_reading *reading = &all->items[all->count];
+    if (url->query_user.size)
+        read_field(&reading->user, url->query_user, url->user, DECODE);
+    else
+        read_field(&reading->user, url->user, (pg_slice){0}, DECODE);
+    read_field(&reading->password, from_query ? url->query_password : url->password,
+               from_query ? url->password : url->query_password, how);
+    for (const pg_reading *earlier = all->items; earlier < reading; earlier++)
+        if (same_text(&earlier->password.value, &reading->password.value)) {
+            pg_reading_drop(reading);
+            return;
+        }
+    decode(&reading->database, url->query_database.size ? url->query_database : url->path, DECODE);
+    reading->addresses = read_addresses(url);
+    reading->tentative = all->tentative;
+    all->count++;
+}
+
+static void add_readings(readings *all, const layout *url)
+{
+    if (url->query_password.size) {
+        add_reading(all, url, true, DECODE);
+        add_reading(all, url, true, DECODE_FORM);
+        add_reading(all, url, true, VERBATIM);
+    }
+    if (url->password.size || !url->query_password.size) {
+        add_reading(all, url, false, DECODE);
+        add_reading(all, url, false, VERBATIM);
+    }
+}
+
+static void read_url(readings *all, pg_slice body)
+{
+    const char *sign = NULL, *end = body.data + body.size;
+    layout url, fallback;
+    bool has_fallback = false;
+    for (size_t splits = 0; splits < SPLIT_LIMIT; splits++) {
+        if (lay_out(body, sign, &url)) {
+            fallback = url;
+            has_fallback = true;
+            if (url.tidy)
+                add_readings(all, &url);
+            /* In host:5432/db?user=me@corp, all that precedes the "@" is no password. */
+            if (url.tidy && url.path.data && !url.password.size)
+                break;
+        }
+        const char *from = sign ? sign + 1 : body.data;
+        sign = memchr(from, '@', (size_t)(end - from));
+        if (!sign)
+            break;
+    }
+    if (!all->count && sign && lay_out(body, memrchr(body.data, '@', body.size), &url))
+        add_readings(all, &url);
+    else if (!all->count && has_fallback)
+        add_readings(all, &fallback);
+}
+
+static bool is_scheme_byte(char byte)
+{
+    return isalnum((unsigned char)byte) || byte == '+' || byte == '_';
+}
+
+/* Where a URL starts, and where the part after its scheme does. */
+typedef struct {
+    const char *start, *body;
+    bool tentative, hostless;
+} opening;
+
+static bool names_scheme(pg_slice scheme, const char *schemes)
+{
+    while (scheme.data)
+        if (pg_slice_is(pg_slice_cut(&scheme, '+'), schemes))
+            return true;
+    return false;
+}
+
+static bool find_opening(pg_slice text, const char *from, opening *found)
+{
+    const char *end = text.data + text.size;
+    for (const char *colon; (colon = memchr(from, ':', (size_t)(end - from))); from = colon + 1) {
+        bool slashes = end - colon >= 3 && colon[1] == '/' && colon[2] == '/';
+        const char *start = colon;
+        while (start > from && colon - start < SCHEME_LIMIT && is_scheme_byte(start[-1]))
+            start--;
+        bool jdbc = start - text.data >= 5 && pg_slice_is((pg_slice){start - 5, 5}, "jdbc:");
+        pg_slice scheme = {start, (size_t)(colon - start)};
+        if ((!slashes && !jdbc) || !names_scheme(scheme, SCHEMES "|" SHARED_SCHEMES))
+            continue;
+        *found = (opening){jdbc ? start - 5 : start, colon + (slashes ? 3 : 1),
+                           !names_scheme(scheme, SCHEMES), !slashes};
+        return true;
+    }
+    return false;
+}
+
+static const char *find_any(const char *from, const char *end, const char *bytes)
+{
+    while (from < end && *from && !strchr(bytes, *from))
+        from++;
+    return from;
+}
+
+/* A URL ends at the quote that it stands in, or else at white space. */
+static pg_slice body_of(pg_slice text, const opening *url, const char *end, bool another_follows)
+{
+    if (end - url->body > PG_STRING_LIMIT)
+        end = url->body + PG_STRING_LIMIT;
+    char quote[2] = {0};
+    if (url->start > text.data && memchr("\"'`", url->start[-1], 3))
+        quote[0] = url->start[-1];
+    end = find_any(url->body, find_any(url->body, end, "\r\n"), quote);
+    const char *stop = find_any(url->body, end, " \t");
+    /* Where the URL is the whole value, the space may be in its password. */
+    pg_slice first_word = {url->body, (size_t)(stop - url->body)};
+    if ((url->start == text.data || quote[0]) && has_byte(first_word, ':')) {
+        const char *sign = memrchr(stop, '@', (size_t)(end - stop));
+        layout whole;
+        if (sign && !(lay_out(first_word, memrchr(url->body, '@', first_word.size), &whole) &&
+                      whole.tidy && whole.path.data))
+            stop = find_any(sign, end, " \t");
+    }
+    while (another_follows && stop > url->body && memchr(",;|", stop[-1], 3))
+        stop--;
+    return (pg_slice){url->body, (size_t)(stop - url->body)};
+}
+
+/* jdbc:postgresql:database?user=... */
+static void read_hostless(readings *all, pg_slice body)
+{
+    layout url = {.path = pg_slice_cut(&body, '?')};
+    read_query(&url, body);
+    add_readings(all, &url);
+}
+
+void pg_scan_urls(pg_slice text, pg_reading_sink *sink, void *context)
+{
+    text = pg_slice_trim(text);
+    opening url, next = {0};
+    for (bool more = text.size && find_opening(text, text.data, &next); more;) {
+        url = next;
+        more = find_opening(text, url.body, &next);
+        const char *end = more ? next.start : text.data + text.size;
+        pg_slice body = body_of(text, &url, end < url.body ? url.body : end, more);
+        readings all = {.tentative = url.tentative};
+        if (url.hostless)
+            read_hostless(&all, body);
+        else
+            read_url(&all, body);
+        if (all.count)
+            sink(context, all.items, all.count);
+        for (size_t at = 0; at < all.count; at++)
+            pg_reading_drop(&all.items[at]);
+    }
+}

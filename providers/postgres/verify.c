@@ -1,0 +1,155 @@
+/* The new login works wherever the old one was used, and has the planned rights. */
+#include "probe.h"
+#include "rights.h"
+#include "steps.h"
+
+enum { STANDBY_DELAY_MS = 100 };
+
+static bool is_successor(const ct_rotation *rotation)
+{
+    return !pg_flag(rotation->journal, "in_place");
+}
+
+static ct_status fail_login(ct_rotation *rotation, const pg_attempt *attempt,
+                            const pg_answer *answer)
+{
+    pg_probe_fail(attempt, answer, &rotation->error);
+    if (answer->verdict == PG_DISALLOWED && is_successor(rotation))
+        ct_hint(&rotation->error,
+                "pg_hba.conf seems to name the old role: write +%s there to cover its members and "
+                "use --privileges keep, or use --strategy in-place",
+                ct_json_string(json_object_get(rotation->journal, "mark"), "origin"));
+    return rotation->error.status;
+}
+
+static bool verify_database(const pg_link *admin, ct_rotation *rotation, const char *database)
+{
+    pg_attempt attempt = {admin->endpoint, &rotation->fresh, database, rotation->facts,
+                          is_successor(rotation)};
+    pg_answer answer = pg_probe(admin, &attempt);
+    bool tested_here = !database || pg_same(database, pg_noted(rotation, "database"));
+    bool closed = answer.verdict == PG_BARRED || (answer.verdict == PG_DISALLOWED && !tested_here);
+    if (closed && !(tested_here && pg_flag(rotation->journal, "entered")))
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "the new login cannot enter database %s: %s",
+                         database ? database : PQdb(admin->connection), answer.fault.reason);
+    else if (answer.verdict != PG_ENTERED)
+        fail_login(rotation, &attempt, &answer);
+    else if (attempt.ask && !pg_same(answer.acting, pg_noted(rotation, "parent")))
+        ct_fail(&rotation->error, CT_FAILED, "the new login acts as \"%s\" instead of \"%s\"",
+                answer.acting, pg_noted(rotation, "parent"));
+    return !pg_is_silence(&answer);
+}
+
+/* The application goes through this address, and a standby or a pooler may lag behind. */
+static bool verify_endpoint(const pg_link *admin, ct_rotation *rotation,
+                            const pg_endpoint *endpoint)
+{
+    pg_attempt attempt = {endpoint, &rotation->fresh, pg_noted(rotation, "database"),
+                          rotation->facts, true};
+    pg_answer answer = pg_probe(admin, &attempt);
+    if (answer.verdict == PG_ENTERED || pg_is_silence(&answer) ||
+        (answer.verdict == PG_BARRED && !pg_flag(rotation->journal, "entered")))
+        return !pg_is_silence(&answer);
+    fail_login(rotation, &attempt, &answer);
+    if (answer.verdict != PG_REFUSED && answer.verdict != PG_UNANSWERED)
+        return true;
+    if (endpoint->kind == PG_ALIAS) {
+        rotation->error.status = CT_TRANSIENT;
+        ct_hint(&rotation->error, "a pooler must take its users from the server, as PgBouncer does "
+                                  "with auth_query, and not from a file");
+    } else if (pg_is_patient(admin->service, rotation->journal, "verify_since")) {
+        rotation->error.status = CT_WAIT;
+        rotation->error.delay_ms = STANDBY_DELAY_MS;
+    }
+    return true;
+}
+
+static void verify_endpoints(const pg_link *admin, const pg_batch *batch)
+{
+    const ct_service *service = admin->service;
+    for (size_t next = 1; next < service->endpoint_count; next++) {
+        const pg_endpoint *endpoint = &service->endpoints[next];
+        bool reachable = true;
+        for (size_t at = 0; at < batch->count; at++) {
+            ct_rotation *rotation = batch->items[at];
+            if (rotation->error.status != CT_OK || !pg_uses(rotation, endpoint))
+                continue;
+            reachable = reachable && verify_endpoint(admin, rotation, endpoint);
+            if (!reachable)
+                pg_warn_unreachable(rotation, endpoint);
+        }
+    }
+}
+
+static char *key_of(const pg_right *right)
+{
+    return ct_format("%s ON %s %s %s", right->privilege, right->kind, right->target, right->column);
+}
+
+static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right_list after)
+{
+    json_auto_t *held = json_object();
+    for (const pg_right *right = after.items; right < after.items + after.count; right++) {
+        CT_SCOPED char *key = key_of(right);
+        json_object_set_new_nocheck(held, key, json_true());
+        if (rotation->applied && pg_profile_drops(rotation, right)) {
+            rotation->applied = false;
+            ct_rotation_note(rotation, CT_NOTE_WARNING,
+                             "the new login has more than its profile allows: %s on %s",
+                             right->privilege, right->target);
+        }
+    }
+    for (const pg_right *right = before.items; right < before.items + before.count; right++) {
+        CT_SCOPED char *key = key_of(right);
+        if (pg_profile_needs(rotation, right) && !json_object_get(held, key)) {
+            ct_fail(&rotation->error, CT_FAILED, "the new login did not get %s on %s",
+                    right->privilege, right->target);
+            ct_hint(&rotation->error, "run this again with --privileges keep, or with "
+                                      "--revoke-first if the intruder is taking rights away");
+            return;
+        }
+    }
+}
+
+/* GRANT can succeed and grant nothing, so the catalogs are read again. */
+static void verify_rights(pg_link *link, const char *database, const pg_batch *batch,
+                          const ct_error *login_error)
+{
+    (void)database;
+    PG_SCOPED_RIGHTS before = {0};
+    PG_SCOPED_RIGHTS after = {0};
+    ct_error error = *login_error;
+    if (!link || pg_rights_read(link, batch, "role", "acting", &before, &error) != CT_OK ||
+        pg_rights_read(link, batch, "login", "parent", &after, &error) != CT_OK) {
+        pg_batch_fail(batch, &error);
+        return;
+    }
+    for (size_t at = 0; at < batch->count; at++)
+        compare_rights(batch->items[at], before.of[at], after.of[at]);
+}
+
+static bool verify_logins(const pg_link *admin, ct_rotation *rotation)
+{
+    const json_t *named = json_object_get(rotation->journal, "named");
+    bool answered = verify_database(admin, rotation, pg_noted(rotation, "database"));
+    for (size_t at = 0; rotation->error.status == CT_OK && at < json_array_size(named); at++) {
+        const char *database = json_string_value(json_array_get(named, at));
+        if (!pg_same(database, pg_noted(rotation, "database")))
+            answered = verify_database(admin, rotation, database);
+    }
+    return answered;
+}
+
+void pg_verify(pg_link *admin, const pg_batch *batch)
+{
+    for (size_t at = 0; at < batch->count; at++) {
+        batch->items[at]->applied = true;
+        if (batch->items[at]->error.status == CT_OK && !verify_logins(admin, batch->items[at]))
+            pg_batch_postpone(batch, at, admin->endpoint);
+    }
+    verify_endpoints(admin, batch);
+    pg_batch narrowing = pg_batch_select(batch, pg_is_narrowing);
+    pg_batch_each_database(admin->service, &narrowing, verify_rights);
+    for (size_t at = 0; at < batch->count; at++)
+        batch->items[at]->applied &= batch->items[at]->error.status == CT_OK;
+}

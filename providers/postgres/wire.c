@@ -1,0 +1,226 @@
+#include "wire.h"
+
+#include "address.h"
+
+#include <errno.h>
+#include <openssl/x509.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PARAMETER_LIMIT = 96, STATE_SIZE = 5 };
+
+typedef struct {
+    const char *keywords[PARAMETER_LIMIT + 1], *values[PARAMETER_LIMIT + 1];
+    size_t count;
+} parameters;
+
+/* libpq takes the last value of a repeated keyword. */
+static void set(parameters *list, const char *keyword, const char *value)
+{
+    if (!value || list->count == PARAMETER_LIMIT)
+        return;
+    list->keywords[list->count] = keyword;
+    list->values[list->count++] = value;
+}
+
+/* libpq looks for roots only in the home folder, where few people have any. */
+static const char *default_roots(void)
+{
+    const char *home = ct_getenv("HOME");
+    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
+    const char *system = X509_get_default_cert_file();
+    return access(own, R_OK) != 0 && access(system, R_OK) == 0 ? system : NULL;
+}
+
+static void set_transport(parameters *list, const ct_service *service, const pg_destination *to)
+{
+    const char *mode = service->sslmode;
+    if (!mode)
+        mode = pg_address_is_local(to->endpoint->address) ? "prefer" : "verify-full";
+    /* These modes try twice, which makes two failed logins and hides the first one's answer. */
+    if (to->like && pg_slice_is(pg_slice_of(mode), "prefer|allow"))
+        mode = PQsslInUse((PGconn *)to->like) ? "require" : "disable";
+    set(list, "sslmode", mode);
+    if (strcmp(mode, "verify-full") == 0 && !pg_option(service, "sslrootcert"))
+        set(list, "sslrootcert", default_roots());
+    set(list, "host", to->endpoint->host);
+    set(list, "port", to->endpoint->port);
+    if (to->like)
+        set(list, "hostaddr", PQhostaddr(to->like));
+    else if (to->endpoint->kind == PG_PRIMARY)
+        set(list, "hostaddr", pg_option(service, "hostaddr"));
+}
+
+static void choose_parameters(parameters *list, const ct_service *service, const pg_destination *to)
+{
+    set(list, "gssencmode", "disable");
+    set(list, "application_name", "credturn");
+    for (const PQconninfoOption *option = service->options; option->keyword; option++) {
+        pg_slice keyword = pg_slice_of(option->keyword);
+        if (option->val &&
+            !pg_slice_is(keyword, "user|password|hostaddr|target_session_attrs|replication") &&
+            (to->endpoint->kind != PG_ALIAS || !pg_slice_is(keyword, "options")))
+            set(list, option->keyword, option->val);
+    }
+    set_transport(list, service, to);
+    set(list, "client_encoding", "UTF8");
+    set(list, "user", to->user);
+    set(list, "dbname", to->database);
+    /* With a password given, libpq reads no password file. */
+    set(list, "password", to->password ? ct_secret_expose(to->password) : NULL);
+}
+
+static bool await_socket(const PGconn *connection, short events, int64_t deadline)
+{
+    for (;;) {
+        int64_t left = deadline - ct_clock_ms();
+        struct pollfd watched = {PQsocket(connection), events, 0};
+        if (left <= 0 || watched.fd < 0)
+            return false;
+        int ready = poll(&watched, 1, (int)left);
+        if (ready > 0)
+            return true;
+        if (ready < 0 && errno != EINTR)
+            return false;
+    }
+}
+
+static void set_reason(pg_fault *fault, const char *text)
+{
+    snprintf(fault->reason, sizeof fault->reason, "%.*s", (int)strcspn(text, "\n"), text);
+}
+
+static void set_timed_out(pg_fault *fault, int64_t timeout_ms)
+{
+    fault->state[0] = '\0';
+    snprintf(fault->reason, sizeof fault->reason, "no answer within %.3g s",
+             (double)timeout_ms / 1000);
+}
+
+/* libpq gives a failed login's SQLSTATE only inside its message: "... FATAL:  28P01: ...". It is
+ * found by position, since the severity is translated and the rest can echo any name. */
+static void read_login_failure(const char *message, pg_fault *fault)
+{
+    const char *mark = strstr(message, ":  ");
+    const char *state = mark ? mark + strlen(":  ") : "";
+    if (strspn(state, "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ") == STATE_SIZE &&
+        strncmp(state + STATE_SIZE, ": ", 2) == 0) {
+        memcpy(fault->state, state, STATE_SIZE);
+        set_reason(fault, state + STATE_SIZE + 2);
+        return;
+    }
+    const char *cause = strstr(message, "failed: ");
+    set_reason(fault, cause ? cause + strlen("failed: ") : message);
+}
+
+static void ignore_notice(void *context, const char *message)
+{
+    (void)context, (void)message;
+}
+
+PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_fault *fault)
+{
+    int64_t deadline = ct_clock_ms() + service->timeout_ms;
+    parameters list = {0};
+    choose_parameters(&list, service, to);
+    *fault = (pg_fault){0};
+    /* The database's name is never expanded, or a report could name another host in it. */
+    PGconn *connection = PQconnectStartParams(list.keywords, list.values, 0);
+    PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+    PQsetNoticeProcessor(connection, ignore_notice, NULL);
+    PostgresPollingStatusType next =
+        PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    while ((next == PGRES_POLLING_READING || next == PGRES_POLLING_WRITING) &&
+           await_socket(connection, next == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline))
+        next = PQconnectPoll(connection);
+    fault->used_password = PQconnectionUsedPassword(connection);
+    if (next == PGRES_POLLING_OK && PQsetnonblocking(connection, 1) == 0)
+        return connection;
+    if (next == PGRES_POLLING_FAILED)
+        read_login_failure(PQerrorMessage(connection), fault);
+    else
+        set_timed_out(fault, service->timeout_ms);
+    PQfinish(connection);
+    return NULL;
+}
+
+/* Until a result can be taken without blocking. A lost connection yields one too. */
+static bool await_result(PGconn *connection, int64_t deadline)
+{
+    for (;;) {
+        int unsent = PQflush(connection);
+        if (PQstatus(connection) == CONNECTION_BAD || (unsent == 0 && !PQisBusy(connection)))
+            return true;
+        if (unsent < 0 || !await_socket(connection, unsent ? POLLIN | POLLOUT : POLLIN, deadline))
+            return false;
+        if (!PQconsumeInput(connection) && PQstatus(connection) != CONNECTION_BAD)
+            return false;
+    }
+}
+
+/* Only the primary message is kept: the other fields can quote the statement. */
+static void read_failure(const PGresult *result, pg_fault *fault)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    snprintf(fault->state, sizeof fault->state, "%s", state ? state : "");
+    set_reason(fault, state && message ? message : "the connection was lost");
+}
+
+PGresult *pg_wire_run(PGconn *connection, const char *sql, const char *parameter,
+                      int64_t timeout_ms, pg_fault *fault)
+{
+    int64_t deadline = ct_clock_ms() + timeout_ms;
+    PGresult *last = NULL;
+    *fault = (pg_fault){0};
+    if (!(parameter ? PQsendQueryParams(connection, sql, 1, NULL, &parameter, NULL, NULL, 0)
+                    : PQsendQuery(connection, sql))) {
+        read_failure(NULL, fault);
+        return NULL;
+    }
+    bool failed = false;
+    for (;;) {
+        if (!await_result(connection, deadline)) {
+            set_timed_out(fault, timeout_ms);
+            failed = true;
+            break;
+        }
+        PGresult *result = PQgetResult(connection);
+        if (!result)
+            break;
+        PQclear(last);
+        last = result;
+        ExecStatusType status = PQresultStatus(result);
+        if (!failed && status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK) {
+            read_failure(result, fault);
+            failed = true;
+        }
+        if (failed && status != PGRES_FATAL_ERROR)
+            break; /* such as a COPY, which would never end */
+    }
+    if (!failed && last)
+        return last;
+    if (!failed)
+        read_failure(NULL, fault);
+    PQclear(last);
+    return NULL;
+}
+
+bool pg_wire_is_open(PGconn *connection)
+{
+    /* A server says nothing to an idle client, except goodbye. */
+    struct pollfd watched = {PQsocket(connection), POLLIN, 0};
+    return PQtransactionStatus(connection) == PQTRANS_IDLE && poll(&watched, 1, 0) == 0;
+}
+
+bool pg_fault_is(const pg_fault *fault, const char *states)
+{
+    for (pg_slice rest = pg_slice_of(states); rest.data;) {
+        pg_slice state = pg_slice_cut(&rest, '|');
+        if (strncmp(fault->state, state.data, state.size) == 0)
+            return true;
+    }
+    return false;
+}

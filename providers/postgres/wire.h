@@ -1,0 +1,36 @@
+/* libpq under deadlines. Only the lookup of a host name can block, for as long as the system's
+ * resolver allows. */
+#ifndef POSTGRES_WIRE_H
+#define POSTGRES_WIRE_H
+
+#include "service.h"
+
+typedef struct {
+    const pg_endpoint *endpoint;
+    const char *user, *database;
+    const ct_secret *password; /* NULL lets libpq try the operator's certificate or ~/.pgpass */
+    const PGconn *like; /* a connection to the same endpoint, whose IP address and TLS to use */
+} pg_destination;
+
+/* Why a login or a statement failed. */
+typedef struct {
+    char state[6]; /* the server's SQLSTATE; empty if it gave no answer */
+    char reason[240];
+    bool used_password;
+} pg_fault;
+
+/* NULL on failure. fault->used_password is set either way. */
+PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_fault *fault);
+
+/* Runs one statement with `parameter` as $1, or without one any number of statements in one
+ * transaction. Gives the last result (PQclear), or NULL on failure. */
+PGresult *pg_wire_run(PGconn *connection, const char *sql, const char *parameter,
+                      int64_t timeout_ms, pg_fault *fault);
+
+/* Whether an idle connection is still open. */
+bool pg_wire_is_open(PGconn *connection);
+
+/* Whether the SQLSTATE starts with one of a list such as "28|3D000". */
+bool pg_fault_is(const pg_fault *fault, const char *states);
+
+#endif
