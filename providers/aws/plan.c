@@ -184,7 +184,8 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
     if (aws_keys_list(service, "credturn-no-such-user", &reply, error) &&
         aws_reply_is_denial(&reply)) {
         ct_fail(error, CT_FAILED, "%s may neither read its own policies nor list users' keys", arn);
-        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+        return ct_hint(error, "attach configs/aws-admin-policy.json to it, and "
+                              "aws-admin-policy-inspect.json so that its rights can be checked");
     }
     ct_text_puts(summary, "; it cannot read its own policies, so its rights are not checked");
     return aws_forgive(error);

@@ -1,0 +1,235 @@
+"""Where credturn's own AWS credentials come from, and what they must allow."""
+
+import json
+
+import pytest
+from services.aws_client import ID, SECRET
+from services.aws_metadata import Metadata
+from services.common import ROOT
+
+
+@pytest.fixture
+def role(aws):
+    return aws.create_role(aws.arn(aws.admin), ["*"])
+
+
+@pytest.fixture
+def files(cli):
+    def write(config="", credentials=""):
+        folder = cli.folder / "home/.aws"
+        folder.mkdir(exist_ok=True)
+        (folder / "config").write_text(config)
+        (folder / "credentials").write_text(credentials)
+
+    return write
+
+
+def section(name, key):
+    return f"[{name}]\naws_access_key_id = {key[ID]}\naws_secret_access_key = {key[SECRET]}\n"
+
+
+def signers(aws_app, aws):
+    """Rotates a new leak, and gives the ids that signed its changes."""
+    old = aws_app.leak()
+    aws_app.rotate()
+    aws_app.assert_replaced(old)
+    return {request.key_id for request in aws.changes}
+
+
+def assert_signs_as_role(aws_app, aws):
+    (signer,) = signers(aws_app, aws)
+    assert signer.startswith("ASIA")
+
+
+def allowed_by(*names):
+    documents = [json.loads((ROOT / f"configs/{name}.json").read_text()) for name in names]
+    return [action for d in documents for s in d["Statement"] for action in s["Action"]]
+
+
+def test_the_environment_alone_configures_a_run(aws_app, cli):
+    old = aws_app.leak()
+    del cli.env["CREDTURN_CONFIG"]
+    aws_app.rotate("--store", cli.env_file)
+    aws_app.assert_replaced(old)
+
+
+@pytest.mark.sanitized
+def test_a_configured_profile_beats_the_environment(aws_app, aws, files):
+    other = aws.create(actions=["*"])
+    files(credentials=section("ops", other))
+    aws_app.configure(profile="ops")
+    assert signers(aws_app, aws) == {other[ID]}
+
+
+def test_a_configured_key_beats_the_environment(aws_app, cli, aws):
+    other = aws.create("OPS_", actions=["*"])
+    cli.env.update(other)
+    aws_app.configure(
+        access_key_id={"env": "OPS_" + ID}, secret_access_key={"env": "OPS_" + SECRET}
+    )
+    assert signers(aws_app, aws) == {other["OPS_" + ID]}
+
+
+@pytest.mark.sanitized
+def test_credential_process(aws_app, aws, files, tmp_path):
+    answer = {"Version": 1, "AccessKeyId": aws.admin[ID], "SecretAccessKey": aws.admin[SECRET]}
+    (tmp_path / "an answer").write_text(json.dumps(answer))
+    files(f'[default]\ncredential_process = cat "{tmp_path}/an answer"\n')
+    aws_app.sign_in({})
+    assert signers(aws_app, aws) == {aws.admin[ID]}
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("source", ["source_profile = base", "credential_source = Environment"])
+def test_assume_role(aws_app, aws, files, role, source):
+    files(f"[profile ops]\nrole_arn = {role}\n{source}\n", section("base", aws.admin))
+    aws_app.configure(profile="ops")
+    assert_signs_as_role(aws_app, aws)
+
+
+@pytest.mark.parametrize("by", ["environment", "profile"])
+def test_web_identity(aws_app, aws, files, role, tmp_path, by):
+    token = tmp_path / "token"
+    token.write_text(aws.web_token() + "\n")
+    if by == "profile":
+        files(f"[profile ci]\nrole_arn = {role}\nweb_identity_token_file = {token}\n")
+        aws_app.sign_in({"AWS_PROFILE": "ci"})
+    else:
+        aws_app.sign_in({"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": role})
+    assert_signs_as_role(aws_app, aws)
+
+
+@pytest.mark.sanitized
+def test_a_container_role_is_renewed_before_it_expires(aws_app, aws, role, tmp_path):
+    sessions = [aws.assume(aws.admin, role) for _ in range(2)]
+    with Metadata(lambda: sessions[bool(metadata.given)], lifetime=60) as metadata:
+        (tmp_path / "token").write_text(metadata.token + "\n")
+        aws_app.sign_in(
+            {
+                "AWS_CONTAINER_CREDENTIALS_FULL_URI": metadata.url + "/container",
+                "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE": tmp_path / "token",
+            }
+        )
+        assert signers(aws_app, aws) == {sessions[1][ID]}
+
+
+@pytest.mark.sanitized
+def test_an_instance_role_is_fetched_only_when_needed_and_allowed(aws_app, cli, aws, role):
+    with Metadata(lambda: aws.assume(aws.admin, role)) as metadata:
+        aws_app.sign_in({"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.url + "/"})
+        aws_app.leak()
+        assert "none are set" in aws_app.rotate(expect=1)["text"]
+        cli.env["AWS_EC2_METADATA_DISABLED"] = "false"
+        aws_app.leak({"GITHUB_TOKEN": "ghp_" + "a1B2" * 9})
+        aws_app.rotate(expect=3)
+        assert metadata.paths == []
+        assert signers(aws_app, aws) == {metadata.given[0][ID]}
+        assert len(metadata.given) == 1
+
+
+@pytest.mark.parametrize(
+    ("config", "cause"),
+    [
+        ("", "does not exist"),
+        ("[profile ops]\nsso_session = work", "export-credentials"),
+        ("[profile ops]\nrole_arn = r\nsource_profile = ops", "circle"),
+        ("[profile ops]\nrole_arn = r", "needs a source_profile"),
+        ("[profile ops]\ncredential_process = echo {}", "Version 1"),
+        ("[profile ops]\ncredential_process = false", "credential_process"),
+        ("[profile ops]\naws_access_key_id = AKIA1", "secret access key is missing"),
+        ("[profile ops]\naws_access_key_id = AKIA1\naws_secret_access_key = wrong-one", "refuses"),
+        ("[profile ops]\nregion = a.example/", "region"),
+    ],
+)
+def test_a_bad_profile_is_named_and_changes_nothing(aws_app, aws, files, config, cause):
+    old = aws_app.leak()
+    files(config)
+    aws_app.configure(profile="ops")
+    assert cause in aws_app.rotate(expect=1)["text"]
+    assert aws_app.key == old and not aws.changes
+
+
+@pytest.mark.parametrize("settings", [{"region": "eu west"}, {"access_key_id": {"env": "HOME"}}])
+def test_bad_settings_are_bad_configuration(aws_app, cli, settings):
+    aws_app.leak()
+    aws_app.configure(**settings)
+    assert next(iter(settings)) in cli.rotate(expect=2).err
+
+
+@pytest.mark.sanitized
+def test_credturns_own_key_is_rotated_last_with_its_rights(aws_app, cli, aws):
+    own = aws.create(actions=["*"])
+    old = aws_app.leak({**own, **aws.create("APP_")})
+    aws_app.sign_in(own)
+    assert cli.rotate(expect=0).states == ["rotated", "rotated"]
+    assert [r.params["AccessKeyId"] for r in aws.changes if r.operation == "DeleteAccessKey"] == [
+        old["APP_" + ID],
+        own[ID],
+    ]
+    aws_app.assert_replaced(own)
+    assert aws.allows(aws_app.key, "iam:CreateUser")
+
+
+def test_resume_goes_on_after_credturns_own_key_is_gone(aws_app, cli, aws):
+    own = aws_app.leak(aws.create(actions=["*"]))
+    aws_app.sign_in(own)
+    aws.after = lambda request: request.operation == "DeleteAccessKey" and process.kill()
+    process = cli.start("rotate", cli.report, "--yes")
+    assert cli.finish(process).code < 0
+    aws.after = None
+    assert aws_app.run("resume")["state"] == "rotated"
+    aws_app.assert_replaced(own)
+
+
+def test_credturn_does_not_lock_itself_out(aws_app, cli, aws):
+    own = aws_app.leak(aws.create(actions=["*"]))
+    aws_app.sign_in(own)
+    assert aws_app.run("revoke", cli.report, "--yes", expect=3)["state"] == "refused"
+    aws.add_key(own)
+    assert aws_app.rotate(expect=3)["state"] == "refused"
+    aws_app.assert_untouched(own, live=2)
+
+
+def test_the_smallest_policy_rotates_and_narrows(aws_app, aws):
+    old = aws_app.leak()
+    aws_app.sign_in(aws.create(actions=allowed_by("aws-admin-policy")))
+    assert aws_app.rotate()["privileges"]["applied"]
+    aws_app.assert_replaced(old)
+    assert not aws.allows(aws_app.key, "s3:DeleteBucket")
+
+
+def test_the_shipped_policies_name_every_action_used(aws_app, cli, aws, role, secrets_manager, ssm):
+    old = aws_app.leak()
+    for store in (secrets_manager, ssm):
+        store.put(old)
+    provider = {**aws.config(), "revoke_role_sessions": [role]}
+    cli.configure([provider], [cli.dotenv(), secrets_manager, ssm])
+    for _ in range(2):
+        aws_app.rotate_again("--strategy", "successor")
+    shipped = [path.stem for path in ROOT.glob("configs/aws-admin-policy*.json")]
+    allowed = {action.split(":")[1] for action in allowed_by(*shipped)}
+    assert {request.operation for request in aws.requests} - allowed == {"GetCallerIdentity"}
+
+
+@pytest.mark.parametrize(
+    ("actions", "cause"),
+    [
+        (["iam:Get*", "iam:List*"], "iam:UpdateAccessKey"),
+        (["iam:Get*", "iam:List*", "iam:*AccessKey"], "iam:PutUserPolicy"),
+        (["s3:*"], "neither read"),
+    ],
+)
+def test_doctor_names_a_missing_right(aws_app, cli, aws, actions, cause):
+    aws_app.leak()
+    assert aws.arn(aws.admin) in cli.run("doctor").out
+    aws_app.sign_in(aws.create(actions=actions))
+    result = cli.run("doctor")
+    assert result.code != 0 and cause in " ".join(result.out.split())
+    assert not aws.changes
+
+
+def test_plan_finds_a_missing_right_before_any_change(aws_app, aws):
+    old = aws_app.leak()
+    aws_app.sign_in(aws.create(actions=["iam:Get*", "iam:List*", "iam:Update*", "iam:Delete*"]))
+    assert "iam:CreateAccessKey" in aws_app.rotate("--revoke-first", expect=1)["text"]
+    aws_app.assert_untouched(old)

@@ -1,0 +1,108 @@
+"""Temporary credentials that a leaked AWS key obtained."""
+
+import json
+import time
+from datetime import datetime
+
+import pytest
+from services.aws_client import policy
+
+USER_POLICY = "credturn-revoke-sessions"
+
+
+def name_of(arn):
+    return arn.rsplit("/", 1)[1]
+
+
+def cutoff(document):
+    return document["Statement"][0]["Condition"]["DateLessThan"]["aws:TokenIssueTime"]
+
+
+@pytest.mark.sanitized
+def test_earlier_sessions_are_denied_and_later_ones_work(aws_app, aws):
+    old = aws_app.leak(aws.create(actions=["s3:*", "sts:AssumeRole"]))
+    listed, unlisted = (aws.create_role(aws.arn(old), ["s3:*"]) for _ in range(2))
+    stolen = [aws.session(old), aws.assume(old, listed), aws.assume(old, unlisted)]
+    aws_app.configure(revoke_role_sessions=[listed])
+    credential = aws_app.rotate()
+    assert [aws.allows(session, "s3:GetObject") for session in stolen] == [False, False, True]
+    warnings = " ".join(credential["warnings"])
+    assert name_of(unlisted) in warnings and name_of(listed) not in warnings
+    assert aws.allows(aws_app.key, "s3:GetObject")
+    aws.set_time(time.time() + 2)
+    for session in (aws.session(aws_app.key), aws.assume(aws_app.key, listed)):
+        assert aws.allows(session, "s3:GetObject")
+
+
+def test_a_session_obtained_while_the_deletion_spreads_is_denied(aws_app, aws):
+    old = aws_app.leak()
+    late = []
+
+    def steal(request):
+        if request.operation == "PutUserPolicy" and not aws.keys(old).get(old["AWS_ACCESS_KEY_ID"]):
+            aws.after = None
+            aws.set_time(time.time() + 30)
+            late.append(aws.session(old))
+
+    aws.before = lambda request: (
+        request.operation == "UpdateAccessKey" and setattr(aws.behaviour, "propagation", 30.3)
+    )
+    aws.after = steal
+    aws_app.rotate()
+    assert not aws.allows(late[0], "s3:GetObject")
+
+
+def test_a_later_cutoff_is_not_moved_back(aws_app, aws):
+    old = aws_app.leak()
+    role = name_of(aws.create_role(aws.arn(old), ["s3:*"]))
+    later = policy(["*"], "Deny")
+    later["Statement"][0]["Condition"] = {
+        "DateLessThan": {"aws:TokenIssueTime": f"{datetime.now().year + 2}-01-01T00:00:00.000Z"}
+    }
+    iam, where = aws.client("iam"), {"RoleName": role, "PolicyName": "AWSRevokeOlderSessions"}
+    iam.put_role_policy(**where, PolicyDocument=json.dumps(later))
+    aws_app.configure(revoke_role_sessions=[role])
+    aws_app.rotate()
+    assert cutoff(iam.get_role_policy(**where)["PolicyDocument"]) == cutoff(later)
+
+
+def test_the_documented_form_is_used_if_iam_rejects_ours(aws_app, aws):
+    old = aws_app.leak()
+    session = aws.session(old)
+    aws.inject("PutUserPolicy", "error", status=400, code="MalformedPolicyDocument")
+    aws_app.rotate("--privileges", "keep")
+    assert aws.policies(old)[USER_POLICY]["Statement"][0]["Action"] == "*"
+    assert not aws.allows(session, "s3:GetObject")
+    assert aws.allows(aws_app.key, "s3:GetObject")
+
+
+@pytest.mark.sanitized
+def test_a_refused_deny_is_left_to_a_person(aws_app, aws):
+    old = aws_app.leak()
+    aws.inject("PutUserPolicy", "error", status=403, code="AccessDenied", times=None)
+    credential = aws_app.rotate(expect=3)
+    assert credential["state"] == "rotated"
+    assert any("36 hours" in line for line in credential["review"])
+    assert credential["privileges"]["profile"] == "keep"
+    aws_app.assert_replaced(old)
+
+
+def test_a_deny_that_does_not_stick_is_no_proof(aws_app, aws):
+    aws_app.leak()
+    aws.inject("PutUserPolicy", "ignore", times=None)
+    assert aws_app.rotate("--privileges", "keep", expect=1)["state"] == "failed"
+
+
+def test_roles_that_must_not_be_denied_are_reported(aws_app, aws):
+    old = aws_app.leak()
+    own = aws.create_role(aws.arn(aws.admin), ["*"])
+    protected = aws.create_role(aws.arn(old), ["s3:*"])
+    foreign = protected.replace("123456789012", "210987654321")
+    roles = [name_of(own), protected, foreign, "missing"]
+    aws_app.configure(top={"protect": [protected]}, revoke_role_sessions=roles)
+    aws_app.sign_in(aws.assume(aws.admin, own))
+    review = " ".join(aws_app.rotate(expect=3)["review"])
+    for reason in ("itself uses", "is protected", "not a role of this account", "NoSuchEntity"):
+        assert reason in review
+    assert "PutRolePolicy" not in [request.operation for request in aws.changes]
+    aws_app.assert_replaced(old)

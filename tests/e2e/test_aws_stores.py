@@ -1,0 +1,165 @@
+"""What is particular to Secrets Manager and Parameter Store."""
+
+import json
+from urllib.parse import urlsplit
+
+import pytest
+from services.aws_client import ID, SECRET, key_variables
+
+
+@pytest.fixture(params=["secrets_manager", "ssm"])
+def store(request):
+    return request.getfixturevalue(request.param)
+
+
+def once_before(aws, operation, act):
+    def callback(request):
+        if request.operation == operation:
+            aws.before = None
+            act()
+
+    aws.before = callback
+
+
+@pytest.mark.sanitized
+def test_only_the_keys_own_bytes_change_in_a_json_secret(cli, aws, secrets_manager):
+    text = '{ "n": 1.50e3,\n\t"s3": {"key_id": "%s", "secret": "%s"}, "é": "\\u00e9\\/"}\n'
+    old = aws.create()
+    secrets_manager.put_text(text % (old[ID], old[SECRET]))
+    cli.configure([aws], [{**secrets_manager.config(), "secret": secrets_manager.arn}])
+    cli.env.update(aws.admin_env(), AWS_REGION="eu-west-1")
+    cli.leak(old)
+    cli.rotate(expect=0)
+    new = secrets_manager.get()["s3"]
+    assert secrets_manager.text() == text % (new["key_id"], new["secret"])
+    assert aws.works(key_variables(new["key_id"], new["secret"])) and not aws.works(old)
+    stages = secrets_manager.client.describe_secret(SecretId=secrets_manager.name)
+    labels = [label for labels in stages["VersionIdsToStages"].values() for label in labels]
+    assert sorted(labels) == ["AWSCURRENT", "AWSPREVIOUS"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("field", ["SecretString", "SecretBinary"])
+def test_a_plain_secret(cli, openai, secrets_manager, field):
+    old = openai.create()
+    ((name, value),) = old.items()
+    client, where = secrets_manager.client, {"SecretId": secrets_manager.name}
+    client.put_secret_value(**where, **{field: value + "\n"})
+    cli.configure([openai], [secrets_manager])
+    cli.leak(old)
+    cli.rotate(expect=0)
+    new = client.get_secret_value(**where)[field]
+    new = new.decode() if field == "SecretBinary" else new
+    assert new.endswith("\n") and openai.works({name: new.strip()}) and not openai.works(old)
+
+
+def test_a_secret_of_rds_shape(cli, postgres, secrets_manager):
+    old = postgres.create()
+    url = urlsplit(old["DATABASE_URL"])
+    rest = {"engine": "postgres", "host": url.hostname, "port": url.port, "dbname": url.path[1:]}
+    secrets_manager.put({"username": url.username, "password": url.password, **rest})
+    cli.configure([postgres], [secrets_manager])
+    cli.leak(old)
+    cli.rotate(expect=0)
+    new = secrets_manager.get()
+    assert new.items() >= rest.items() and not postgres.works(old)
+    assert postgres.works(
+        {"DATABASE_URL": postgres.url(new["username"], new["password"], new["dbname"])}
+    )
+
+
+@pytest.mark.sanitized
+def test_parameters_are_paged_and_keep_their_settings(cli, aws, ssm):
+    others = {f"deep/setting{n:02}": str(n) for n in range(25)}
+    old = aws.create()
+    ssm.put(others, Type="String")
+    ssm.put({ID: old[ID]}, Type="String", Description="the id", AllowedPattern="^AKIA.*")
+    ssm.put({SECRET: old[SECRET]}, KeyId="alias/agent", Tier="Advanced")
+    cli.configure([aws], [{**ssm.config(), "path": ssm.path.rstrip("/")}])
+    cli.leak(old)
+    cli.rotate(expect=0)
+    assert aws.works(ssm.get()) and not aws.works(old) and ssm.get().items() >= others.items()
+    puts = {r.params["Name"]: r.params for r in aws.changes if r.operation == "PutParameter"}
+    assert set(puts) == {ssm.path + ID, ssm.path + SECRET}
+    kept = {"Type": "String", "Description": "the id", "AllowedPattern": "^AKIA.*"}
+    assert puts[ssm.path + ID].items() >= kept.items()
+    kept = {"Type": "SecureString", "KeyId": "alias/agent", "Tier": "Advanced"}
+    assert puts[ssm.path + SECRET].items() >= kept.items()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("operation", ["PutSecretValue", "UpdateSecretVersionStage"])
+def test_an_edit_of_the_secret_during_the_write_is_kept(
+    cli, aws, incident, secrets_manager, operation
+):
+    scene = incident([aws], [secrets_manager])
+    once_before(aws, operation, lambda: secrets_manager.put({"ADDED": "meanwhile"}))
+    assert scene.assert_rotated(cli.rotate(expect=0))["ADDED"] == "meanwhile"
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("operation", ["GetParameter", "PutParameter"])
+def test_an_edit_of_the_same_parameter_during_the_write_is_kept(cli, aws, ssm, operation):
+    old = aws.create()
+    config = {"id": old[ID], "secret": old[SECRET], "region": "old"}
+    ssm.put({"S3": json.dumps(config)})
+    cli.configure([aws], [ssm])
+    cli.leak(old)
+    once_before(aws, operation, lambda: ssm.put({"S3": json.dumps({**config, "region": "new"})}))
+    cli.rotate(expect=0)
+    new = json.loads(ssm.get()["S3"])
+    assert new["region"] == "new" and aws.works(key_variables(new["id"], new["secret"]))
+
+
+@pytest.mark.parametrize("skip", [0, 1])
+def test_a_write_that_loses_its_reply(cli, aws, incident, store, skip):
+    scene = incident([aws], [store])
+    fault = aws.inject(None, "lose_reply", skip=skip, when=lambda r: r.is_json and r.changes)
+    scene.assert_rotated(cli.rotate(expect=0))
+    assert fault.hits == 1
+    tokens = {
+        r.params["ClientRequestToken"] for r in aws.changes if r.operation == "PutSecretValue"
+    }
+    assert len(tokens) <= 1
+
+
+def test_a_write_that_is_refused_halfway_is_put_back(cli, aws, incident, store):
+    scene = incident([aws], [store])
+    refusal = {"status": 400, "code": "AccessDeniedException", "skip": 1}
+    aws.inject(None, "error", when=lambda r: r.is_json and r.changes, **refusal)
+    assert "AccessDenied" in cli.rotate("--privileges", "keep", expect=1).out
+    scene.assert_untouched()
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("check", ["true", "false"])
+def test_the_rotated_key_is_the_one_that_reaches_the_store(cli, aws, store, check):
+    old = aws.create(actions=["secretsmanager:*", "ssm:*"])
+    store.put(old)
+    login = {"access_key_id": {"env": "APP_ID"}, "secret_access_key": {"env": "APP_SECRET"}}
+    cli.env.update(APP_ID=old[ID], APP_SECRET=old[SECRET])
+    cli.configure([aws], [{**store.config(), **login, "check": [check]}])
+    cli.leak(old)
+    cli.rotate(*(["--revoke-first"] * (check == "true")), expect=int(check == "false"))
+    assert aws.works(store.get()) and aws.live_count(old) == 1
+    assert (store.get() == old) == (check == "false")
+
+
+def test_a_store_that_is_not_there_holds_the_revocation_back(cli, aws, store):
+    old = aws.create()
+    entry = store.config()
+    entry["secret" if "secret" in entry else "path"] += "-mistyped"
+    cli.deploy(old)
+    cli.configure([aws], [cli.dotenv(), entry])
+    cli.leak(old)
+    result = cli.rotate()
+    assert result.code != 0 and "us-east-1" in result.out + result.err
+    assert aws.works(old)
+
+
+def test_a_secret_that_another_service_manages_is_not_written(cli, aws, incident, secrets_manager):
+    scene = incident([aws], [secrets_manager])
+    owned = {"status": 200, "body": b'{"OwningService": "rds"}', "times": None}
+    aws.inject("DescribeSecret", "error", **owned)
+    assert "managed by rds" in cli.rotate().out
+    scene.assert_untouched()

@@ -1,0 +1,205 @@
+#include "core/util/util.h"
+#include "providers/aws/policy.h"
+#include "providers/aws/profiles.h"
+#include "providers/aws/wire.h"
+#include "providers/aws/xml.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+/* JSON with ' for ". */
+static json_t *parse(const char *text)
+{
+    CT_SCOPED char *copy = ct_strdup(text);
+    for (char *at = copy; (at = strchr(at, '\''));)
+        *at = '"';
+    json_t *value = json_loads(copy, 0, NULL);
+    assert_non_null(value);
+    return value;
+}
+
+static void assert_json(json_t *actual, const char *expected)
+{
+    json_auto_t *wanted = parse(expected);
+    assert_true(json_equal(actual, wanted));
+    json_decref(actual);
+}
+
+static json_t *xml(const char *text)
+{
+    return aws_xml_parse(text, strlen(text));
+}
+
+static void xml_becomes_json(void **state)
+{
+    (void)state;
+    assert_json(xml("<a xmlns='x'> <b>1 &amp; <![CDATA[<2>]]></b> <c><member>x</member>"
+                    "<member><d/></member></c></a>"),
+                "{'a': {'b': '1 & <2>', 'c': ['x', {'d': ''}]}}");
+    assert_null(xml(""));
+    assert_null(xml("<a><b>cut"));
+    assert_null(xml("<!DOCTYPE a [<!ENTITY e 'x'>]><a>&e;</a>"));
+}
+
+static void xml_is_bounded(void **state)
+{
+    (void)state;
+    CT_SCOPED_TEXT deep = {0};
+    CT_SCOPED_TEXT wide = {0};
+    for (int at = 0; at < 80; at++)
+        ct_text_puts(&deep, at < 40 ? "<a>" : "</a>");
+    ct_text_puts(&wide, "<a>");
+    for (int at = 0; at < 200000; at++)
+        ct_text_puts(&wide, "<b/>");
+    ct_text_puts(&wide, "</a>");
+    assert_null(xml(deep.data));
+    assert_null(xml(wide.data));
+}
+
+static void profiles_merge(void **state)
+{
+    (void)state;
+    const char *config = "\xef\xbb\xbf[default]\r\nRegion = a\r\ns3 =\r\n  region = b\r\n# c = d\n"
+                         "[sso-session x]\nk = v\n[profile \"a b\"] ; note\n  k: v=1\n  j = 2";
+    const char *credentials = "stray = 1\n[a b]\nj = 3\nno sign\n";
+    json_t *profiles = json_object();
+    aws_profiles_parse(profiles, config, strlen(config), true);
+    aws_profiles_parse(profiles, credentials, strlen(credentials), false);
+    assert_json(profiles, "{'default': {'region': 'a'}, 'a b': {'k': 'v=1', 'j': '3'}}");
+}
+
+static void commands_split(void **state)
+{
+    (void)state;
+    assert_json(aws_command_split(" \"/a b/c\" d\\ e '$f\\' \"\" g'h'"),
+                "['/a b/c', 'd e', '$f\\\\', '', 'gh']");
+    assert_null(aws_command_split("a 'b"));
+    assert_null(aws_command_split(" "));
+}
+
+static void assert_site(char *region, aws_api api, const char *url, const char *signed_for)
+{
+    const char *signing_region;
+    CT_SCOPED char *actual = aws_site_url(&(aws_site){.region = region}, api, &signing_region);
+    assert_string_equal(actual, url);
+    assert_string_equal(signing_region, signed_for);
+}
+
+static void regions_select_partitions(void **state)
+{
+    (void)state;
+    assert_site("eu-west-1", AWS_IAM, "https://iam.amazonaws.com/", "us-east-1");
+    assert_site("eu-west-1", AWS_STS, "https://sts.eu-west-1.amazonaws.com/", "eu-west-1");
+    assert_site("cn-northwest-1", AWS_IAM, "https://iam.cn-north-1.amazonaws.com.cn/",
+                "cn-north-1");
+    assert_site("cn-north-1", AWS_SSM, "https://ssm.cn-north-1.amazonaws.com.cn/", "cn-north-1");
+    assert_site("us-gov-east-1", AWS_IAM, "https://iam.us-gov.amazonaws.com/", "us-gov-west-1");
+}
+
+static void patterns_cover(void **state)
+{
+    (void)state;
+    assert_true(aws_pattern_covers("s3:*", "S3:Get*", true));
+    assert_true(aws_pattern_covers("a*b?d*", "axbbcd", false));
+    assert_false(aws_pattern_covers("s3:Get*", "s3:*", true));
+    assert_false(aws_pattern_covers("a?", "a*", false));
+    assert_false(aws_pattern_covers("a", "A", false));
+}
+
+static bool exceeds(const char *wanted, const char *held)
+{
+    json_auto_t *a = parse(wanted), *b = parse(held);
+    return aws_policy_excess(a, b);
+}
+
+static void wider_policies_are_seen(void **state)
+{
+    (void)state;
+    const char *get = "[{'Effect': 'Allow', 'Action': ['s3:Get*'], 'Resource': 'b/*'}]";
+    assert_false(exceeds(get, "[{'Effect': 'Allow', 'Action': 's3:*', 'Resource': '*'}]"));
+    assert_false(exceeds(get, "[{'Effect': 'Allow', 'NotAction': 'iam:*', 'Resource': '*'}]"));
+    assert_true(exceeds(get, "[{'Effect': 'Allow', 'NotAction': 's3:*Acl', 'Resource': '*'}]"));
+    assert_true(exceeds(get, "[{'Effect': 'Allow', 'Action': '*', 'NotResource': 'b/x'}]"));
+    assert_true(exceeds(get, "[{'Effect': 'Allow', 'Action': '*', 'Resource': 'b/x*'}]"));
+    assert_true(exceeds(get, "[{'Effect': 'Deny', 'Action': '*', 'Resource': '*'}]"));
+    assert_true(
+        exceeds(get, "[{'Effect': 'Allow', 'Action': '*', 'Resource': '*', 'Condition': {}}]"));
+    assert_true(exceeds("[{'Effect': 'Allow', 'NotAction': 's3:Put*', 'Resource': 'b/*'}]", get));
+}
+
+static void only_a_sure_denial_counts(void **state)
+{
+    (void)state;
+    json_auto_t *held =
+        parse("[{'Effect': 'Allow', 'Action': 'iam:*', 'Resource': ['u/a*', 'g/${aws:username}']},"
+              " {'Effect': 'Deny', 'Action': 'iam:Put*', 'Resource': '*'},"
+              " {'Effect': 'Deny', 'Action': '*', 'Resource': '*', 'Condition': {}}]");
+    assert_true(aws_policy_may_allow(held, "iam:GetUser", NULL));
+    assert_true(aws_policy_may_allow(held, "iam:GetUser", "g/anyone"));
+    assert_false(aws_policy_may_allow(held, "iam:GetUser", "u/b"));
+    assert_false(aws_policy_may_allow(held, "iam:PutUserPolicy", "u/a"));
+    assert_false(aws_policy_may_allow(held, "s3:GetObject", NULL));
+}
+
+static void limits_only_grow_and_fit_the_quota(void **state)
+{
+    (void)state;
+    json_auto_t *workload = aws_limits_document(NULL, CT_WORKLOAD);
+    json_auto_t *reads = aws_limits_document(workload, CT_READ_ONLY);
+    json_auto_t *again = aws_limits_document(reads, CT_WORKLOAD);
+    json_auto_t *sessions = aws_sessions_document(1800000000, AWS_DENY_BY_EXCLUSION);
+    assert_true(json_equal(reads, again));
+    assert_in_range(aws_policy_size(workload) + aws_policy_size(sessions), 1, 1400);
+    assert_in_range(aws_policy_size(reads) + aws_policy_size(sessions), 1, 1400);
+
+    /* Read-only replaces workload, so it may spare nothing that workload denies. */
+    json_auto_t *denies = aws_policy_statements(workload), *spares = aws_policy_statements(reads);
+    assert_int_equal(json_array_size(spares), 1);
+    size_t d, s;
+    json_t *denied, *spared;
+    json_array_foreach (json_object_get(json_array_get(denies, 0), "Action"), d, denied) {
+        json_array_foreach (json_object_get(json_array_get(spares, 0), "NotAction"), s, spared) {
+            const char *a = json_string_value(denied), *b = json_string_value(spared);
+            assert_false(aws_pattern_covers(a, b, true) || aws_pattern_covers(b, a, true));
+        }
+    }
+
+    json_auto_t *edited = parse("{'Statement': {'Effect': 'Deny', 'Action': 'a:b'}}");
+    json_auto_t *merged = aws_limits_document(edited, CT_WORKLOAD);
+    assert_int_equal(json_array_size(json_object_get(merged, "Statement")), 2);
+}
+
+static void cutoffs_are_read_only_from_whole_denies(void **state)
+{
+    (void)state;
+    json_auto_t *ours = aws_sessions_document(1800000000, AWS_DENY_BY_EXCLUSION);
+    json_auto_t *console =
+        parse("{'Statement': [{'Effect': 'Deny', 'Action': ['*'], 'Resource': ['*'], 'Condition':"
+              " {'DateLessThan': {'aws:TokenIssueTime': '2027-01-15T08:00:00.000Z'}}}]}");
+    assert_int_equal(aws_sessions_cutoff(ours), 1800000000);
+    assert_int_equal(aws_sessions_cutoff(console), 1800000000);
+    json_object_set_new(json_array_get(json_object_get(console, "Statement"), 0), "Action",
+                        json_string("s3:*"));
+    assert_int_equal(aws_sessions_cutoff(console), 0);
+    assert_int_equal(aws_sessions_cutoff(NULL), 0);
+}
+
+int main(void)
+{
+    ct_runtime_init();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(xml_becomes_json),
+        cmocka_unit_test(xml_is_bounded),
+        cmocka_unit_test(profiles_merge),
+        cmocka_unit_test(commands_split),
+        cmocka_unit_test(regions_select_partitions),
+        cmocka_unit_test(patterns_cover),
+        cmocka_unit_test(wider_policies_are_seen),
+        cmocka_unit_test(only_a_sure_denial_counts),
+        cmocka_unit_test(limits_only_grow_and_fit_the_quota),
+        cmocka_unit_test(cutoffs_are_read_only_from_whole_denies),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
