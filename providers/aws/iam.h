@@ -6,6 +6,9 @@
 
 #include <pthread.h>
 
+/* A user holds this many keys, active or not. */
+enum { AWS_KEY_SLOTS = 2 };
+
 /* What is learnt once and shared by all the rotations of a run. */
 typedef struct {
     pthread_mutex_t lock;

@@ -21,7 +21,7 @@ static bool account_in_id(const char *id, char account[static 16])
     uint64_t bits = 0;
     for (size_t at = 4; at < 14; at++)
         bits = bits << 5 | (uint64_t)(strchr(digits, id[at]) - digits);
-    snprintf(account, 16, "%012" PRIu64, bits >> 9 & 0xffffffffff);
+    (void)snprintf(account, 16, "%012" PRIu64, bits >> 9 & 0xffffffffff);
     return bits >> 49;
 }
 

@@ -16,7 +16,8 @@ static ct_status is_ours(ct_service *service, const json_t *asked, const json_t 
 {
     int64_t created_at;
     *ours = false;
-    if (!ct_time_parse(aws_field(key, "CreateDate"), &created_at) ||
+    if (aws_integer(asked, "unanswered") == 0 ||
+        !ct_time_parse(aws_field(key, "CreateDate"), &created_at) ||
         created_at < aws_integer(asked, "from") - CLOCK_SLACK_S ||
         created_at > aws_integer(asked, "until"))
         return CT_OK;
@@ -44,11 +45,21 @@ static json_t *keys_since(ct_service *service, const json_t *asked, const json_t
     return appeared;
 }
 
+static ct_status delete_orphan(ct_service *service, ct_rotation *rotation, json_t *asked,
+                               const char *id)
+{
+    if (aws_key_delete(service, aws_journal(rotation, "target"), id, &rotation->error))
+        return rotation->error.status;
+    aws_own_key_add(service, id);
+    json_object_set_new(asked, "unanswered", json_integer(aws_integer(asked, "unanswered") - 1));
+    ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete the key %s, whose secret was lost", id);
+    return CT_OK;
+}
+
 /* Deletes the key of a lost request, and reports any other that has appeared since. */
 static ct_status sweep(ct_service *service, ct_rotation *rotation, const json_t *appeared)
 {
-    const char *user = aws_journal(rotation, "target");
-    const json_t *asked = json_object_get(rotation->journal, "asked");
+    json_t *asked = json_object_get(rotation->journal, "asked");
     size_t at;
     json_t *key;
     json_array_foreach (appeared, at, key) {
@@ -56,16 +67,13 @@ static ct_status sweep(ct_service *service, ct_rotation *rotation, const json_t 
         bool ours = false;
         if (json_array_size(appeared) == 1 && is_ours(service, asked, key, &ours, &rotation->error))
             return rotation->error.status;
-        if (ours && aws_key_delete(service, user, id, &rotation->error))
+        if (ours && delete_orphan(service, rotation, asked, id))
             return rotation->error.status;
-        if (ours)
-            ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete the key %s, whose secret was lost",
-                             id);
-        else
+        if (!ours)
             ct_rotation_note(rotation, CT_NOTE_WAY_IN,
                              "the key %s appeared on %s during the rotation and may not be "
                              "credturn's, so it was left; find its maker in CloudTrail",
-                             id, user);
+                             id, aws_journal(rotation, "target"));
         json_array_append(json_object_get(asked, "known"), key);
     }
     return CT_OK;
@@ -87,13 +95,25 @@ static ct_status settle_keys(ct_service *service, ct_rotation *rotation, aws_rep
     return rotation->error.status;
 }
 
+/* A key that credturn has just deleted takes a moment to give up its slot. */
+static bool may_have_room_soon(ct_service *service, const ct_rotation *rotation, const json_t *keys)
+{
+    size_t at;
+    const json_t *key;
+    json_array_foreach (keys, at, key) {
+        const char *id = aws_field(key, "AccessKeyId");
+        if (strcmp(id, rotation->old.id) == 0 ? rotation->revoke_first
+                                              : aws_own_key_has(service, id))
+            return true;
+    }
+    return json_array_size(keys) < AWS_KEY_SLOTS;
+}
+
 static ct_status explain_full_user(ct_service *service, ct_rotation *rotation, const json_t *keys)
 {
     const char *user = aws_journal(rotation, "target");
     ct_error *error = &rotation->error;
-    /* A slot that was just freed takes a moment to count as free. */
-    bool freed_old = rotation->revoke_first && aws_keys_find(keys, rotation->old.id);
-    if (json_array_size(keys) < 2 || freed_old) {
+    if (may_have_room_soon(service, rotation, keys)) {
         error->status = CT_TRANSIENT;
         error->delay_ms = service->settle_ms / 2;
         return CT_TRANSIENT;
@@ -108,18 +128,22 @@ static ct_status create_key(ct_service *service, ct_rotation *rotation, const aw
 {
     ct_error *error = &rotation->error;
     json_auto_t *earlier = json_incref(json_object_get(rotation->journal, "asked"));
+    json_int_t from = earlier ? aws_integer(earlier, "from") : keys->date;
+    json_int_t until = keys->date + REQUEST_WINDOW_S;
+    json_int_t unanswered = aws_integer(earlier, "unanswered") + 1;
     json_object_set_new(rotation->journal, "asked",
-                        json_pack("{s:o, s:I, s:I}", "known", json_copy(keys->result), "from",
-                                  (json_int_t)(earlier ? aws_integer(earlier, "from") : keys->date),
-                                  "until", (json_int_t)(keys->date + REQUEST_WINDOW_S)));
+                        json_pack("{s:o, s:I, s:I, s:I}", "known", json_copy(keys->result), "from",
+                                  from, "until", until, "unanswered", unanswered));
     if (!ct_rotations_commit(&rotation, 1))
         return error->status;
 
     AWS_SCOPED_REPLY reply = {0};
     json_t *parameters = aws_entity_parameters(aws_user(aws_journal(rotation, "target")));
     if (aws_call(service->client, AWS_IAM, "CreateAccessKey", parameters, &reply, error)) {
-        if (error->status != CT_IN_DOUBT && !earlier)
+        if (error->status != CT_IN_DOUBT) {
             json_object_del(rotation->journal, "asked");
+            json_object_set(rotation->journal, "asked", earlier);
+        }
         return aws_reply_is(&reply, "LimitExceeded")
                    ? explain_full_user(service, rotation, keys->result)
                    : error->status;

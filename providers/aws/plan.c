@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Inspection is retried this often, and then done without: containment comes first. */
-enum { INSPECTION_TRIES = 3, KEY_SLOTS = 2 };
+enum { INSPECTION_TRIES = 3 };
 
 static const char *const key_actions[] = {"iam:ListAccessKeys", "iam:UpdateAccessKey",
                                           "iam:DeleteAccessKey", "iam:CreateAccessKey"};
@@ -72,7 +72,7 @@ static ct_status refuse_full_user(ct_rotation *rotation, const char *user, const
                    user, other);
 }
 
-/* A user holds two keys, active or not, and the one that did not leak is never touched. */
+/* The key that did not leak is never touched. */
 static ct_status plan_slot(ct_service *service, ct_rotation *rotation)
 {
     const char *target = aws_journal(rotation, "target");
@@ -85,13 +85,13 @@ static ct_status plan_slot(ct_service *service, ct_rotation *rotation)
             return rotation->error.status;
         keys = reply.result;
     }
-    if (json_array_size(keys) < KEY_SLOTS)
+    if (json_array_size(keys) < AWS_KEY_SLOTS)
         return CT_OK;
 
     const json_t *old = aws_keys_find(keys, rotation->old.id);
     const char *other =
         aws_field(json_array_get(keys, json_array_get(keys, 0) == old), "AccessKeyId");
-    if (!old || json_array_size(keys) > KEY_SLOTS)
+    if (!old || json_array_size(keys) > AWS_KEY_SLOTS)
         return refuse_full_user(rotation, target, other, "by other keys than this one");
     if (rotation->is_admin)
         return refuse_full_user(rotation, target, other, "and credturn itself signs in as it");

@@ -160,8 +160,8 @@ static void read_code(const json_t *fault, aws_reply *reply)
     const char *after_namespace = strrchr(code, '#');
     if (after_namespace)
         code = after_namespace + 1;
-    snprintf(reply->code, sizeof reply->code, "%.*s", (int)strspn(code, UPPER_AND_DIGITS LOWER),
-             code);
+    (void)snprintf(reply->code, sizeof reply->code, "%.*s",
+                   (int)strspn(code, UPPER_AND_DIGITS LOWER), code);
 }
 
 static bool is_throttling(const ct_http_reply *http, const aws_reply *reply)

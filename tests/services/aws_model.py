@@ -141,7 +141,7 @@ class Model:
             self.extra.setdefault(key_id, login)
 
     def add_login(self, arn: str, prefix: str) -> Login:
-        key = models.AccessKey(None, prefix, ACCOUNT)
+        key = models.AccessKey(None, prefix, ACCOUNT)  # type: ignore[abstract]
         login = self.extra[key.access_key_id] = Login(arn, key.access_key_id, key.secret_access_key)
         return login
 
