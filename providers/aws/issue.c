@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { REQUEST_WINDOW_S = CT_TIMEOUT_MS / 1000 + 2, CLOCK_SLACK_S = 1 };
+enum { REQUEST_WINDOW_S = CT_TIMEOUT_MS / 1000 + 2, CLOCK_SLACK_S = 1, CREATE_TRIES = 5 };
 
 static ct_status is_ours(ct_service *service, const json_t *asked, const json_t *key, bool *ours,
                          ct_error *error)
@@ -185,7 +185,13 @@ ct_status aws_issue(ct_service *service, ct_rotation *rotation)
         AWS_SCOPED_REPLY keys = {0};
         bool needs_user = successor && !json_object_get(rotation->journal, "asked");
         if ((needs_user && aws_successor_make(service, successor, &rotation->error)) ||
-            settle_keys(service, rotation, &keys) || create_key(service, rotation, &keys))
+            settle_keys(service, rotation, &keys))
+            return rotation->error.status;
+        /* The wait after a doubt renews the host's patience, so the tries are counted here. */
+        if (create_key(service, rotation, &keys) && json_object_get(rotation->journal, "asked") &&
+            !aws_has_tries_left(rotation, "creations", CREATE_TRIES))
+            rotation->error.status = CT_FAILED;
+        if (rotation->error.status)
             return rotation->error.status;
     }
     return apply_limits(service, rotation);
@@ -214,8 +220,8 @@ ct_status aws_verify(ct_service *service, ct_rotation *rotation)
     aws_own_key_add(service, rotation->fresh.id);
     aws_verdict verdict = aws_probe(service, &rotation->fresh, NULL, &reply, &rotation->error);
     if (verdict == AWS_NO_ANSWER ||
-        !ct_rotation_settle(rotation, verdict == AWS_ACCEPTED, service->settle_ms,
-                            "AWS does not accept the new key steadily"))
+        !aws_settle(service, rotation, "accepted", verdict == AWS_ACCEPTED,
+                    "AWS does not accept the new key steadily"))
         return rotation->error.status;
     const char *arn = aws_field(reply.result, "Arn");
     if (strcmp(aws_last_segment(arn), aws_journal(rotation, "target")) != 0)

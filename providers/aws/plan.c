@@ -125,13 +125,6 @@ static ct_status plan_replacement(ct_service *service, ct_rotation *rotation,
     return CT_OK;
 }
 
-static bool has_tries_left(ct_rotation *rotation)
-{
-    int64_t tries = aws_integer(rotation->journal, "inspections") + 1;
-    json_object_set_new(rotation->journal, "inspections", json_integer(tries));
-    return tries < INSPECTION_TRIES;
-}
-
 ct_status aws_plan(ct_service *service, ct_rotation *rotation)
 {
     ct_error *error = &rotation->error;
@@ -145,7 +138,8 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
 
     AWS_SCOPED_RIGHTS rights = {0};
     aws_rights_read(service, aws_user(user), &rights);
-    if (rights.gap.status == CT_TRANSIENT && has_tries_left(rotation)) {
+    if (rights.gap.status == CT_TRANSIENT &&
+        aws_has_tries_left(rotation, "inspections", INSPECTION_TRIES)) {
         *error = rights.gap;
         return error->status;
     }

@@ -25,6 +25,7 @@ ct_status aws_revoke(ct_service *service, ct_rotation *rotation)
         return error->status;
     aws_forgive(error);
     saw_alive(rotation, reply.date);
+    json_object_del(rotation->journal, "refused");
     return aws_sessions_deny(service, rotation, false);
 }
 
@@ -64,8 +65,8 @@ ct_status aws_prove(ct_service *service, ct_rotation *rotation)
         return rotation->error.status;
     if (verdict != AWS_UNKNOWN_KEY)
         saw_alive(rotation, reply.date);
-    if (!ct_rotation_settle(rotation, verdict == AWS_UNKNOWN_KEY, service->settle_ms,
-                            "AWS still accepts the old key after its deletion") ||
+    if (!aws_settle(service, rotation, "refused", verdict == AWS_UNKNOWN_KEY,
+                    "AWS still accepts the old key after its deletion") ||
         check_control(service, rotation) || check_unlisted(service, rotation) ||
         aws_sessions_deny(service, rotation, true))
         return rotation->error.status;

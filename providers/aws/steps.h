@@ -11,6 +11,7 @@
  *   alive_at     AWS's time when the old key was last known to work    from revoke and prove
  *   denied       the cutoff now on the user and the listed roles       from revoke and prove
  *   remaining    the user's keys after the proof                       from prove
+ * and the marks of aws_settle and aws_has_tries_left.
  * The memory holds `user` and `holder`, the owners of the old and the new key; and, where credturn
  * made the holder, `origin`: the user from which it descends. */
 #ifndef AWS_STEPS_H
@@ -49,6 +50,13 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
  * is noted as a way in. With `confirm`, reads the policies back. */
 ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm);
 void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
+
+/* ct_rotation_settle, which holds under `name` in the journal for as long as answers agree. So a
+ * fault in what follows is retried without the whole wait again. */
+bool aws_settle(ct_service *service, ct_rotation *rotation, const char *name, bool agrees,
+                const char *otherwise);
+/* Counts one more try under `name` in the journal. False at the `limit`th. */
+bool aws_has_tries_left(ct_rotation *rotation, const char *name, int64_t limit);
 
 static inline const char *aws_journal(const ct_rotation *rotation, const char *name)
 {

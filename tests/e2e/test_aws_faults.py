@@ -32,6 +32,13 @@ def test_a_create_in_doubt_leaves_exactly_one_new_key(aws_app, aws, fault):
     assert list(aws.keys(old)) == [aws_app.key[ID]]
 
 
+def test_a_create_that_never_answers_gives_up_and_leaves_no_key(aws_app, aws):
+    old = aws_app.leak()
+    aws.inject("CreateAccessKey", "lose_reply", times=None)
+    assert aws_app.rotate(expect=1)["old_live"] is True
+    aws_app.assert_untouched(old)
+
+
 @pytest.mark.parametrize("fault", ["lose_reply", "throttle"])
 def test_every_change_survives_one_fault(aws_app, aws, fault):
     old = aws_app.leak()
