@@ -81,10 +81,11 @@ static bool any_covers(const json_t *element, const char *wanted, bool ignore_ca
 /* False only if no text matches both: their fixed beginnings differ. */
 static bool may_overlap(const char *a, const char *b, bool ignore_case)
 {
-    if (!strpbrk(a, "*?$"))
-        return aws_pattern_covers(b, a, ignore_case) || strchr(b, '$');
-    if (!strpbrk(b, "*?$"))
-        return aws_pattern_covers(a, b, ignore_case) || strchr(a, '$');
+    bool has_variable = strchr(a, '$') || strchr(b, '$');
+    if (!has_variable && !strpbrk(a, "*?"))
+        return aws_pattern_covers(b, a, ignore_case);
+    if (!has_variable && !strpbrk(b, "*?"))
+        return aws_pattern_covers(a, b, ignore_case);
     for (; !strchr("*?$", *a) && !strchr("*?$", *b); a++, b++)
         if (!same_letter(*a, *b, ignore_case))
             return false;
