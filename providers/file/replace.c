@@ -172,7 +172,7 @@ static ct_status take_back(const char *path, int directory, const ct_text *writt
     SCOPED_PLACE place;
     if (file_place_open(&place, path, &second) != CT_OK ||
         swap(&place, written, original, &second) != CT_OK) {
-        error->status = CT_IN_DOUBT;
+        /* Not CT_IN_DOUBT: the host settles that by reading, which would show the cache. */
         return ct_hint(error, "the new content is in place but may not be on disk: check the disk");
     }
     return fsync(directory) == 0 ? CT_FAILED : ct_hint(error, "check the disk");

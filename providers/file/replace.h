@@ -8,7 +8,8 @@
 ct_status file_check_replaceable(const char *path, ct_error *error);
 
 /* CT_CONFLICT unless the file still holds `before`. At every instant the path gives all of the
- * old content or all of the new. After any failure but CT_IN_DOUBT, it is not the new. */
+ * old content or all of the new. A failure leaves the old, unless the disk fails for good
+ * after the rename. */
 ct_status file_replace(const char *path, const ct_text *before, const ct_text *after,
                        ct_error *error);
 

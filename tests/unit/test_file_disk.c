@@ -131,11 +131,11 @@ static void a_failed_call_changes_nothing(void **state)
     }
 }
 
-static void a_disk_that_dies_after_the_rename_is_in_doubt(void **state)
+static void a_disk_that_dies_after_the_rename_is_a_failure(void **state)
 {
     (void)state;
     put("env", OLD);
-    assert_int_equal(rotate("env", strlen(CALLS), SIZE_MAX, NULL).status, CT_IN_DOUBT);
+    assert_int_equal(rotate("env", strlen(CALLS), SIZE_MAX, NULL).status, CT_FAILED);
     assert_holds("env", NEW);
     assert_int_equal(files_here(), 1);
 }
@@ -340,7 +340,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_FOLDER(the_file_is_flushed_before_the_rename_and_the_folder_after),
         IN_FOLDER(a_failed_call_changes_nothing),
-        IN_FOLDER(a_disk_that_dies_after_the_rename_is_in_doubt),
+        IN_FOLDER(a_disk_that_dies_after_the_rename_is_a_failure),
         IN_FOLDER(it_works_without_anonymous_files),
         IN_FOLDER(a_kill_leaves_a_whole_file_and_the_next_write_tidies_up),
         IN_FOLDER(an_edit_made_while_we_write_is_kept),
