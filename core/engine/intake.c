@@ -37,7 +37,7 @@ static ct_status check_stores(ct_run *run, ct_error *error)
         if (store->error.status == CT_INVALID && request->task != CT_TASK_REVOKE &&
             !ct_site_store_declared(store)) {
             *error = store->error;
-            return CT_INVALID;
+            return ct_wrap(error, "cannot read %s", store->info.name);
         }
         if (request->reports.count)
             ct_run_warn(run, "cannot read %s: %s", store->info.name, store->error.message);
