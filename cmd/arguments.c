@@ -263,7 +263,8 @@ const json_t *cmd_operands(const cmd_arguments *arguments)
     return arguments->operands;
 }
 
-ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_error *error)
+static ct_status load_config(const cmd_arguments *arguments, bool no_file, ct_config **config,
+                             ct_error *error)
 {
     ct_config_options options = {
         .path = cmd_value(arguments, "config"),
@@ -271,8 +272,9 @@ ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_erro
         .store_paths = cmd_values(arguments, "store"),
         .reload = cmd_value(arguments, "reload"),
         .check = cmd_value(arguments, "check"),
+        .no_file = no_file,
     };
-    if (check_file_name(options.path, "configuration", error))
+    if (!no_file && check_file_name(options.path, "configuration", error))
         return CT_INVALID;
     for (size_t i = 0; i < json_array_size(options.store_paths); i++) {
         const char *path = json_string_value(json_array_get(options.store_paths, i));
@@ -280,4 +282,15 @@ ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_erro
             return CT_INVALID;
     }
     return ct_config_load(&options, config, error);
+}
+
+ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_error *error)
+{
+    return load_config(arguments, false, config, error);
+}
+
+ct_status cmd_config_without_file(const cmd_arguments *arguments, ct_config **config,
+                                  ct_error *error)
+{
+    return load_config(arguments, true, config, error);
 }

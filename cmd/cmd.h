@@ -36,6 +36,9 @@ const json_t *cmd_operands(const cmd_arguments *arguments); /* array; includes a
 
 /* Loads the configuration that the common options select. */
 ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_error *error);
+/* The same, as if no file existed. */
+ct_status cmd_config_without_file(const cmd_arguments *arguments, ct_config **config,
+                                  ct_error *error);
 
 /* Prints the error and its hint on standard error (and as JSON on standard output under --json),
  * and returns its exit code: 2 for CT_INVALID, else 1. */

@@ -21,6 +21,8 @@
     X(log_verify) \
     X(evidence) \
     X(state_move) \
+    X(init) \
+    X(doctor) \
     X(help)
 // clang-format on
 

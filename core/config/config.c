@@ -104,7 +104,7 @@ static json_t *section(const json_t *settings, const char *name)
 ct_status ct_config_load(const ct_config_options *options, ct_config **config, ct_error *error)
 {
     CT_SCOPED_CONFIG made = ct_alloc(1, sizeof *made);
-    if (find_file(options->path, &made->path, error))
+    if (!options->no_file && find_file(options->path, &made->path, error))
         return CT_INVALID;
     ct_debug("configuration: %s", made->path ? made->path : "no file, so the environment");
     json_auto_t *settings = made->path ? read_file(made->path, error) : read_environment();

@@ -174,8 +174,10 @@ static void forget(open_node *open)
     ct_map_drop(&open->keys);
 }
 
-static ct_status end(builder *b)
+static ct_status end(builder *b, size_t line)
 {
+    if (b->depth == 0)
+        return refuse(b, line, "this ends nothing that was begun");
     open_node *top = &b->open[--b->depth];
     ct_status status = merge(b, top);
     if (!status)
@@ -200,7 +202,7 @@ static ct_status take_event(builder *b, const yaml_event_t *event)
         return begin(b, CT_NODE_MAP, event->data.mapping_start.anchor, line);
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
-        return end(b);
+        return end(b, line);
     default:
         return CT_OK;
     }

@@ -18,22 +18,28 @@ static ct_status restart(const ct_site_store *store, const char *token, bool *be
     }
 }
 
-static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook, bool rollback,
-                     ct_error *error)
+ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *run_id,
+                      const char *action, ct_error *error)
 {
-    const json_t *argv = json_object_get(store->settings, hook);
-    if (!json_is_array(argv))
-        return true;
-    ct_run_progress(run, "%s: %s", store->info.name, hook);
     json_auto_t *context =
         json_pack("{s:o,s:s,s:s}", "CREDTURN_STORE", ct_json_text(store->info.name), "CREDTURN_RUN",
-                  ct_state_run(run->state), "CREDTURN_ACTION", rollback ? "rollback" : "deliver");
-    ct_command command = {.argv = argv,
+                  run_id, "CREDTURN_ACTION", action);
+    ct_command command = {.argv = json_object_get(store->settings, hook),
                           .pass_env = json_object_get(store->settings, "pass_env"),
                           .set_env = context,
                           .timeout_ms =
                               ct_setting_integer(store->settings, "hook_timeout", HOOK_TIMEOUT_MS)};
-    if (ct_command_run(&command, error) == CT_OK)
+    return ct_command_run(&command, error);
+}
+
+static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook, bool rollback,
+                     ct_error *error)
+{
+    if (!json_is_array(json_object_get(store->settings, hook)))
+        return true;
+    ct_run_progress(run, "%s: %s", store->info.name, hook);
+    const char *action = rollback ? "rollback" : "deliver";
+    if (ct_hook_run(store, hook, ct_state_run(run->state), action, error) == CT_OK)
         return true;
     ct_wrap(error, "the %s hook of %s failed", hook, store->info.name);
     return false;

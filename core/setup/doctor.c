@@ -1,0 +1,283 @@
+#include "core/setup/doctor.h"
+
+#include "core/config/paths.h"
+#include "core/discover/discover.h"
+#include "core/engine/hooks.h"
+#include "core/setup/programs.h"
+#include "core/state/trail.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Signed requests are refused at five minutes. */
+enum { SKEW_WARNING_S = 30, SKEW_FAILURE_S = 300, RETRIES = 2 };
+
+typedef struct {
+    const ct_doctor_request *request;
+    ct_site site;
+    json_t *checks;
+    const char *check, *subject; /* what is being looked at */
+    const char *clock_source;    /* the service that our clock is furthest from, or NULL */
+    int64_t skew;                /* seconds that we are ahead of it */
+} doctor;
+
+static void look_at(doctor *d, const char *check, const char *subject)
+{
+    d->check = check;
+    d->subject = subject;
+    CT_SCOPED char *line = ct_format("checking %s", subject);
+    d->request->progress(line);
+}
+
+CT_PRINTF(4, 5)
+static void report(const doctor *d, const char *status, const char *fix, const char *format, ...)
+{
+    CT_SCOPED_TEXT detail = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    ct_text_vprintf(&detail, format, arguments);
+    va_end(arguments);
+    json_array_append_new(d->checks, json_pack("{ss so ss so so}", "check", d->check, "subject",
+                                               ct_json_text(d->subject), "status", status, "detail",
+                                               ct_json_text(ct_text_string(&detail)), "fix",
+                                               ct_json_text(fix)));
+}
+
+static void report_error(const doctor *d, const ct_error *error, const char *usual_fix)
+{
+    const char *fix = ct_is_passing(error->status)
+                          ? "check that it is running, and that this machine can reach its address"
+                          : usual_fix;
+    report(d, "failed", *error->hint ? error->hint : fix, "%s", error->message);
+}
+
+static void check_configuration(doctor *d)
+{
+    const ct_config *config = d->request->config;
+    look_at(d, "configuration", config->path ? config->path : "the environment");
+    if (!d->site.services.count)
+        report(d, "failed",
+               config->path ? "add one under providers; see credturn.yaml(5)"
+                            : "run: credturn init REPORT --store PATH",
+               "there is no provider, so nothing can be rotated");
+    else if (!d->site.stores.count)
+        report(d, "warning", "add one under stores, or give --store PATH",
+               "there is no store, so a replacement has nowhere to go");
+    else
+        report(d, "ok", NULL, "valid");
+}
+
+static void note_clock(doctor *d, int64_t asked, int64_t theirs)
+{
+    int64_t answered = ct_now();
+    int64_t skew = 0;
+    if (theirs < asked)
+        skew = asked - theirs;
+    else if (theirs > answered)
+        skew = answered - theirs;
+    if (!d->clock_source || imaxabs(skew) > imaxabs(d->skew)) {
+        d->clock_source = d->subject;
+        d->skew = skew;
+    }
+}
+
+static void check_service(doctor *d, const ct_site_service *each)
+{
+    const ct_provider *provider = each->provider;
+    const char *fix = provider->setup ? provider->setup : "check this provider's settings";
+    look_at(d, "provider", each->name);
+    if (!each->service) {
+        report_error(d, &each->error, fix);
+        return;
+    }
+    if (d->request->offline || !provider->examine) {
+        report(d, "ok", NULL, "its settings are valid; it was not contacted");
+        return;
+    }
+    for (unsigned failures = 0;; failures++) {
+        CT_SCOPED_TEXT summary = {0};
+        ct_error error = {0};
+        int64_t asked = ct_now();
+        int64_t clock = 0;
+        ct_status status = provider->examine(each->service, &summary, &clock, &error);
+        if (clock)
+            note_clock(d, asked, clock);
+        if (status == CT_OK) {
+            report(d, "ok", NULL, "%s", ct_text_string(&summary));
+            return;
+        }
+        if (!ct_is_passing(status) || failures == RETRIES || ct_now() - asked > 2 ||
+            error.delay_ms > CT_TIMEOUT_MS) {
+            report_error(d, &error, fix);
+            return;
+        }
+        ct_sleep_ms(ct_backoff_ms(failures, &error));
+    }
+}
+
+static void check_clock(doctor *d)
+{
+    if (!d->clock_source)
+        return;
+    look_at(d, "clock", "this machine");
+    intmax_t seconds = imaxabs(d->skew);
+    if (seconds <= SKEW_WARNING_S)
+        report(d, "ok", NULL, "agrees with the services");
+    else
+        report(d, seconds < SKEW_FAILURE_S ? "warning" : "failed",
+               "set the time by the network, as with: timedatectl set-ntp true", "%jd s %s %s",
+               seconds, d->skew > 0 ? "ahead of" : "behind", d->clock_source);
+}
+
+static void report_holdings(doctor *d, const ct_site_store *store)
+{
+    ct_survey *survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
+    CT_SCOPED_LIST surveys = {0};
+    ct_list_add(&surveys, survey);
+    ct_discovery found = {0};
+    ct_discover(&surveys, &(ct_list){0}, &found);
+    size_t served = 0;
+    CT_EACH (const ct_credential, each, &found.credentials)
+        served += each->service && !each->other_reading_of;
+    report(d, "ok", NULL, "can be read and written; credturn can rotate %zu credential%s in it",
+           served, served == 1 ? "" : "s");
+    CT_EACH (const ct_credential, each, &found.credentials) {
+        if (!each->provider || each->service || each->other_reading_of)
+            continue;
+        CT_SCOPED char *fix =
+            ct_format("add a provider of type %s that serves it", each->provider->name);
+        report(d, "warning", fix, "no working provider matches %s",
+               json_string_value(json_array_get(each->variables, 0)));
+    }
+    ct_discovery_drop(&found);
+    ct_survey_drop(&survey);
+}
+
+static void check_store(doctor *d, ct_site_store *store)
+{
+    ct_error error = {0};
+    look_at(d, "store", store->info.name);
+    if (!store->store)
+        report_error(d, &store->error, "correct this store's settings");
+    else if (d->request->offline)
+        report(d, "ok", NULL, "its settings are valid; it was not read");
+    else if (ct_site_store_read(store, RETRIES))
+        report_error(d, &store->error, "check that it exists, and that this user may read it");
+    else if (store->type->prepare &&
+             store->type->prepare(store->store, &store->snapshot, NULL, 0, &error))
+        report_error(d, &error, "run credturn as a user who may write to it");
+    else if (store->info.write_only)
+        report(d, "ok", NULL, "write-only, so it cannot be tried");
+    else
+        report_holdings(d, store);
+}
+
+static void check_hook(doctor *d, const ct_site_store *store, const char *hook)
+{
+    const json_t *argv = json_object_get(store->settings, hook);
+    if (!json_is_array(argv) || d->request->offline)
+        return;
+    look_at(d, "hook", store->info.name);
+    bool runs = d->request->run_checks && strcmp(hook, "check") == 0;
+    ct_error error = {0};
+    if (ct_program_examine(argv, &error) ||
+        (runs && ct_hook_run(store, hook, "", "doctor", &error))) {
+        ct_wrap(&error, "%s", hook);
+        report_error(d, &error, "mend the application or the hook: every rotation would be undone");
+    } else {
+        report(d, "ok", NULL, "%s: %s", hook, runs ? "passes" : "can be started; it was not run");
+    }
+}
+
+static void check_hooks(doctor *d, const ct_site_store *store)
+{
+    if (store->store && !ct_site_store_reloads(store)) {
+        look_at(d, "hook", store->info.name);
+        report(d, "warning",
+               "set reload to a command, or to none if the application reads changes by itself",
+               "no reload: a running application keeps the old values, and a schedule needs grace");
+    }
+    check_hook(d, store, "reload");
+    check_hook(d, store, "check");
+    /* Reading tried only the commands that read. */
+    for (const ct_setting *key = store->type->settings; key && key->name; key++) {
+        if (key->type == CT_SETTING_COMMAND)
+            check_hook(d, store, key->name);
+    }
+}
+
+static bool can_write_or_create(const char *folder)
+{
+    CT_SCOPED char *existing = ct_strdup(folder);
+    while (access(existing, F_OK) != 0 && strcmp(existing, "/") != 0) {
+        char *parent = ct_path_folder(existing);
+        ct_free(existing);
+        existing = parent;
+    }
+    return access(existing, W_OK | X_OK) == 0;
+}
+
+static void check_state(doctor *d)
+{
+    const char *folder = d->request->config->state_directory;
+    look_at(d, "state", folder ? folder : "PostgreSQL");
+    CT_SCOPED_STATE state = NULL;
+    json_auto_t *rotations = NULL;
+    ct_verdict verdict = {0};
+    ct_error error = {0};
+    if (ct_state_open(d->request->config, CT_STATE_READ, &state, &error) ||
+        (!ct_state_is_new(state) &&
+         (ct_trail_verify(state, &(ct_trail_check){0}, &verdict, &error) ||
+          ct_verdict_require(&verdict, &error) || ct_state_rotations(state, &rotations, &error))))
+        report_error(d, &error, "check state and state_key in the configuration");
+    else if (folder && !can_write_or_create(folder))
+        report(d, "failed", "run credturn as its owner, or set state to another folder",
+               "this user cannot write there");
+    else if (json_array_size(rotations))
+        report(d, "warning", "see credturn status, then run: credturn resume",
+               "unfinished rotations: %zu", json_array_size(rotations));
+    else if (ct_state_is_new(state))
+        report(d, "ok", NULL, "none yet; the first rotation creates it");
+    else
+        report(d, "ok", NULL, "the audit trail of %" PRId64 " records is intact", verdict.records);
+}
+
+static void check_webhooks(doctor *d)
+{
+    const json_t *webhooks = d->request->config->notify;
+    for (size_t i = 0; i < json_array_size(webhooks); i++) {
+        CT_SCOPED char *name = ct_format("webhook %zu", i + 1);
+        look_at(d, "notify", name);
+        CT_SCOPED_SECRET url = NULL;
+        ct_error error = {0};
+        if (ct_secret_resolve(json_object_get(json_array_get(webhooks, i), "url"), &url, &error))
+            report_error(d, &error, "make its url available to credturn");
+        else if (ct_url_check(ct_secret_expose(url), &error))
+            report(d, "failed", "give it an https:// URL with no user name",
+                   "its URL is not valid");
+        else
+            report(d, "ok", NULL, "its URL is valid; nothing was posted");
+    }
+}
+
+json_t *ct_doctor(const ct_doctor_request *request)
+{
+    doctor d = {.request = request, .checks = json_array()};
+    ct_site_open(&d.site, request->config);
+    check_configuration(&d);
+    CT_EACH (const ct_site_service, service, &d.site.services)
+        check_service(&d, service);
+    check_clock(&d);
+    CT_EACH (ct_site_store, store, &d.site.stores) {
+        check_store(&d, store);
+        check_hooks(&d, store);
+    }
+    if (!request->offline) {
+        check_state(&d);
+        check_webhooks(&d);
+    }
+    request->progress(NULL);
+    ct_site_close(&d.site);
+    return d.checks;
+}

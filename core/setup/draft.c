@@ -1,0 +1,199 @@
+#include "core/setup/draft.h"
+
+#include "core/config/paths.h"
+#include "core/config/reader.h"
+#include "core/discover/discover.h"
+#include "core/report/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NAMES_SHOWN = 4 };
+
+/* Adds to `seen`, an object from a provider's name to a few variables that hold its credentials. */
+static void look_for_providers(const ct_site *site, const ct_variables *variables, json_t *seen)
+{
+    ct_survey *survey = ct_survey_new(site, variables, NULL);
+    CT_SCOPED_LIST surveys = {0};
+    ct_list_add(&surveys, survey);
+    ct_discovery found = {0};
+    ct_discover(&surveys, &(ct_list){0}, &found);
+    CT_EACH (const ct_credential, each, &found.credentials) {
+        if (!each->provider)
+            continue;
+        if (!json_object_get(seen, each->provider->name))
+            json_object_set_new(seen, each->provider->name, json_array());
+        json_t *names = json_object_get(seen, each->provider->name);
+        const char *name = json_string_value(json_array_get(each->variables, 0));
+        if (name && json_array_size(names) < NAMES_SHOWN)
+            ct_json_add_once(names, name);
+    }
+    ct_discovery_drop(&found);
+    ct_survey_drop(&survey);
+}
+
+static ct_status look_around(const ct_config *config, const ct_list *reports, json_t *seen,
+                             ct_error *error)
+{
+    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_LIST stored = {0};
+    ct_site_open(&site, config);
+    CT_EACH (ct_site_store, store, &site.stores) {
+        if (ct_site_store_read(store, 0)) {
+            *error = store->error;
+            return error->status = CT_INVALID;
+        }
+        ct_list_add(&stored, store->snapshot.variables);
+        look_for_providers(&site, store->snapshot.variables, seen);
+    }
+    CT_EACH (ct_report, report, reports) {
+        ct_report_resolve(report, &stored);
+        CT_EACH (const ct_variables, variables, &report->environments)
+            look_for_providers(&site, variables, seen);
+    }
+    return CT_OK;
+}
+
+static json_t *given_by_environment(const ct_config *config, const ct_provider *provider)
+{
+    for (size_t i = 0; i < json_array_size(config->providers); i++) {
+        json_t *settings = json_array_get(config->providers, i);
+        if (strcmp(ct_json_string(settings, "type"), provider->name) == 0)
+            return json_copy(settings);
+    }
+    return NULL;
+}
+
+static json_t *usual_settings(const ct_provider *provider)
+{
+    json_t *settings = json_pack("{ss}", "type", provider->name);
+    const char *variable = provider->admin_variables ? provider->admin_variables[0] : NULL;
+    for (const ct_setting *key = provider->settings; variable && key && key->name; key++) {
+        if (key->type == CT_SETTING_SECRET && strcmp(key->name, "admin") == 0)
+            json_object_set_new(settings, key->name, json_pack("{ss}", "env", variable));
+    }
+    return settings;
+}
+
+static bool has_admin_variable(const ct_provider *provider)
+{
+    for (const char *const *name = provider->admin_variables; name && *name; name++) {
+        if (ct_getenv(*name))
+            return true;
+    }
+    return false;
+}
+
+static json_t *choose_providers(const ct_config *config, const json_t *seen, ct_draft *draft)
+{
+    json_t *entries = json_array();
+    for (size_t i = 0; ct_provider_at(i); i++) {
+        const ct_provider *provider = ct_provider_at(i);
+        json_t *variables = json_object_get(seen, provider->name);
+        json_t *settings = given_by_environment(config, provider);
+        bool listed = variables || (settings && has_admin_variable(provider));
+        if (listed)
+            ct_json_add_once(draft->providers, provider->name);
+        if (listed && !settings && provider->setup)
+            ct_json_add_once(draft->next, provider->setup);
+        json_array_append_new(entries, json_pack("{so sO? sb}", "settings",
+                                                 settings ? settings : usual_settings(provider),
+                                                 "variables", variables, "listed", listed));
+    }
+    return entries;
+}
+
+static void advise(const ct_config *config, ct_draft *draft)
+{
+    if (!json_array_size(draft->providers))
+        ct_json_add_once(draft->next, "in the file, take the # off the providers that you use");
+    if (!json_array_size(config->stores))
+        ct_json_add_once(draft->next,
+                         "in the file, list under stores where the application reads its secrets");
+    else if (!json_object_get(json_array_get(config->stores, 0), "reload"))
+        ct_json_add_once(draft->next,
+                         "in the file, set reload to the command that restarts the application");
+}
+
+/* The environment may have given a setting that a file may not hold, such as a password in a URL.
+ */
+static ct_status proofread(const ct_draft *draft, ct_error *error)
+{
+    json_auto_t *secret_variables = json_array();
+    ct_reader reader = {"the new configuration", "/", NULL, secret_variables, error};
+    json_auto_t *settings = ct_read_config(&reader, draft->text.data, draft->text.size);
+    return settings ? CT_OK : CT_INVALID;
+}
+
+ct_status ct_draft_make(const ct_config *config, const ct_list *reports, ct_draft *draft,
+                        ct_error *error)
+{
+    *draft = (ct_draft){.providers = json_array(), .next = json_array()};
+    json_auto_t *seen = json_object();
+    if (look_around(config, reports, seen, error))
+        return CT_INVALID;
+    json_auto_t *providers = choose_providers(config, seen, draft);
+    advise(config, draft);
+    ct_draft_write(&draft->text, config, providers);
+    return proofread(draft, error);
+}
+
+static ct_status cannot_create(const char *path, ct_error *error)
+{
+    ct_fail(error, CT_INVALID, "cannot create %s: %s", path, strerror(errno));
+    return ct_hint(error, "choose another place with --config FILE");
+}
+
+/* No folder is made inside one that credturn would refuse to read from. */
+static ct_status make_folder(const char *folder, ct_error *error)
+{
+    if (access(folder, F_OK) == 0 || strcmp(folder, "/") == 0)
+        return ct_path_check_trusted(folder, error);
+    CT_SCOPED char *parent = ct_path_folder(folder);
+    if (make_folder(parent, error))
+        return CT_INVALID;
+    return mkdir(folder, 0755) == 0 || errno == EEXIST ? CT_OK : cannot_create(folder, error);
+}
+
+static bool write_all(int file, const ct_text *text)
+{
+    for (size_t done = 0; done < text->size;) {
+        ssize_t written = write(file, text->data + done, text->size - done);
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return fsync(file) == 0;
+}
+
+ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_error *error)
+{
+    CT_SCOPED char *folder = ct_path_folder(absolute_path);
+    if (make_folder(folder, error))
+        return CT_INVALID;
+    int file = open(absolute_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (file < 0 && errno == EEXIST) {
+        ct_fail(error, CT_INVALID, "%s already exists, and init overwrites nothing", absolute_path);
+        return ct_hint(error, "edit it, or see what a new one would hold with --print");
+    }
+    if (file < 0)
+        return cannot_create(absolute_path, error);
+    int cause = write_all(file, &draft->text) ? 0 : errno;
+    if (close(file) != 0 && !cause)
+        cause = errno;
+    if (!cause)
+        return CT_OK;
+    unlink(absolute_path);
+    return ct_fail(error, CT_FAILED, "cannot write %s: %s", absolute_path, strerror(cause));
+}
+
+void ct_draft_drop(ct_draft *draft)
+{
+    ct_text_drop(&draft->text);
+    json_decref(draft->providers);
+    json_decref(draft->next);
+    *draft = (ct_draft){0};
+}

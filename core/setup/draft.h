@@ -1,0 +1,27 @@
+/* A first configuration, for `init`. Nothing from a report goes into it but variables' names, in
+ * comments: a report only decides which providers are listed. */
+#ifndef CORE_SETUP_DRAFT_H
+#define CORE_SETUP_DRAFT_H
+
+#include "core/config/config.h"
+#include "core/util/util.h"
+
+typedef struct {
+    ct_text text;
+    json_t *providers; /* the types that it lists */
+    json_t *next;      /* what a person still has to do, as sentences */
+} ct_draft;
+
+/* `config` holds what the environment and the command line give; `reports` is a list of
+ * ct_report, not yet resolved. Drop the draft even after a failure. */
+ct_status ct_draft_make(const ct_config *config, const ct_list *reports, ct_draft *draft,
+                        ct_error *error);
+/* Creates the file and its folders. One that exists is CT_INVALID, and is left alone. */
+ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_error *error);
+void ct_draft_drop(ct_draft *draft);
+#define CT_SCOPED_DRAFT __attribute__((cleanup(ct_draft_drop))) ct_draft
+
+/* From draft_text.c. `providers` is [{settings, variables, listed}], one for each type. */
+void ct_draft_write(ct_text *text, const ct_config *config, const json_t *providers);
+
+#endif

@@ -1,0 +1,9 @@
+#ifndef CORE_SETUP_PROGRAMS_H
+#define CORE_SETUP_PROGRAMS_H
+
+#include <credturn/base.h>
+
+/* Whether a command could be started, found out without starting it. */
+ct_status ct_program_examine(const json_t *argv, ct_error *error);
+
+#endif
