@@ -6,7 +6,7 @@ PYTHON_TYPED = $(sort $(shell find $(SOURCE_FOLDERS) $(wildcard .ci) -name '*.py
 	-not -path 'tests/e2e/*' -not -path '*/seeds/*'))
 SHELL_FILES = $(sort $(shell grep -rlE '^.(!.*[/ ](ba)?sh$$| shellcheck shell=)' \
 	--exclude='*.py' --exclude='*.[ch]' --exclude='*.md' --exclude='*.y*ml' --exclude-dir=seeds \
-	--exclude-dir=__pycache__ $(wildcard .ci configs scripts) $(SOURCE_FOLDERS)))
+	--exclude-dir=__pycache__ $(wildcard .ci configs packaging scripts) --exclude-dir=templates $(SOURCE_FOLDERS)))
 TIDY ?= $(filter %.c,$(C_FILES))
 HEADERS := $(wildcard include/*/*.h cmd/*.h core/*/*.h providers/*/*.h tools/*.h)
 
