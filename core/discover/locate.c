@@ -141,6 +141,8 @@ static void add_needles(sweep *all, ct_search *search)
 
 static bool is_taken(const ct_search *search, const ct_variable *variable)
 {
+    if (search->count && (variable->flags & CT_VARIABLE_REFERENCED))
+        return true; /* a source changes with the value that expands to it */
     for (size_t i = 0; i < search->count; i++)
         if (search->places[i].variable == variable)
             return true;

@@ -277,7 +277,8 @@ json_t *ct_run_describe(ct_run *run, bool release_jobs)
     int exit_code = json_array_size(run->errors) ? EXIT_FAILED : EXIT_DONE;
     json_t *credentials = json_array();
     CT_EACH (ct_job, job, &run->jobs) {
-        if (job->outcome != CT_OMITTED) {
+        bool shown = job->outcome != CT_CURRENT || run->request->task == CT_TASK_STATUS;
+        if (shown && job->outcome != CT_OMITTED) {
             json_array_append_new(credentials, ct_job_describe(job));
             exit_code = worse(exit_code, ct_job_exit_code(job));
         }

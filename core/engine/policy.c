@@ -32,9 +32,8 @@ static void apply_rule(ct_job *job)
 
 ct_age ct_job_age(const ct_job *job)
 {
-    int64_t created_at = ct_job_known(job, "created_at");
-    if (!created_at)
-        created_at = job->rotation.created_at;
+    bool issued_here = json_object_get(job->document, "replaces");
+    int64_t created_at = issued_here ? ct_job_known(job, "created_at") : job->rotation.created_at;
     if (!created_at)
         return (ct_age){0};
     int64_t limit_at = created_at + job->max_age_ms / 1000;
@@ -109,8 +108,10 @@ void ct_policy_before_identify(ct_job *job)
     } else if (request->task == CT_TASK_STATUS) {
         if (!request->verify && ct_job_age(job).created_at)
             job->outcome = CT_CURRENT;
-    } else if (is_young(job) || (job->trigger == CT_BY_SCHEDULE && !job->stored)) {
+    } else if (job->trigger == CT_BY_SCHEDULE && !job->stored) {
         job->outcome = CT_OMITTED;
+    } else if (is_young(job)) {
+        job->outcome = CT_CURRENT;
     }
 }
 
@@ -203,7 +204,7 @@ void ct_policy_after_identify(ct_job *job)
     if (rotation->liveness != CT_LIVE && !may_reissue(job)) {
         already_dead(job);
     } else if (is_young(job) && !job->claimed) {
-        job->outcome = CT_OMITTED;
+        job->outcome = CT_CURRENT;
     } else if (ct_is_protected(principal)) {
         ct_job_refuse(job, "%s is on the `protect` list", principal);
         ct_job_advise(job, "rotate it by hand, or take it off that list");

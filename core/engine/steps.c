@@ -197,7 +197,9 @@ static const char *failed(ct_job *job, ct_step_name step)
         ct_job_stop(job, error);
         break;
     case CT_STEP_REVOKE:
-        job->rotation.liveness = CT_UNKNOWN;
+        if (error->status != CT_MANUAL &&
+            error->status != CT_REFUSED) /* it may have taken effect */
+            job->rotation.liveness = CT_UNKNOWN;
         ct_job_stop(job, error);
         break;
     case CT_STEP_WITHDRAW:

@@ -117,6 +117,10 @@ static void remember_old(const ct_job *job, ct_changes *changes)
     const char *kind = ct_job_open_work(job);
     bool proven = ct_job_has(job, CT_PROVEN);
     json_t *fields = identity(job);
+    if (ct_job_age(job).created_at) {
+        json_object_set_new(fields, "created_at", json_integer(ct_job_age(job).created_at));
+        json_object_set_new(fields, "max_age", json_integer(job->max_age_ms / 1000));
+    }
     if (!ct_job_known(job, "first_seen"))
         json_object_set_new(fields, "first_seen", json_integer(ct_now()));
     if (kind || proven || (job->outcome == CT_ALREADY_DEAD && !job->next))
@@ -143,7 +147,8 @@ static void stage_documents(ct_job *job, const char *event, ct_changes *changes)
     if (job->new_key && job->claimed && job->rotation.fresh.secret)
         remember_new(job, changes);
     remember_old(job, changes);
-    record_outcome(job, changes);
+    if (job->outcome != CT_CURRENT)
+        record_outcome(job, changes);
 }
 
 void ct_job_stage(ct_job *job, const char *event, ct_changes *changes)
