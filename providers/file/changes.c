@@ -106,23 +106,42 @@ static int by_intent(const void *left, const void *right)
     return a->change != b->change ? compare(a->change, b->change) : compare(a->piece, b->piece);
 }
 
+static bool agree(const file_change *a, const file_change *b)
+{
+    return a->from == b->from && a->to == b->to &&
+           (ct_secret_equal(a->replacement, b->replacement) ||
+            (a->spelled.size == b->spelled.size &&
+             memcmp(ct_text_string(&a->spelled), ct_text_string(&b->spelled), a->spelled.size) ==
+                 0));
+}
+
+/* A rollback can find the new secret in more readings than held the old one, and has a spelling
+ * only for those that did. */
+static void join(file_change *last, file_change *next)
+{
+    if (!agree(last, next)) {
+        last->refusal = CLASH;
+        last->to = next->to > last->to ? next->to : last->to;
+    } else if (next->verbatim && !last->verbatim) {
+        ct_text_drop(&last->spelled);
+        ct_text_add(&last->spelled, ct_text_string(&next->spelled), next->spelled.size);
+        last->verbatim = true;
+    }
+    ct_text_drop(&next->spelled);
+}
+
 /* Targets come in order. One that overlaps the last change joins it, so changes never overlap. */
 static void add_change(file_changes *set, const document *doc, const ct_edit *edit,
                        file_target *target)
 {
-    ct_text spelled = spell(edit, doc->pieces[target->first_piece].spelling);
-    if (set->change_count > 0 && target->from < set->changes[set->change_count - 1].to) {
-        file_change *last = &set->changes[set->change_count - 1];
-        if (target->from != last->from || target->to != last->to ||
-            spelled.size != last->spelled.size ||
-            memcmp(ct_text_string(&spelled), ct_text_string(&last->spelled), spelled.size) != 0)
-            last->refusal = CLASH;
-        last->to = target->to > last->to ? target->to : last->to;
-        ct_text_drop(&spelled);
-    } else {
-        set->changes[set->change_count++] =
-            (file_change){target->from, target->to, spelled, edit->replacement, NULL};
-    }
+    file_change change = {target->from, target->to,
+                          spell(edit, doc->pieces[target->first_piece].spelling), edit->replacement,
+                          .verbatim = edit->verbatim != NULL};
+    if (set->change_count > 0 && target->from < set->changes[set->change_count - 1].to)
+        join(&set->changes[set->change_count - 1], &change);
+    else
+        set->changes[set->change_count++] = change;
+    set->restores |= change.verbatim;
     target->change = (uint32_t)set->change_count - 1;
 }
 

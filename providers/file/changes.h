@@ -10,6 +10,7 @@ typedef struct {
     ct_text spelled;
     const ct_secret *replacement;
     const char *refusal;
+    bool verbatim;
 } file_change;
 
 /* Where one edit lands. */
@@ -29,6 +30,7 @@ typedef struct {
     file_change *changes; /* in the file's order */
     file_intent *intents; /* sorted */
     size_t change_count, intent_count, intent_capacity;
+    bool restores; /* some change puts back what stood there before */
 } file_changes;
 
 void file_changes_find(file_changes *set, const document *doc, const ct_edit *edits, size_t count);

@@ -70,24 +70,26 @@ static bool entry_has(const document *doc, uint32_t first, const ct_text *expect
     return false;
 }
 
-/* Each edited reading must be among the entry's new ones; with none, the entry is as it was. */
+/* Each edited reading must be among the entry's new ones; with none, the entry is as it was.
+ * A restored spelling may part readings that were alike, so then one is enough. */
 static bool entry_agrees(const document *doc, const file_changes *set, uint32_t first,
                          const document *fresh, uint32_t fresh_first)
 {
     uint32_t end = doc->values[first].end_of_entry;
     const ct_variable *before = doc->values[end - 1].variable;
     const ct_variable *after = fresh->values[fresh->values[fresh_first].end_of_entry - 1].variable;
-    bool edited = false;
+    unsigned edited = 0, found = 0;
     for (uint32_t i = first; i < end; i++) {
         CT_SCOPED_TEXT expected = {0};
         if (predict(doc, set, &doc->values[i], &expected) != EDITED)
             continue;
-        if (!entry_has(fresh, fresh_first, &expected))
-            return false;
-        edited = true;
+        edited++;
+        found += entry_has(fresh, fresh_first, &expected);
     }
+    if (found < edited && !(found > 0 && set->restores))
+        return false;
     return strcmp(before->name, after->name) == 0 &&
-           (edited || ct_secret_equal(before->value, after->value));
+           (edited > 0 || ct_secret_equal(before->value, after->value));
 }
 
 static ct_status verify(const file_kind *kind, const document *doc, const file_changes *set,

@@ -143,6 +143,18 @@ static void edits_of_the_same_bytes_are_one_if_they_agree(void **state)
     assert_holds(".env", "PW=NEW\nURL=u:${PW}@h\n");
 }
 
+static void a_rollback_needs_the_spelling_for_one_reading_only(void **state)
+{
+    (void)state;
+    put(".env", "P=\"NEW\"\nURL=u:${P}@h #c\n");
+    OPENED o = open_store(".env", "dotenv");
+    CT_SCOPED_SECRET spelling = ct_secret_new("o\\$d", 4);
+    edit(&o, "URL", "NEW", "o$d")->variable = ct_variables_at(o.snapshot.variables, 1);
+    edit(&o, "URL", "NEW", "o$d")->verbatim = spelling;
+    assert_int_equal(commit(&o), CT_OK);
+    assert_holds(".env", "P=\"o\\$d\"\nURL=u:${P}@h #c\n");
+}
+
 static void ten_thousand_edits(void **state)
 {
     (void)state;
@@ -172,6 +184,7 @@ int main(void)
         IN_FOLDER(what_would_not_read_back_is_not_written),
         IN_FOLDER(a_refused_user_leaves_the_password_free),
         IN_FOLDER(edits_of_the_same_bytes_are_one_if_they_agree),
+        IN_FOLDER(a_rollback_needs_the_spelling_for_one_reading_only),
         IN_FOLDER(ten_thousand_edits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
