@@ -88,7 +88,7 @@ static size_t strip_controls(ct_reader *reader)
             reader->crlf = true;
         }
         if (!skipped) {
-            *kept = byte == '\r' && only_cr ? '\n' : byte;
+            *kept = (char)(byte == '\r' && only_cr ? '\n' : byte);
             line_start = *kept++ == '\n';
         }
         rest = span_after(rest, skipped ? skipped : 1);

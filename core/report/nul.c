@@ -71,7 +71,7 @@ static bool make_text(ct_reader *reader)
     if (controls > 1 + reader->text->size / 200)
         return false;
     for (size_t i = 0; i < reader->text->size; i++)
-        data[i] = data[i] ? data[i] : '\n';
+        data[i] = (char)(data[i] ? data[i] : '\n');
     return true;
 }
 

@@ -86,5 +86,10 @@ bool ct_read_own_output(ct_reader *reader, json_t *object)
     read_credentials(reader, names, credentials);
     if (span_is(span_of_json(json_object_get(object, "verdict")), "inconclusive"))
         ct_reader_incomplete(reader, "the audit that wrote it was inconclusive");
+    const json_t *sources = json_object_get(object, "reports");
+    for (size_t i = 0; i < json_array_size(sources); i++) {
+        if (json_is_string(json_object_get(json_array_get(sources, i), "incomplete")))
+            ct_reader_incomplete(reader, "it was made from a report that was incomplete");
+    }
     return true;
 }

@@ -96,8 +96,8 @@ static void admit_name(ct_reader *reader, ct_span name, name_buffer *admitted)
 {
     bool suspect = name.size >= 16 && !(ct_is_upper_name(name) && span_find_byte(name, '_'));
     if (suspect && ct_classify("", name.data, name.size).class == CT_CLASS_SECRET) {
-        snprintf(admitted->text, sizeof admitted->text, "(name %zu)",
-                 json_array_size(reader->report->names) + 1);
+        (void)snprintf(admitted->text, sizeof admitted->text, "(name %zu)",
+                       json_array_size(reader->report->names) + 1);
         ct_reader_warn(reader, "%s looks like a secret itself, so it is not shown", admitted->text);
     } else {
         memcpy(admitted->text, name.data, name.size);
@@ -198,10 +198,10 @@ void ct_reader_add_unnamed(ct_reader *reader, const char *label, ct_span value, 
     if (!within_limits(reader, span_of(label), value))
         return;
     name_buffer unique;
-    snprintf(unique.text, sizeof unique.text, "%s", label);
+    (void)snprintf(unique.text, sizeof unique.text, "%s", label);
     for (size_t number = json_array_size(reader->report->names) + 1;
          !list_name(reader, unique.text); number++)
-        snprintf(unique.text, sizeof unique.text, "%s (%zu)", label, number);
+        (void)snprintf(unique.text, sizeof unique.text, "%s (%zu)", label, number);
 
     if (value.size && !cut && !ct_is_masked(value)) {
         ct_variables_add(environment(reader), unique.text, value.data, value.size)->flags =

@@ -52,7 +52,9 @@ static inline ct_span span_after(ct_span span, size_t count)
 /* NUL past the end. */
 static inline char span_at(ct_span span, size_t index)
 {
-    return index < span.size ? span.data[index] : '\0';
+    if (index >= span.size)
+        return '\0';
+    return span.data[index];
 }
 
 static inline bool span_equal(ct_span a, ct_span b)
