@@ -46,7 +46,8 @@ static void count_assignment(census *seen, const ct_assignment *line)
     seen->declared += line->keyword.size && span_find(line->keyword, " -");
     seen->commented += !quoted && span_find(value, " # ");
     seen->referring += !span_starts(value, "'") && span_find(value, "${");
-    seen->of_a_shell += span_is(name, "OPTIND") || span_is(name, "IFS") || span_is(name, "PS4");
+    seen->of_a_shell += span_is(name, "OPTIND") || span_is(name, "IFS") || span_is(name, "PS4") ||
+                        span_is(name, "BASH_ALIASES") || span_is(name, "BASH_ARGC");
     seen->of_a_process += span_is(name, "SHLVL") || span_is(name, "_") || span_is(name, "PWD") ||
                           (span_is(name, "PATH") && span_starts(value, "/")) ||
                           span_is(name, "SystemRoot");

@@ -31,7 +31,7 @@ def fingerprints(result):
 
 @pytest.fixture
 def keyed(cli):
-    """A state, so that scan prints fingerprints, which are equal only for equal values."""
+    """A state, so that scan's fingerprints are equal from run to run for equal values."""
     cli.run("rotate", cli.leak({"PATH": "/bin"}), "--yes", expect=0)
 
 
@@ -87,7 +87,7 @@ def test_hidden_values_come_from_the_store(cli, scan, keyed, shown):
     cli.deploy(secrets)
     unresolved = scan(report)
     assert exposed(unresolved) == set(secrets)
-    assert "--store" in unresolved.credential("DATABASE_URL")["next"]
+    assert "--store" in unresolved.credential("DATABASE_URL")["warnings"][0]
 
     result = scan(report, "--store", cli.env_file)
     assert fingerprints(result) == fingerprints(scan(json.dumps(secrets)))
@@ -100,7 +100,7 @@ def test_a_file_variable_is_never_opened(cli, scan):
     pipe = cli.folder / "db_password"
     os.mkfifo(pipe)  # opening it would hang
     result = scan(f"POSTGRES_PASSWORD_FILE={pipe}\n")
-    assert "add that file as a store" in result.credential("POSTGRES_PASSWORD_FILE")["next"]
+    assert "add that file as a store" in result.credential("POSTGRES_PASSWORD_FILE")["warnings"][0]
 
 
 @pytest.mark.parametrize("producer", PRODUCERS)
@@ -131,7 +131,7 @@ def test_its_own_output_is_a_report(cli, scan, keyed):
     secrets = {"ANTHROPIC_API_KEY": SECRETS["ANTHROPIC_API_KEY"]}
     cli.deploy(secrets)
     first = scan(json.dumps(secrets))
-    assert scan(first.out, "--store", cli.env_file).json["credentials"][0]["stores"]
+    assert scan(first.out, "--store", cli.env_file).json["credentials"] == first.json["credentials"]
     cli.deploy({"ANTHROPIC_API_KEY": secrets["ANTHROPIC_API_KEY"] + "2"})
     assert "differs" in scan(first.out, "--store", cli.env_file).out
     assert scan(scan('{"PATH": "/b').out).json["reports"][0]["incomplete"]

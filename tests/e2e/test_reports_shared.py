@@ -39,15 +39,14 @@ def test_values():
 
 
 def test_scanner_findings(cli, expected):
-    """A finding has the right value if the store that holds the environment is found to hold it."""
-    store = cli.folder / "store.json"
-    store.write_text(json.dumps(expected["variables"]))
-    cli.configure(stores=[{"type": "file", "path": str(store)}])
+    """A finding has the right value if it merges with a variable of the same environment."""
+    whole = SAMPLES / "env-0.bin"
+    credentials = len(cli.run("scan", whole, "--json").states)
     for file, notes in expected["scanners"].items():
         cli.secrets |= {secret for secret in notes["secrets"] if not secret.startswith("AKIA")}
-        result = cli.run("scan", SAMPLES / file, "--json", expect=3)
-        assert len(exposed(result)) == len(notes["secrets"]), file
-        assert all(found["stores"] for found in result.json["credentials"]), file
+        result = cli.run("scan", whole, SAMPLES / file, "--json", expect=3)
+        assert len(exposed(result) - set(expected["secrets"])) == len(notes["secrets"]), file
+        assert len(result.states) == credentials, file
 
 
 def test_no_placeholder_is_taken_for_an_api_key(cli):
