@@ -2,9 +2,6 @@
 #include <credturn/document.h>
 
 #include <stdlib.h>
-#include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void check_edit(const ct_document *document, const ct_variables *before, ct_edit *edit)
 {

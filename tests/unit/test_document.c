@@ -34,6 +34,7 @@ static void names_every_scalar_by_its_path(void **state)
         " {\"db\": {\"port\": 5432, \"hosts\": [\"a\", {\"\\u0062\": \"}\\\"\"}], \"x\": {}},"
         "\"none\": null, \"on\": true, \"id\": 123456789012345678901234567890, \"on\": \"\"}\n",
         NULL, variables);
+    assert_non_null(document);
     assert_variables(variables, "db.port=5432;db.hosts.0=a;db.hosts.1.b=}\";on=true;"
                                 "id=123456789012345678901234567890;on=;");
 }
