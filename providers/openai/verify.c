@@ -51,6 +51,18 @@ static ct_status confirm_limits(const openai_job *job, bool *confirmed)
     return CT_OK;
 }
 
+/* A role takes far longer to come into force than a key does. */
+static ct_status wait_for_role(const openai_job *job)
+{
+    enum { SETTLING_TIMES = 80 };
+    int64_t waited_ms = (ct_now() - openai_number(job->rotation->journal, "begun_at")) * 1000;
+    if (waited_ms / SETTLING_TIMES >= job->service->settle_ms)
+        return CT_OK;
+    ct_fail(job->error, CT_WAIT, "waiting for the new account's role to come into force");
+    job->error->delay_ms = job->service->settle_ms;
+    return CT_WAIT;
+}
+
 ct_status openai_verify(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
@@ -60,8 +72,10 @@ ct_status openai_verify(const openai_job *job)
     const char *role = ct_json_string(json_object_get(rotation->memory, "issued"), "role");
     bool falls_short = openai_lacks_scope(&probe) && openai_is_preset(role) &&
                        openai_scopes_name(planned_scopes(job), OPENAI_LIST_MODELS);
-    bool ready =
-        openai_is_alive(&probe) && !(falls_short && openai_flag(rotation->journal, "role_lags"));
+    bool awaits_role = falls_short && openai_flag(rotation->journal, "role_lags");
+    if (awaits_role && wait_for_role(job) != CT_OK)
+        return job->error->status;
+    bool ready = openai_is_alive(&probe) && !awaits_role;
     if (!ct_rotation_settle(rotation, ready, job->service->settle_ms,
                             falls_short ? "the new account's role has not come into force"
                                         : "OpenAI does not accept the new key"))

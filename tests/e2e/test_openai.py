@@ -99,8 +99,8 @@ def test_with_no_file_the_applications_base_url_is_ignored(app, cli, openai):
     elsewhere = f"{openai.url}/planted"
     cli.leak({VARIABLE: old.value, "OPENAI_BASE_URL": elsewhere})
     env = {"OPENAI_BASE_URL": elsewhere, "CREDTURN_OPENAI_BASE_URL": openai.url + "/"}
-    app.rotate("--store", cli.env_file, env=env)
-    app.assert_replaced(old)
+    credential = app.run("plan", cli.report, "--store", cli.env_file, env=env, expect=3)
+    assert (credential["state"], credential["old_key"]) == ("planned", old.id)
     assert all(request.operation for request in openai.requests)
 
 
@@ -172,8 +172,8 @@ def test_an_account_with_other_keys_is_never_deleted(app, openai):
     openai.behaviour.deletes_account_keys = False
     old = app.leak(openai.add_key())
     sibling = openai.add_key(old.project, old.owner)
-    credential = app.rotate(expect=None)
-    assert credential["state"] in ("manual", "failed") and credential["old_live"] is True
+    credential = app.rotate(expect=1)
+    assert (credential["state"], credential["old_live"]) == ("failed", True)
     assert "has other keys" in credential["text"]
     assert set(openai.live_keys(old.project)) == {old, sibling, app.key}
     openai.delete_key(old)
@@ -185,8 +185,8 @@ def test_an_account_with_custom_roles_is_never_left_or_deleted(app, openai):
     openai.behaviour.deletes_account_keys = False
     old = app.leak(openai.add_key())
     old.owner.role, old.owner.permissions = "none", ["api.responses.write"]
-    credential = app.rotate("--strategy", "successor", expect=None)
-    assert credential["state"] != "rotated" and "has to stay" in credential["text"]
+    credential = app.rotate("--strategy", "successor", expect=1)
+    assert credential["state"] == "failed" and "has to stay" in credential["text"]
     assert app.key.owner is old.owner and old.owner.id in old.project.accounts
 
 

@@ -97,7 +97,7 @@ def test_a_stray_key_is_reported_and_never_deleted(app, openai, kind, name):
             strays.append(openai.add_key(old.project, account, name=chosen))
 
     openai.after = plant
-    credential = app.rotate(expect=None)
+    credential = app.rotate(expect=0 if (kind, name) == ("account", "backdoor") else 3)
     assert credential["state"] == "rotated"
     assert any(strays[0].id in line for line in credential["review"])
     assert openai.accepts(strays[0].value)
@@ -148,6 +148,21 @@ def test_a_new_key_is_delivered_only_once_it_works(app, openai):
     app.rotate()
     app.assert_replaced(old)
     assert not any(refusals_ahead)
+
+
+def test_a_new_key_is_delivered_only_once_its_role_is_in_force(app, openai):
+    old = leak_one(app, "account that keeps its keys")
+    app.configure(provider={"settle": "50ms"})
+    useless = []
+
+    def lag(request):
+        if request.operation == "list_models" and request.bearer != old.value:
+            useless.append(app.key.owner.role == "none")
+            openai.keys[request.bearer].owner.role = "none" if len(useless) < 8 else "member"
+
+    openai.before = lag
+    assert app.rotate()["privileges"]["applied"] is True
+    assert len(useless) > 8 and not any(useless)
 
 
 @pytest.mark.sanitized
