@@ -29,8 +29,8 @@ const char *openai_target_account(const openai_job *job);
 ct_status openai_delete_key(const openai_job *job, const char *id, bool *refused);
 ct_status openai_delete_account(const openai_job *job, const char *id);
 
-/* Deletes all that this rotation made or may have made, except the key `spare` (or NULL) and its
- * account. What it cannot attribute to the rotation it reports and leaves. */
-ct_status openai_discard(const openai_job *job, const char *spare);
+/* Deletes all that this rotation made or may have made, except, with `spare`, the new key and
+ * its account. What it cannot attribute to the rotation it reports and leaves. */
+ct_status openai_discard(const openai_job *job, bool spare);
 
 #endif

@@ -281,3 +281,13 @@ ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *
     return ct_hint(job->error, "it may work elsewhere; run credturn from an address that OpenAI "
                                "accepts for this key, and check `base_url`");
 }
+
+bool openai_settle(const openai_job *job, const char *step, bool agrees, const char *otherwise)
+{
+    json_t *journal = job->rotation->journal;
+    if (agrees && openai_same(step, ct_json_string(journal, "settled")))
+        return true;
+    bool settled = ct_rotation_settle(job->rotation, agrees, job->service->settle_ms, otherwise);
+    json_object_set_new(journal, "settled", settled ? json_string(step) : json_null());
+    return settled;
+}

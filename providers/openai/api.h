@@ -64,4 +64,8 @@ bool openai_lacks_scope(const openai_reply *reply);
 ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *project,
                        openai_reply *reply);
 
+/* ct_rotation_settle, but a step that fails after its answers have settled does not start over
+ * when it is tried again. `step` tells the steps apart. */
+bool openai_settle(const openai_job *job, const char *step, bool agrees, const char *otherwise);
+
 #endif

@@ -31,8 +31,9 @@ static ct_status delete_own_key(const openai_job *job, const char *id)
     return CT_OK;
 }
 
-/* Keys of our name are ours as long as there are no more of them than we asked for. */
-static ct_status discard_keys(const openai_job *job, const json_t *keys, const char *spare)
+/* Keys of our name are ours as long as there are no more of them than we asked for. The one that
+ * we hold is the caller's to delete. */
+static ct_status discard_keys(const openai_job *job, const json_t *keys)
 {
     const json_t *journal = job->rotation->journal;
     int64_t named = 0;
@@ -45,7 +46,7 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys, const c
     int strays = openai_flag(journal, "doubts") ? 0 : MOST_STRAYS;
     json_array_foreach (keys, index, key) {
         const char *id = openai_text(key, "id");
-        if (openai_same(id, spare) || openai_same(id, ct_json_string(journal, "key")) ||
+        if (openai_same(id, ct_json_string(journal, "key")) ||
             openai_same(id, ct_json_string(openai_old(job), "id")))
             continue;
         if (!bears_our_name(job, key)) {
@@ -58,8 +59,7 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys, const c
             return job->error->status;
         }
     }
-    const char *known = ct_json_string(journal, "key");
-    return known && !spare ? delete_own_key(job, known) : CT_OK;
+    return CT_OK;
 }
 
 /* Whether this can be the key that came with a plain account whose making was cut short. */
@@ -86,7 +86,7 @@ static ct_status discard_account(const openai_job *job, const char *id, const js
             only_ours = false;
         }
     }
-    return only_ours ? openai_delete_account(job, id) : discard_keys(job, keys, NULL);
+    return only_ours ? openai_delete_account(job, id) : discard_keys(job, keys);
 }
 
 /* The ids of the accounts that this rotation made, as the keys of `ids`. */
@@ -114,7 +114,7 @@ static ct_status find_accounts(const openai_job *job, json_t *ids)
     return CT_OK;
 }
 
-static ct_status sweep(const openai_job *job, const char *spare)
+static ct_status sweep(const openai_job *job, bool spare)
 {
     const char *project = openai_project(job);
     json_auto_t *accounts = json_object();
@@ -123,7 +123,7 @@ static ct_status sweep(const openai_job *job, const char *spare)
         openai_listing(job, OPENAI_KEYS, project, ct_clock_ms(), &listing) != CT_OK)
         return job->error->status;
     if (!project)
-        return discard_keys(job, json_object_get(listing, "items"), spare);
+        return discard_keys(job, json_object_get(listing, "items"));
     const char *target = openai_target_account(job);
     if (spare)
         json_object_del(accounts, target);
@@ -134,17 +134,18 @@ static ct_status sweep(const openai_job *job, const char *spare)
             return job->error->status;
     if (json_object_get(accounts, target) || !openai_number(job->rotation->journal, "keys_sent"))
         return CT_OK;
-    return discard_keys(job, openai_listed(listing, "by_owner", target), spare);
+    return discard_keys(job, openai_listed(listing, "by_owner", target));
 }
 
-ct_status openai_discard(const openai_job *job, const char *spare)
+ct_status openai_discard(const openai_job *job, bool spare)
 {
     json_t *journal = job->rotation->journal;
     if (!json_object_get(journal, "begun_at"))
         return CT_OK;
     if (openai_flag(journal, "pending"))
         json_object_set_new(journal, "doubts", json_true());
-    if (sweep(job, spare) != CT_OK)
+    const char *held = spare ? NULL : ct_json_string(journal, "key");
+    if (sweep(job, spare) != CT_OK || (held && delete_own_key(job, held) != CT_OK))
         return job->error->status;
     json_object_del(journal, "pending");
     if (!spare) {
@@ -157,5 +158,5 @@ ct_status openai_discard(const openai_job *job, const char *spare)
 ct_status openai_withdraw(const openai_job *job)
 {
     json_object_del(job->rotation->journal, "verified");
-    return openai_discard(job, NULL);
+    return openai_discard(job, false);
 }

@@ -149,7 +149,7 @@ static ct_status identify_dead(const openai_job *job, const openai_reply *probe,
         return ct_hint(job->error, "the whole key may still work; put it in the report");
     }
     /* A key that was deleted a moment ago can answer either way. */
-    if (!ct_rotation_settle(rotation, true, job->service->settle_ms, "OpenAI's answers vary"))
+    if (!openai_settle(job, "identify", true, "OpenAI's answers vary"))
         return job->error->status;
     const json_t *record = own_record(job, projects);
     bool expired = openai_same(probe->code, "expired_secret_key");

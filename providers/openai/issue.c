@@ -141,7 +141,7 @@ ct_status openai_issue(const openai_job *job)
     if (job->rotation->fresh.secret)
         return CT_OK;
     /* A key's value is shown once, so one whose reply was lost is of no use. */
-    if (openai_flag(job->rotation->journal, "pending") && openai_discard(job, NULL) != CT_OK)
+    if (openai_flag(job->rotation->journal, "pending") && openai_discard(job, false) != CT_OK)
         return job->error->status;
     OPENAI_SCOPED_REPLY reply = {0};
     do {

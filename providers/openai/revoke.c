@@ -82,6 +82,7 @@ ct_status openai_revoke(const openai_job *job)
 {
     const json_t *old = openai_old(job);
     const char *id = ct_json_string(old, "id");
+    json_object_del(job->rotation->journal, "settled");
     if (!id)
         return CT_OK; /* reissued in place of a key that is long gone */
     json_object_set_new(job->rotation->memory, "retired", json_deep_copy(old));
@@ -112,7 +113,7 @@ static ct_status tidy_up(const openai_job *job)
     enum { TRIES = 3 };
     json_t *journal = job->rotation->journal;
     const char *fresh = ct_json_string(journal, "key");
-    if ((!fresh || !openai_flag(journal, "doubts") || openai_discard(job, fresh) == CT_OK) &&
+    if ((!fresh || !openai_flag(journal, "doubts") || openai_discard(job, true) == CT_OK) &&
         delete_spent_account(job) == CT_OK)
         return CT_OK;
     int64_t tries = openai_number(journal, "tidy_tries") + 1;
@@ -136,9 +137,8 @@ ct_status openai_prove(const openai_job *job)
     }
     bool dead = openai_answer_of(&probe) == OPENAI_DEAD;
     rotation->liveness = openai_is_alive(&probe) ? CT_LIVE : CT_UNKNOWN;
-    if (!ct_rotation_settle(
-            rotation, dead, job->service->settle_ms,
-            "OpenAI said that it deleted the old key, but does not keep refusing it"))
+    if (!openai_settle(job, "prove", dead,
+                       "OpenAI said that it deleted the old key, but does not keep refusing it"))
         return job->error->status;
     bool listed = false;
     if ((ct_json_string(old, "id") && is_listed(job, old, &listed) != CT_OK) ||

@@ -76,9 +76,9 @@ ct_status openai_verify(const openai_job *job)
     if (awaits_role && wait_for_role(job) != CT_OK)
         return job->error->status;
     bool ready = openai_is_alive(&probe) && !awaits_role;
-    if (!ct_rotation_settle(rotation, ready, job->service->settle_ms,
-                            falls_short ? "the new account's role has not come into force"
-                                        : "OpenAI does not accept the new key"))
+    if (!openai_settle(job, "verify", ready,
+                       falls_short ? "the new account's role has not come into force"
+                                   : "OpenAI does not accept the new key"))
         return job->error->status;
     bool confirmed;
     if (confirm_limits(job, &confirmed) != CT_OK)
