@@ -5,23 +5,24 @@
 
 typedef struct {
     const char *run;
-    ct_map wanted;   /* the fingerprints that the run names */
+    ct_map wanted;   /* the keys of the lives that the run names */
     json_t *started; /* its first record */
     bool finished;
     json_t *events;
     ct_lives lives;
 } incident;
 
-/* Finds the member without parsing the line: within a string, its quotes would be escaped. */
-static const char *fingerprint_in(const char *line, size_t *size)
+/* Spares most lines the parser. Within a string, these quotes would be escaped. */
+static bool may_matter(const incident *story, const char *line)
 {
     static const char member[] = "\"fingerprint\":\"";
     const char *found = strstr(line, member);
+    if (strstr(line, story->run))
+        return true;
     if (!found)
-        return NULL;
+        return strstr(line, "\"variables\":") != NULL;
     found += strlen(member);
-    *size = strcspn(found, "\"");
-    return found;
+    return ct_map_get(&story->wanted, found, strcspn(found, "\"")) != NULL;
 }
 
 static ct_status note_credential(void *context, const char *line, size_t size, ct_error *error)
@@ -32,9 +33,9 @@ static ct_status note_credential(void *context, const char *line, size_t size, c
     json_auto_t *record = NULL;
     if (ct_record_parse(line, size, &record, error))
         return error->status;
-    const char *fingerprint = ct_json_string(record, "fingerprint");
-    if (fingerprint && ct_record_is(record, "run", story->run))
-        *ct_map_slot(&story->wanted, fingerprint, strlen(fingerprint)) = story;
+    CT_SCOPED char *key = ct_life_key(record);
+    if (key && ct_record_is(record, "run", story->run))
+        *ct_map_slot(&story->wanted, key, strlen(key)) = story;
     return CT_OK;
 }
 
@@ -42,11 +43,17 @@ static ct_status note_credential(void *context, const char *line, size_t size, c
 static const char *milestone(const json_t *record)
 {
     static const char *const words[][2] = {
-        {"audit", "Runner audited"},      {"exposed", "Exposure recorded"},
-        {"issued", "Replacement issued"}, {"delivered", "Replaced"},
-        {"revoked", "Revoked"},           {"proven", "Proven dead"},
-        {"rolled-back", "Rolled back"},   {"withdrawn", "Replacement withdrawn"},
-        {"ack", "Closed by hand"},        {"notify-failed", "Notification failed"},
+        {"audit", "Runner audited"},
+        {"exposed", "Exposure recorded"},
+        {"issued", "Replacement issued"},
+        {"delivered", "Replaced"},
+        {"revoked", "Revoked"},
+        {"proven", "Proven dead"},
+        {"rolled-back", "Rolled back"},
+        {"withdrawn", "Replacement withdrawn"},
+        {"ack", "Closed by hand"},
+        {"resumed", "Resumed"},
+        {"notify-failed", "Notification failed"},
     };
     if (ct_record_is(record, "event", "outcome"))
         return ct_record_is(record, "state", "rotated") || ct_record_is(record, "state", "revoked")
@@ -77,16 +84,14 @@ static void add_event(incident *story, const json_t *record)
 static ct_status add_record(void *context, const char *line, size_t size, ct_error *error)
 {
     incident *story = context;
-    size_t length = 0;
-    const char *fingerprint = fingerprint_in(line, &length);
-    bool wanted = fingerprint && ct_map_get(&story->wanted, fingerprint, length);
-    if (!wanted && !strstr(line, story->run))
+    if (!may_matter(story, line))
         return CT_OK;
     json_auto_t *record = NULL;
     if (ct_record_parse(line, size, &record, error))
         return error->status;
     bool ours = ct_record_is(record, "run", story->run);
-    if (!wanted && !ours)
+    CT_SCOPED char *key = ct_life_key(record);
+    if (!ours && !(key && ct_map_get(&story->wanted, key, strlen(key))))
         return CT_OK;
     if (ours && !story->started)
         story->started = json_incref(record);

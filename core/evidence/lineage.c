@@ -39,7 +39,7 @@ static void link_successor(ct_lives *lives, ct_life *life)
 static void add_document(ct_lives *lives, const json_t *document)
 {
     const char *fingerprint = ct_json_string(document, "fingerprint");
-    if (!fingerprint)
+    if (!fingerprint || json_is_true(json_object_get(document, "withdrawn")))
         return;
     ct_life *life = ct_lives_find(lives, fingerprint, ct_record_text(document, "service"));
     fill(life, "variables", json_object_get(document, "variables"));

@@ -21,16 +21,27 @@ int64_t ct_seconds_member_ms(const json_t *object, const char *name)
     return seconds > 0 && seconds < INT64_C(1) << 40 ? seconds * 1000 : 0;
 }
 
-ct_life *ct_lives_find(ct_lives *lives, const char *fingerprint, const char *service)
+/* A report may name a variable and mask its value, which then has no fingerprint. */
+#define MASKED '='
+
+char *ct_life_key(const json_t *record)
 {
-    void **first = ct_map_slot(&lives->by_fingerprint, fingerprint, strlen(fingerprint));
+    const char *name = json_string_value(json_array_get(json_object_get(record, "variables"), 0));
+    if (*ct_record_text(record, "fingerprint"))
+        return ct_strdup(ct_record_text(record, "fingerprint"));
+    return name && !ct_record_is(record, "event", "audit") ? ct_format("%c%s", MASKED, name) : NULL;
+}
+
+ct_life *ct_lives_find(ct_lives *lives, const char *key, const char *service)
+{
+    void **first = ct_map_slot(&lives->by_key, key, strlen(key));
     ct_life *life = *first;
     while (life && *service && *ct_life_text(life, "service") &&
            !ct_record_is(life->facts, "service", service))
         life = life->twin;
     if (!life) {
         life = ct_alloc(1, sizeof *life);
-        life->facts = json_pack("{s:s}", "fingerprint", fingerprint);
+        life->facts = json_pack("{s:s*}", "fingerprint", *key == MASKED ? NULL : key);
         life->twin = *first;
         *first = life;
         ct_list_add(&lives->all, life);
@@ -102,7 +113,8 @@ static bool is_old_news(const ct_life *life, const json_t *record)
 
 static void add_ack(ct_life *life, const json_t *record, int64_t time)
 {
-    life->acked = time;
+    /* A routine note says that this value is the new one, put in place by hand. */
+    *(ct_record_is(record, "kind", "routine") ? &life->born : &life->acked) = time;
     learn(life, record, (const char *const[]){"note", NULL});
     if (!json_object_get(life->facts, "variables"))
         learn(life, record, (const char *const[]){"variables", NULL});
@@ -110,12 +122,12 @@ static void add_ack(ct_life *life, const json_t *record, int64_t time)
 
 void ct_lives_add_record(ct_lives *lives, const json_t *record)
 {
-    const char *fingerprint = ct_record_text(record, "fingerprint");
+    CT_SCOPED char *key = ct_life_key(record);
     const char *event = ct_record_text(record, "event");
-    if (!*fingerprint)
+    if (!key)
         return;
     int64_t time = ct_record_time_ms(record);
-    ct_life *life = ct_lives_find(lives, fingerprint, ct_record_text(record, "service"));
+    ct_life *life = ct_lives_find(lives, key, ct_record_text(record, "service"));
     if (!life->first_seen)
         life->first_seen = time;
     if (!strcmp(event, "ack")) {
@@ -125,6 +137,8 @@ void ct_lives_add_record(ct_lives *lives, const json_t *record)
     }
     if (is_old_news(life, record))
         return;
+    if (*key == MASKED && !strcmp(event, "exposed"))
+        life->acked = 0; /* it may be another value than the one that was closed */
     learn(life, record, identity);
     add_step(life, event, time);
     if (!strcmp(event, "outcome")) {
@@ -150,5 +164,5 @@ void ct_lives_drop(ct_lives *lives)
         ct_free(life);
     }
     ct_list_drop(&lives->all);
-    ct_map_drop(&lives->by_fingerprint);
+    ct_map_drop(&lives->by_key);
 }

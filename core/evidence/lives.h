@@ -16,14 +16,16 @@ typedef struct ct_life {
 
 /* Starts as {0}. */
 typedef struct {
-    ct_map by_fingerprint;
+    ct_map by_key;
     ct_list all;
     bool detailed; /* also keep proofs, rights and advice */
 } ct_lives;
 
+/* What tells a record's credential from others; NULL if it is about none. Caller frees. */
+char *ct_life_key(const json_t *record);
 void ct_lives_add_record(ct_lives *lives, const json_t *record);
-/* The life of the value that a record or document names, made if need be. */
-ct_life *ct_lives_find(ct_lives *lives, const char *fingerprint, const char *service);
+/* Made if need be. `service` is "" when it is not known. */
+ct_life *ct_lives_find(ct_lives *lives, const char *key, const char *service);
 void ct_lives_drop(ct_lives *lives);
 
 const char *ct_life_text(const ct_life *life, const char *name); /* "" if there is none */

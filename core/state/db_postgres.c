@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <libpq-fe.h>
+#include <openssl/x509.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* "credturn" in ASCII, which is above every run's lock. */
 #define LOCK_WRITERS "SELECT pg_advisory_xact_lock(7165901438973145710)"
@@ -26,6 +28,7 @@ static const char session_settings[] =
 typedef struct {
     ct_db base;
     ct_secret *url;
+    bool verifies;      /* the server's certificate */
     PGconn *connection; /* NULL once lost */
     ct_map statements;  /* those prepared on this connection */
     int64_t lock;       /* or 0 */
@@ -43,7 +46,11 @@ static ct_status unreachable(postgres_db *db, const char *cause, ct_error *error
 {
     ct_fail(error, CT_FAILED, "cannot reach the state in %s: %.*s", db->base.where,
             (int)strcspn(cause, "\n"), cause);
+    bool tls = strstr(cause, "SSL") || strstr(cause, "certificate");
     disconnect(db);
+    if (tls)
+        return ct_hint(error, "name the server's CA with sslrootcert=FILE in `state.postgres`, or "
+                              "choose another sslmode there");
     return ct_hint(error, "check the server and `state.postgres`. To rotate without it, name a "
                           "local folder with --state");
 }
@@ -171,12 +178,26 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
+/* NULL if the user has roots of their own, where libpq looks for them. */
+static const char *system_roots(void)
+{
+    const char *home = ct_getenv("HOME");
+    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
+    return access(own, R_OK) == 0 ? NULL : X509_get_default_cert_file();
+}
+
 static ct_status connect_db(postgres_db *db, ct_error *error)
 {
     /* What stands before dbname is a default that the URL may override. */
-    const char *const names[] = {"connect_timeout", "application_name", "dbname", "client_encoding",
-                                 NULL};
-    const char *const values[] = {"10", "credturn-state", ct_secret_expose(db->url), "UTF8", NULL};
+    const char *const names[] = {"connect_timeout", "application_name", "sslmode", "sslrootcert",
+                                 "dbname",          "client_encoding",  NULL};
+    const char *const values[] = {"10",
+                                  "credturn-state",
+                                  db->verifies ? "verify-full" : NULL,
+                                  db->verifies ? system_roots() : NULL,
+                                  ct_secret_expose(db->url),
+                                  "UTF8",
+                                  NULL};
     db->connection = PQconnectdbParams(names, values, 1);
     if (PQstatus(db->connection) != CONNECTION_OK || PQsetnonblocking(db->connection, 1) != 0)
         return unreachable(db, PQerrorMessage(db->connection), error);
@@ -235,6 +256,20 @@ static const char *option(const PQconninfoOption *options, const char *name, con
     return fallback;
 }
 
+static bool is_local(const char *host)
+{
+    ct_error remote;
+    CT_SCOPED char *url = ct_format(strchr(host, ':') ? "http://[%s]/" : "http://%s/", host);
+    return !strchr(host, ',') && (host[0] == '/' || ct_url_check(url, &remote) == CT_OK);
+}
+
+static bool must_verify(const PQconninfoOption *options)
+{
+    bool local =
+        is_local(option(options, "host", "/")) && is_local(option(options, "hostaddr", "/"));
+    return !strcmp(option(options, "sslmode", local ? "prefer" : "verify-full"), "verify-full");
+}
+
 /* libpq's own complaint about a URL may quote its password, and so may the host or database of
  * one whose password has an unencoded @ or /. */
 static ct_status describe(postgres_db *db, ct_error *error)
@@ -244,6 +279,7 @@ static ct_status describe(postgres_db *db, ct_error *error)
         db->base.where = ct_format("postgres://%s:%s/%s", option(options, "host", "localhost"),
                                    option(options, "port", "5432"),
                                    option(options, "dbname", option(options, "user", "")));
+    db->verifies = options && must_verify(options);
     PQconninfoFree(options);
     if (db->base.where && !strchr(db->base.where, '@'))
         return CT_OK;

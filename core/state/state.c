@@ -199,9 +199,16 @@ ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **
     pthread_mutex_init(&fresh->queue_lock, NULL);
     pthread_cond_init(&fresh->committed, NULL);
     name_run(fresh);
-    if ((config->state_directory ? open_in_folder : open_database)(fresh, config, error) ||
-        ct_state_read(fresh, check, NULL, error))
+    ct_status status =
+        (config->state_directory ? open_in_folder : open_database)(fresh, config, error);
+    if (status && mode == CT_STATE_KEYS) {
+        /* Anyone may scan a report, also without the state's key. */
+        ct_debug("state: fingerprints will not match the trail's: %s", error->message);
+        CT_SCOPED_SECRET master = ct_secret_random(CT_MASTER_KEY_MINIMUM);
+        ct_keys_derive(&fresh->keys, master);
+    } else if (status || ct_state_read(fresh, check, NULL, error)) {
         return error->status;
+    }
     if (mode == CT_STATE_WRITE) {
         fresh->actor = ct_trail_actor(fresh->run);
         if (fresh->db->type->hold(fresh->db, ct_run_lock(fresh->run), error))

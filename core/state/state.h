@@ -10,7 +10,7 @@ typedef struct ct_state ct_state;
 typedef enum {
     /* These two create and change nothing. Where there is no state yet, it reads as empty, and
      * fingerprints use a key that lasts for this process alone. */
-    CT_STATE_KEYS, /* offline: only ct_state_fingerprint works */
+    CT_STATE_KEYS, /* offline: only ct_state_fingerprint works; a key out of reach is no error */
     CT_STATE_READ,
     CT_STATE_WRITE,
 } ct_state_mode;

@@ -40,7 +40,7 @@ def rows(cli, *arguments):
 
 
 @pytest.fixture
-def incident(trail):
+def leak(trail):
     database = credential("DATABASE_URL", "d0")
     aws = credential("AWS_ACCESS_KEY_ID", "a0", "aws", old_key="AKIAEXAMPLE")
     stripe = credential("STRIPE_KEY", "s0", None)
@@ -62,7 +62,7 @@ def incident(trail):
     return trail
 
 
-def test_an_incident_shows_containment_rights_and_open_work(cli, incident):
+def test_an_incident_shows_containment_rights_and_open_work(cli, leak):
     database, aws, stripe = rows(cli, "--run", "run-leak")
     assert database["exposed_at"] == "2025-01-01T00:00:00.250Z"
     assert database["replaced_at"] == "2025-01-01T00:00:02.250Z"
@@ -79,12 +79,12 @@ def test_an_incident_shows_containment_rights_and_open_work(cli, incident):
         assert words in result.out
 
 
-def test_later_runs_close_an_incident(cli, incident):
+def test_later_runs_close_an_incident(cli, leak):
     aws = credential("AWS_ACCESS_KEY_ID", "a0", "aws")
     dead = credential("DATABASE_URL", "d0", state="already-dead", old_live=False)
-    incident.run("run-again", START + 600, [*rotation(aws, "a1", 0.25), (1, "outcome", dead)])
+    leak.run("run-again", START + 600, [*rotation(aws, "a1", 0.25), (1, "outcome", dead)])
     ack = {"variables": ["STRIPE_KEY"], "fingerprint": "s0", "note": "rolled in the dashboard"}
-    incident.run("run-ack", START + 900, [(1, "ack", ack)], command="ack")
+    leak.run("run-ack", START + 900, [(1, "ack", ack)], command="ack")
     report = cli.run("evidence", "--run", "run-leak", "--json", expect=0).json
     assert [c["state"] for c in report["credentials"]] == ["rotated", "rotated", "manual"]
     assert [c["seconds_to_containment"] for c in report["credentials"]] == [4, 604, None]
@@ -94,9 +94,9 @@ def test_later_runs_close_an_incident(cli, incident):
     )
 
 
-def test_a_credential_that_came_back_is_open_again(cli, incident):
+def test_a_credential_that_came_back_is_open_again(cli, leak):
     back = credential("DATABASE_URL", "d0", state="failed", old_live=True)
-    incident.run("run-back", START + 600, [(1, "outcome", back)])
+    leak.run("run-back", START + 600, [(1, "outcome", back)])
     database = rows(cli, "--run", "run-leak")[0]
     assert (database["proven_dead_at"], database["open"]) == ("", "Still live.")
 
@@ -107,6 +107,24 @@ def test_a_killed_run_is_not_called_contained(cli, trail):
     (row,) = rows(cli)
     assert (row["state"], row["open"]) == ("unfinished", "Not proven dead. Next: credturn resume")
     assert "have no signature yet" in cli.run("evidence", expect=0).out
+
+
+def test_a_masked_value_is_open_until_it_is_acknowledged(cli, trail):
+    masked = {"variables": ["STRIPE_KEY"]}
+    seen = [(1, "exposed", masked), (2, "outcome", masked | {"state": "manual"})]
+    trail.run("run-0", START, [*seen, (0, "audit", {"variables": ["PATH"], "verdict": "leaking"})])
+    assert [(row["fingerprint"], row["open"]) for row in rows(cli)] == [("", "Not proven dead.")]
+    trail.run("run-1", START + 60, [(1, "ack", masked | {"fingerprint": None, "note": "done"})])
+    assert [row["open"] for row in rows(cli)] == [""]
+    trail.run("run-2", START + DAY, seen)
+    assert [row["open"] for row in rows(cli)] == ["Not proven dead."]
+
+
+def test_a_value_put_in_place_by_hand_is_in_use(cli, trail):
+    ack = {"variables": ["STRIPE_KEY"], "fingerprint": "s1", "kind": "routine", "note": "done"}
+    trail.run("run-0", START, [(0, "ack", ack)])
+    (row,) = rows(cli)
+    assert (row["state"], row["created_at"]) == ("in use", "2025-01-01T00:00:00Z")
 
 
 def test_one_value_at_two_services_is_two_credentials(cli, trail):
@@ -172,7 +190,8 @@ def test_an_unknown_age_is_not_called_compliant(cli, trail):
     assert "| not managed |" in text
 
 
-def test_compliance_lists_failures_and_no_withdrawn_key(cli, incident):
+def test_compliance_lists_failures_and_no_withdrawn_key(cli, leak):
+    leak.document(**credential("KEY", "a-withdrawn"), created_at=START, withdrawn=True)
     assert "a-withdrawn" not in [row["fingerprint"] for row in rows(cli, "--since", "2025-01-01")]
     assert "| failed; the check failed |" in cli.run("evidence", "--since", "2025-01-01").out
 
@@ -230,5 +249,5 @@ def test_a_crowded_picture_keeps_what_is_open(cli, trail):
         (["--format", "pdf"], "markdown"),
     ],
 )
-def test_bad_requests(cli, incident, arguments, words):
+def test_bad_requests(cli, leak, arguments, words):
     assert words in cli.run("evidence", *arguments, expect=2).err

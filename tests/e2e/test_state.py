@@ -12,6 +12,7 @@ from contextlib import closing
 
 import pytest
 from services.common import BINARY, BUILD, free_port, wait_until
+from services.postgres import accepts
 from services.trail import MASTER
 
 START = 1735689600
@@ -178,6 +179,7 @@ def test_the_key_can_come_from_elsewhere(cli, postgres, leaked):
     cli.secrets.add(MASTER)
     cli.configure([postgres], [cli.dotenv()], state_key={"env": "KEY"})
     assert "state_key" in cli.rotate(expect=2).err
+    assert cli.run("scan", cli.report, "--json", expect=3).states == ["exposed"]
     cli.rotate(env={"KEY": MASTER}, expect=0)
     assert not any(MASTER.encode() in content for content in files(cli.state).values())
     (cli.folder / "master").write_text(MASTER + "\n")
@@ -194,6 +196,7 @@ def test_an_unreachable_shared_state_changes_nothing(cli, postgres, leaked, shar
     for url, code, words in [
         (f"postgres://u:hunter2@127.0.0.1:{free_port()}/state", 1, "cannot reach the state"),
         (postgres.url("nobody", "hunter2", shared_state.database), 1, "authentication failed"),
+        (f"{shared_state.url}?host=db.example&hostaddr=127.0.0.1", 1, "SSL was required"),
         ("postgres://u:hunter2%zz@127.0.0.1/state", 2, "percent-encoded"),
         ("postgres://u:x@hunter2@127.0.0.1/state", 2, "percent-encoded"),
     ]:
@@ -282,3 +285,34 @@ def test_records_go_to_syslog(cli, postgres, leaked, daemon):
         cli.finish(process, expect=0)
     if daemon == "listening":
         assert "".join(received) == cli.run("log", "export", expect=0).out
+
+
+def test_a_fleet_shares_a_schedule_and_survives_a_kill(cli, postgres, shared_state):
+    roles = [f"{shared_state.database}_{number:03}" for number in range(200)]
+    old = {f"URL_{n}": url for n, url in enumerate(postgres.create_roles(roles, tables=False))}
+    cli.deploy(old)
+    cli.configure([postgres], [cli.dotenv(reload="none")], **shared_state.settings)
+    cli.run("resume", expect=0)
+    due = ["rotate", "--due", "--yes", "--quiet"]
+    hosts = {f"host-{n}": cli.start(*due, env={"SUDO_USER": f"host-{n}"}) for n in range(4)}
+
+    def first_at_work():
+        return shared_state.sql(
+            "SELECT line::json->>'sudo_user' FROM credturn_trail"
+            " WHERE line::json->>'event' = 'issued' ORDER BY seq LIMIT 1"
+        )
+
+    wait_until(first_at_work, "the first replacement")
+    kill(cli, hosts.pop(first_at_work()[0][0]))
+    for host in hosts.values():
+        cli.finish(host)
+    cli.run(*due, expect=0)
+
+    new = cli.deployed()
+    assert all(accepts(new[name]) and not accepts(url) for name, url in old.items())
+    logins = "SELECT count(*) FROM pg_roles WHERE rolcanlogin AND starts_with(rolname, %s)"
+    assert postgres.sql(logins, shared_state.database) == [(200,)]
+    records = cli.run("log", "--json", expect=0).json["records"]
+    assert sorted(r["principal"] for r in records if r["event"] == "proven") == roles
+    assert cli.run("log", "verify", "--json", expect=0).json["signed"] == len(records)
+    assert shared_state.sql("SELECT FROM credturn_rotations") == []
