@@ -7,8 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 from services.command import script
-from services.common import wait_until
+from services.common import BINARY, program, wait_until
 from services.kubernetes import Workload, encode
+from services.server import output
 
 pytestmark = pytest.mark.xdist_group("kubernetes")
 
@@ -165,6 +166,22 @@ def test_logs_in_as_the_pod(cli, leak, openai, kubernetes, store):
     shutil.copy(kubernetes.ca, account / "ca.crt")
     (account / "token").write_text(store.service_account_token())
     leak.assert_rotated(cli.rotate(expect=0))
+
+
+def test_finds_the_service_account_where_a_pod_has_it(cli, leak, openai, kubernetes, store):
+    account = cli.folder / "serviceaccount"
+    account.mkdir()
+    shutil.copy(kubernetes.ca, account / "ca.crt")
+    (account / "token").write_text(store.service_account_token())
+    configure_without_kubeconfig(cli, openai, store)
+    pod = ["--dev-bind", "/", "/", "--tmpfs", "/run"]
+    pod += ["--ro-bind", account, "/run/secrets/kubernetes.io/serviceaccount"]
+    env = {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": str(kubernetes.port)}
+
+    output(program("bwrap"), *pod, BINARY, "rotate", cli.report, "--yes", env={**cli.env, **env})
+
+    assert openai.works(store.get())
+    assert not openai.works(leak.leaked)
 
 
 @pytest.mark.sanitized

@@ -8,20 +8,26 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from services.common import ROOT, Variables, free_port, listens, program
+from services.common import BUILD, ROOT, Variables, free_port, listens, program
 from services.server import Server, output
 
 ADMIN_VARIABLE = "REDIS_ADMIN_PASSWORD"
 ADMIN_RIGHTS = "+acl|getuser +acl|setuser +acl|save +client|kill +config|rewrite"
 
 
-def install_headers(prefix: Path) -> Variables:
-    """Install what a plugin builds against, and give the environment in which to build one."""
-    shutil.copytree(ROOT / "include", prefix / "include")
-    (prefix / "credturn.pc").write_text(
-        f"Name: credturn\nDescription: headers\nVersion: 1\nCflags: -I{prefix}/include\n"
-    )
-    return {"PATH": os.environ["PATH"], "PKG_CONFIG_PATH": str(prefix)}
+def install_credturn(prefix: Path) -> Variables:
+    """Run `make install`, and give the environment in which to build a plugin against it."""
+    env = {"PATH": os.environ["PATH"]}
+    if not (BUILD / "generated").exists():
+        output("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", "generated", env=env)
+    # A build folder of its own, since other tests are using the real one.
+    build = prefix / "build"
+    build.mkdir()
+    for name in ("credturn", "generated"):
+        (build / name).symlink_to(BUILD / name)
+    as_built = ["--assume-old=all", "--assume-old=generated", f"BUILD={build}"]
+    output("make", "-C", ROOT, *as_built, f"PREFIX={prefix}", "install", env=env)
+    return {**env, "PKG_CONFIG_PATH": str(prefix / "share/pkgconfig")}
 
 
 def build_plugin(folder: Path, env: Variables) -> Path:
