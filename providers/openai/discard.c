@@ -9,8 +9,16 @@ static bool bears_our_name(const openai_job *job, const json_t *item)
     return openai_same(openai_text(item, "name"), openai_own_name(job->rotation).text);
 }
 
+static bool is_stray(const openai_job *job, const json_t *key)
+{
+    return openai_flag(json_object_get(job->rotation->journal, "strays"), openai_text(key, "id"));
+}
+
+/* The verdict is final: a later request of ours does not make the key ours. */
 static void report_stray(const openai_job *job, ct_note kind, const json_t *key)
 {
+    json_auto_t *entry = json_pack("{s{sb}}", "strays", openai_text(key, "id"), true);
+    json_object_update_recursive(job->rotation->journal, entry);
     ct_rotation_note(job->rotation, kind,
                      "key %s \"%s\" of %s appeared during the rotation and was left alone; "
                      "find out who made it",
@@ -40,13 +48,13 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys)
     size_t index;
     json_t *key;
     json_array_foreach (keys, index, key)
-        named += bears_our_name(job, key);
+        named += bears_our_name(job, key) && !is_stray(job, key);
     bool attributable = named <= openai_number(journal, "keys_sent");
     int64_t since = openai_number(journal, "begun_at") - CLOCK_SKEW_S;
     int strays = openai_flag(journal, "doubts") ? 0 : MOST_STRAYS;
     json_array_foreach (keys, index, key) {
         const char *id = openai_text(key, "id");
-        if (openai_same(id, ct_json_string(journal, "key")) ||
+        if (is_stray(job, key) || openai_same(id, ct_json_string(journal, "key")) ||
             openai_same(id, ct_json_string(openai_old(job), "id")))
             continue;
         if (!bears_our_name(job, key)) {
@@ -79,7 +87,9 @@ static ct_status discard_account(const openai_job *job, const char *id, const js
     size_t index;
     json_t *key;
     json_array_foreach (keys, index, key) {
-        if (bears_our_name(job, key)) {
+        if (is_stray(job, key)) {
+            only_ours = false;
+        } else if (bears_our_name(job, key)) {
             only_ours &= ++named <= openai_number(job->rotation->journal, "keys_sent");
         } else if (!is_first_key(job, keys, key)) {
             report_stray(job, CT_NOTE_WAY_IN, key);

@@ -149,7 +149,7 @@ ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
     const json_t *old = openai_old(job);
     if (consult_log(job, evidence) != CT_OK)
         return job->error->status;
-    json_t *recorded = json_object_get(json_object_get(job->rotation->lineage, "rights"), "scopes");
+    json_t *recorded = json_object_get(old, "scopes");
     if (recorded && !evidence->edited) {
         replace_scopes(evidence, json_deep_copy(recorded));
         evidence->exact = true;

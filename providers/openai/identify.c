@@ -31,6 +31,7 @@ static json_t *summarise(const json_t *key, const json_t *projects)
 static void adopt(const openai_job *job, json_t *old)
 {
     ct_rotation *rotation = job->rotation;
+    json_object_set_new(old, "digest", openai_digest(rotation->old.secret));
     json_object_set_new(rotation->journal, "old", old);
     const char *id = ct_json_string(old, "id");
     const char *name = openai_text(old, "owner_name");
@@ -57,12 +58,26 @@ static void note_reach(const openai_job *job)
                          openai_text(old, "project_name"));
 }
 
-/* Our record of the key, if we issued it in this organization. */
+/* The lineage comes from the rotation that issued the key or from the one that retired it, and
+ * each of those knew two keys. */
+static const json_t *any_record(const ct_rotation *rotation)
+{
+    static const char *const names[] = {"issued", "retired"};
+    json_auto_t *digest = openai_digest(rotation->old.secret);
+    for (size_t i = 0; i < CT_COUNT(names); i++) {
+        const json_t *record = json_object_get(rotation->lineage, names[i]);
+        if (json_equal(digest, json_object_get(record, "digest")))
+            return record;
+    }
+    return NULL;
+}
+
+/* Our record of the key, if it is of this organization. */
 static const json_t *own_record(const openai_job *job, const json_t *projects)
 {
-    const json_t *issued = json_object_get(job->rotation->lineage, "issued");
-    const char *project = ct_json_string(issued, "project");
-    return !project || openai_listed(projects, "by_id", project) ? issued : NULL;
+    const json_t *record = any_record(job->rotation);
+    const char *project = ct_json_string(record, "project");
+    return !project || openai_listed(projects, "by_id", project) ? record : NULL;
 }
 
 /* Leaves `key` NULL when the recorded key is not listed. */
@@ -92,6 +107,8 @@ static ct_status identify_live(const openai_job *job, const openai_reply *probe,
     rotation->created_at = openai_number(key, "created_at");
     rotation->last_used_at = openai_number(key, "last_used_at");
     adopt(job, summarise(key, projects));
+    json_object_set_new(openai_old(job), "scopes",
+                        json_deep_copy(json_object_get(record, "scopes")));
     json_object_set_new(rotation->journal, "restricted", json_boolean(openai_lacks_scope(probe)));
     note_reach(job);
     return CT_OK;
@@ -107,7 +124,7 @@ static ct_status place_dead(const openai_job *job, const json_t *record, const j
         adopt(job, json_deep_copy(record));
     } else if (!rotation->reissue) {
         return CT_OK;
-    } else if (rotation->lineage) {
+    } else if (any_record(rotation)) {
         return ct_fail(job->error, CT_FOREIGN, "the key's project is not in this organization");
     } else if (listed && openai_kind_of(rotation->old.secret) != OPENAI_ADMIN_KEY) {
         adopt(job, json_pack("{ssssssss}", "project", project, "project_name", name_of(listed),

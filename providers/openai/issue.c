@@ -98,7 +98,6 @@ static void remember(const openai_job *job, const json_t *key)
         give_up_limit(job, "lifetime", "an expiry");
     if (!json_is_object(json_object_get(key, "spend_limit")))
         give_up_limit(job, "cents", "a spend limit");
-    openai_record_rights(job);
     const json_t *rights = json_object_get(rotation->journal, "rights");
     json_t *issued = json_deep_copy(openai_old(job));
     json_object_set(issued, "id", json_object_get(key, "id"));
@@ -111,7 +110,9 @@ static void remember(const openai_job *job, const json_t *key)
                                                  openai_text(rights, "role"), "on_account", true));
         ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", name.text);
     }
+    json_object_set_new(issued, "digest", openai_digest(rotation->fresh.secret));
     json_object_set_new(rotation->memory, "issued", issued);
+    openai_record_rights(job);
     if (openai_number(key, "expires_at"))
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key expires at %s",
                          ct_time_format(openai_number(key, "expires_at")).text);

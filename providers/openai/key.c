@@ -1,5 +1,6 @@
 #include "key.h"
 
+#include <openssl/sha.h>
 #include <string.h>
 
 /* "OpenAI" in base64. Other vendors use "sk-" too, but only OpenAI's keys hold this. */
@@ -132,4 +133,14 @@ bool openai_fits(const char *redacted, const ct_secret *key)
     return ending_size >= OPENAI_ENDING_SIZE && shown + ending_size <= size &&
            memcmp(redacted, bytes, shown) == 0 &&
            memcmp(ending, bytes + size - ending_size, ending_size) == 0;
+}
+
+json_t *openai_digest(const ct_secret *key)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+    if (!SHA256((const unsigned char *)ct_secret_expose(key), ct_secret_size(key), digest))
+        return NULL;
+    CT_SCOPED_TEXT hex = {0};
+    ct_text_add_hex(&hex, digest, sizeof digest / 2);
+    return json_string(hex.data);
 }

@@ -18,4 +18,7 @@ bool openai_is_misshapen(const ct_secret *key);
 /* Whether `redacted` could stand for `key`. Other keys may fit as well. */
 bool openai_fits(const char *redacted, const ct_secret *key);
 
+/* A JSON string that ties a record to its key. Keys are random, so it gives nothing away. */
+json_t *openai_digest(const ct_secret *key);
+
 #endif

@@ -9,8 +9,8 @@
  *   pending        a create was sent, and its outcome is not recorded
  *   doubts         that has happened, so something of ours may still turn up
  *
- * The memory holds `issued` and `retired` (each in the form of `old`), `rights`, `original`
- * and `deletes_keys`. */
+ * The memory holds `issued` and `retired` (each in the form of `old`), the `original`
+ * rights, and `deletes_keys`. */
 #ifndef PROVIDERS_OPENAI_OPENAI_H
 #define PROVIDERS_OPENAI_OPENAI_H
 

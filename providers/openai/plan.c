@@ -114,6 +114,8 @@ ct_status openai_plan(const openai_job *job)
         ct_fail(job->error, CT_REFUSED, "credturn itself uses this admin key");
         return ct_hint(job->error, "rotate it, or configure another admin key and revoke it then");
     }
+    json_object_set_new(rotation->memory, "original",
+                        json_deep_copy(json_object_get(rotation->lineage, "original")));
     if (rotation->replace &&
         (openai_project(job) ? plan_project_key(job) : plan_admin_key(job)) != CT_OK)
         return job->error->status;

@@ -46,10 +46,6 @@ static ct_status delete_with_account(const openai_job *job)
     if (!needed && count_other_keys(job, &others) != CT_OK)
         return job->error->status;
     if (needed || others) {
-        OPENAI_SCOPED_REPLY probe = {0};
-        if (openai_probe(job, rotation->old.secret, NULL, &probe) == CT_OK &&
-            openai_is_alive(&probe))
-            rotation->liveness = CT_LIVE;
         ct_fail(job->error, CT_MANUAL, "OpenAI refuses to delete key %s alone, and %s %s",
                 openai_text(old, "id"), openai_text(old, "owner_name"),
                 others ? "has other keys" : "has to stay");

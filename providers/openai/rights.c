@@ -31,7 +31,9 @@ static void note_rights(ct_rotation *rotation, ct_note kind, const json_t *right
 void openai_record_rights(const openai_job *job)
 {
     const json_t *rights = json_object_get(job->rotation->journal, "rights");
-    json_object_set_new(job->rotation->memory, "rights", json_deep_copy(rights));
+    json_t *issued = json_object_get(job->rotation->memory, "issued");
+    if (issued)
+        json_object_set_new(issued, "scopes", json_deep_copy(json_object_get(rights, "scopes")));
     note_rights(job->rotation, CT_NOTE_RIGHTS_AFTER, rights);
 }
 

@@ -8,7 +8,7 @@
  * what is lost, and keeps in the memory what `original` will need. */
 ct_status openai_choose_rights(const openai_job *job);
 
-/* Makes the journal's `rights` the record of the new key. */
+/* Notes the journal's `rights` as the new key's and, once it exists, puts them in its record. */
 void openai_record_rights(const openai_job *job);
 
 #endif

@@ -258,6 +258,17 @@ def test_reissue_replaces_a_key_of_ours_that_vanished(app, openai, account_too):
     assert sorted(app.key.scopes) == sorted(vanished.scopes)
 
 
+def test_reissue_after_revoke_knows_the_account_and_the_scopes(app, cli, openai):
+    app.leak(openai.add_key())
+    app.rotate("--privileges", "read-only")
+    openai.organization.audit_logging = False
+    old = app.leak(app.key)
+    app.run("revoke", cli.report, "--yes")
+    app.rotate("--reissue", "--privileges", "keep")
+    app.assert_replaced(old)
+    assert (app.key.owner, app.key.scopes) == (old.owner, ["api.all.read"])
+
+
 def test_reissue_of_an_unknown_key_needs_a_project(app, openai):
     old = app.leak(openai.add_key())
     openai.delete_key(old)

@@ -121,6 +121,16 @@ def test_a_deleted_key_that_lingers_is_not_taken_for_its_twin(app, openai, ours)
     app.assert_untouched(old)
 
 
+@pytest.mark.parametrize("lingers", [False, True])
+def test_a_retired_key_is_not_taken_for_its_replacement(app, cli, openai, lingers):
+    old = app.leak(openai.add_key())
+    app.rotate()
+    replacement, old.undead = app.key, lingers
+    app.leak(old)
+    app.rotate("--reissue", expect=1 if lingers else 0)
+    assert openai.accepts(replacement.value)
+
+
 @pytest.mark.parametrize("flags", [(), ("--reissue",)])
 def test_a_dead_key_does_not_get_its_twin_deleted(app, openai, flags):
     innocent = openai.add_key(ending=ENDING)
