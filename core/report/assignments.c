@@ -4,7 +4,7 @@
 
 typedef struct {
     size_t assignments, upper, spaced_upper, other_lines;
-    size_t quoted, exported, exported_as_dash, declared, spaced;
+    size_t quoted, exported, exported_as_dash, declared, spaced, padded;
     size_t commented, referring; /* a comment after the first assignment; ${NAME} */
     size_t of_a_process, of_a_shell;
     bool systemd, one_line;
@@ -40,6 +40,7 @@ static void count_assignment(census *seen, const ct_assignment *line)
     seen->upper += !line->spaced && ct_is_upper_name(name);
     seen->spaced_upper += line->spaced && ct_is_upper_name(name);
     seen->quoted += quoted;
+    seen->padded += span_trim_end(value).size < value.size;
     seen->spaced += line->spaced;
     seen->exported += exported;
     seen->exported_as_dash += exported && (!line->has_value || span_starts(value, "'"));
@@ -113,6 +114,7 @@ void ct_read_assignments(ct_reader *reader)
         ct_reader_found(reader, dialects[i].format, is_convincing(&seen));
         reader->ends_lines =
             strcmp(format, "env") == 0 ? seen.of_a_process > 0 : strcmp(format, "dotenv") != 0;
+        reader->padded = seen.padded * 2 > seen.assignments;
         dialects[i].read(reader);
     }
 }

@@ -2,6 +2,7 @@
 #include "core/report/reader.h"
 
 #define BOM "\xef\xbb\xbf"
+#define NBSP "\xc2\xa0"
 
 static uint32_t unit_at(ct_span bytes, size_t at, bool big_endian)
 {
@@ -97,6 +98,34 @@ static size_t strip_controls(ct_reader *reader)
     return (size_t)(kept - reader->text->data);
 }
 
+/* A line copied from a web page or a chat may have no-break spaces for its spaces. It shows by
+ * having one outside any value. */
+static bool is_spaced_by_a_page(ct_span line)
+{
+    if (span_starts(line, "Environment="))
+        return !span_find_byte(line, ' ');
+    return span_starts(span_after(line, span_count_until(line, " =\"'\xc2")), NBSP);
+}
+
+static size_t restore_spaces(ct_reader *reader)
+{
+    char *kept = reader->text->data;
+    ct_span rest = span_of_text(reader->text);
+    for (ct_span line; span_next_line(&rest, &line);) {
+        bool restore = is_spaced_by_a_page(line);
+        for (line = span_between(line.data, rest.data); line.size;) {
+            if (restore && span_take(&line, NBSP)) {
+                *kept++ = ' ';
+                continue;
+            }
+            *kept++ = line.data[0];
+            line = span_after(line, 1);
+        }
+    }
+    *kept = '\0';
+    return (size_t)(kept - reader->text->data);
+}
+
 void ct_decode_terminal(ct_reader *reader)
 {
     ct_span text = span_of_text(reader->text);
@@ -104,4 +133,6 @@ void ct_decode_terminal(ct_reader *reader)
         reader->text->size = strip_controls(reader);
     if (count_lines(span_of_text(reader->text)) > CT_REPORT_ITEM_LIMIT)
         ct_reader_refuse(reader, "more", CT_REPORT_ITEM_LIMIT, "lines");
+    else if (span_find(span_of_text(reader->text), NBSP))
+        reader->text->size = restore_spaces(reader);
 }

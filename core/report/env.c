@@ -43,6 +43,7 @@ void ct_add_unquoted(ct_reader *reader, ct_span name, ct_span value, ct_span tex
                        marker ? span_trim_end(span_between(value.data, marker)) : value);
         return;
     }
+    value = reader->padded ? span_trim_end(value) : value;
     ct_variable *variable = ct_reader_add(reader, name, value);
     bool ambiguous = !span_equal(value, text) || span_find_byte(value, '\n') ||
                      byte_among(span_at(value, 0), "\"'") || span_find_byte(value, '#') ||
@@ -85,7 +86,7 @@ static bool interrupts(block kind, size_t indent, ct_span line)
     ct_assignment entry;
     if (!is_entry(line, &entry) || (kind != PEM && span_count(line, " \t") > indent))
         return false;
-    return kind != PEM || span_count(entry.value, "=") < entry.value.size ||
+    return kind != PEM || span_count(entry.value, "= \t") < entry.value.size ||
            span_find_byte(entry.name, '_');
 }
 

@@ -22,13 +22,26 @@ static bool split_entry(ct_span entry, ct_span *name, ct_span *value)
     return span_find_byte(*value, '=') && span_split(value, '=', name) && name->size;
 }
 
+static size_t count_inner_assignments(ct_span value)
+{
+    size_t count = 0;
+    ct_span line;
+    ct_assignment assignment;
+    span_next_line(&value, &line);
+    while (count <= CT_REPORT_ITEM_LIMIT && span_next_line(&value, &line))
+        count += ct_assignment_parse(line, &assignment);
+    return count;
+}
+
+/* Rather than lines of text with a stray NUL among them. */
 static bool looks_separated(ct_reader *reader, ct_span text)
 {
-    size_t named = 0, other = 0;
-    bool lines = false;
+    size_t named = 0, other = 0, inner = 0;
+    ct_span trimmed = span_trim_end(text);
+    bool ended = trimmed.size && trimmed.data[trimmed.size - 1] == '\0';
     for (ct_span entry, name, value; span_split(&text, '\0', &entry);) {
         if (split_entry(entry, &name, &value) && ct_is_name(name)) {
-            lines = span_find_byte(value, '\n') != NULL;
+            inner += count_inner_assignments(value);
             named++;
         } else {
             other += span_trim(entry).size > 0;
@@ -38,7 +51,9 @@ static bool looks_separated(ct_reader *reader, ct_span text)
             return false;
         }
     }
-    return named >= other && (named > 1 || (named == 1 && !lines));
+    if (named == 1)
+        return ended && !inner && other <= 1;
+    return named && named >= other && (ended || named > inner);
 }
 
 static void read_entries(ct_reader *reader, ct_span text)
@@ -70,8 +85,18 @@ static bool make_text(ct_reader *reader)
     }
     if (controls > 1 + reader->text->size / 200)
         return false;
-    for (size_t i = 0; i < reader->text->size; i++)
-        data[i] = (char)(data[i] ? data[i] : '\n');
+    bool has_lines = memchr(data, '\n', reader->text->size) != NULL;
+    size_t kept = 0;
+    ct_assignment next;
+    for (size_t i = 0; i < reader->text->size; i++) {
+        if (data[i])
+            data[kept++] = data[i];
+        else if (!has_lines ||
+                 (data[i + 1] &&
+                  ct_assignment_parse((ct_span){data + i + 1, strnlen(data + i + 1, 128)}, &next)))
+            data[kept++] = '\n';
+    }
+    data[reader->text->size = kept] = '\0';
     return true;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
 
     ct_text *text;
     bool crlf, utf16, logged; /* how it was written; `logged` is with a prefix on each line */
+    bool padded;              /* most lines end in spaces, as when copied from a terminal */
     bool ends_lines;          /* by a program that ends every line, so an open end is a cut */
     ct_text wrapped;          /* text found inside it, such as a runner's "stdout" */
 

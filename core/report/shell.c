@@ -101,7 +101,7 @@ static void read_statement(ct_reader *reader, const ct_assignment *entry, ct_spa
         bool closed = take_word(&after, SHELL, &word);
         add_word(reader, entry->name, span_of_text(&word), closed);
     }
-    ct_reader_erase(reader, span_between(entry->name.data, after.data));
+    ct_reader_erase(reader, span_between(entry->name.data - entry->keyword.size, after.data));
     span_next_line(&after, &tail);
     *rest = after;
 }

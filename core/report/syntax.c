@@ -92,7 +92,7 @@ bool ct_assignment_parse(ct_span line, ct_assignment *assignment)
         (name.size + 1 + value.size) % 4 == 0 && !ct_is_upper_name(name) &&
         !span_find_byte(name, '_') && span_count_until(name, "0123456789") < name.size)
         return false;
-    *assignment = (ct_assignment){keyword, name, value, indent, has_value, spaces > 0};
+    *assignment = (ct_assignment){keyword, name, value, indent, has_value, has_value && spaces};
     return true;
 }
 

@@ -90,10 +90,10 @@ def test_hidden_values_come_from_the_store(cli, scan, keyed, shown):
     assert "--store" in unresolved.credential("DATABASE_URL")["warnings"][0]
 
     result = scan(report, "--store", cli.env_file)
-    assert fingerprints(result) == fingerprints(scan(json.dumps(secrets)))
     assert result.json["reports"][0]["resolved"] == list(secrets)
     text = cli.run("scan", cli.report, "--store", cli.env_file, expect=3)
     assert "from the store" in text.out + text.err
+    assert fingerprints(result) == fingerprints(scan(json.dumps(secrets)))
 
 
 def test_a_file_variable_is_never_opened(cli, scan):

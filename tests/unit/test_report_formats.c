@@ -7,7 +7,15 @@
 static void env(void **state)
 {
     CHECK_CASES(
-        READS("env", "A=1\nB=x=y\nC=\n", "A=1|B=x=y|C=|"), READS("env", "foo=bar", "foo=bar|"),
+        READS("env", "A=1\nB=x=y\nC=\n", "A=1|B=x=y|C=|"),
+        READS("env", "A=1  \nK=-----BEGIN X----- \nQQ== \n-----END X----- \n",
+              "A=1|K=-----BEGIN X----- \nQQ== \n-----END X-----|"),
+        READS("env", "A=x\xc2\xa0y\n", "A=x\xc2\xa0y|"),
+        READS("shell",
+              "declare\xc2\xa0-x\xc2\xa0"
+              "A=\"x\xc2\xa0y\"",
+              "A=x y|"),
+        READS("env", "foo=bar", "foo=bar|"),
         READS("env", OWN "A=\"x\" #c $B\nB='\nC=1\n", "PATH=/bin|A=\"x\" #c $B|B='|C=1|"),
         READS("env", "# Leaked at 3\n\nA=a #b\n\n\nB=2\n", "A=a #b|B=2|"),
         READS("env", "=== dump ===\n```\n  A=1\n  B=[x\n  C=3\n```\n", "A=1|B=[x|C=3|"),
@@ -284,6 +292,9 @@ static void binary_encodings(void **state)
         BYTES("== title ==\nA=1\0\0a b=2\0", "A=1|a b=2|"),
         BYTES("A=1\0A_KEY=ab", "A=1|!A_KEY~"),
         BYTES("A=1\nB=2\n\0", "A=1|B=2|"),
+        BYTES("A=1\nB=2\0\nC=3\nD=4\n", "A=1|B=2|C=3|D=4|"),
+        BYTES("A=1\0", "A=1|"),
+        BYTES("A=1\nB=2\0C=3\nD=4\n", "A=1|B=2|C=3|D=4|"),
         BYTES("\xff\xfe"
               "A\0=\0\x3d\xd8\x11\xdd\r\0\n\0",
               "A=\xf0\x9f\x94\x91|"),
