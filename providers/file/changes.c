@@ -106,26 +106,27 @@ static int by_intent(const void *left, const void *right)
     return a->change != b->change ? compare(a->change, b->change) : compare(a->piece, b->piece);
 }
 
+/* A rollback can find the new secret in more readings than held the old one, and has a spelling
+ * only for those that did. That spelling is what stood there, so it decides. */
 static bool agree(const file_change *a, const file_change *b)
 {
-    return a->from == b->from && a->to == b->to &&
-           (ct_secret_equal(a->replacement, b->replacement) ||
-            (a->spelled.size == b->spelled.size &&
-             memcmp(ct_text_string(&a->spelled), ct_text_string(&b->spelled), a->spelled.size) ==
-                 0));
+    if (a->from != b->from || a->to != b->to)
+        return false;
+    return a->verbatim != b->verbatim || ct_secret_equal(a->replacement, b->replacement) ||
+           (a->spelled.size == b->spelled.size &&
+            memcmp(ct_text_string(&a->spelled), ct_text_string(&b->spelled), a->spelled.size) == 0);
 }
 
-/* A rollback can find the new secret in more readings than held the old one, and has a spelling
- * only for those that did. */
 static void join(file_change *last, file_change *next)
 {
     if (!agree(last, next)) {
         last->refusal = CLASH;
         last->to = next->to > last->to ? next->to : last->to;
     } else if (next->verbatim && !last->verbatim) {
+        next->refusal = last->refusal;
         ct_text_drop(&last->spelled);
-        ct_text_add(&last->spelled, ct_text_string(&next->spelled), next->spelled.size);
-        last->verbatim = true;
+        *last = *next;
+        return;
     }
     ct_text_drop(&next->spelled);
 }

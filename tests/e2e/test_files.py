@@ -122,12 +122,17 @@ SPELLINGS = [
     ("pa#ssword1", "pa#ssword1"),
     ("pa$$ssword1", "pa$ssword1"),
     ("pa$ssword1", "pa$ssword1"),
+    (
+        'pa$$ssword1\nPGPASSWORD="pa\\$ssword1"\n'
+        "URL=postgresql://${PGUSER}:${PGPASSWORD}@${PGHOST}:${PGPORT}/${PGDATABASE} #main",
+        "pa$ssword1",
+    ),
     ("'pa${PGPORT}ssword1'", "pa${PGPORT}ssword1"),
     ('"pa\\"ss\\\\word1"', 'pa"ss\\word1'),
 ]
 
 
-@pytest.mark.parametrize(("written", "password"), SPELLINGS)
+@pytest.mark.parametrize(("written", "password"), SPELLINGS, ids=range(len(SPELLINGS)))
 def test_any_reading_of_a_password_is_rolled_back_and_rotated(cli, postgres, written, password):
     login = Login(postgres, password)
     before = login.fill(PARTS, password=written)

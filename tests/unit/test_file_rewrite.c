@@ -149,7 +149,7 @@ static void a_rollback_needs_the_spelling_for_one_reading_only(void **state)
     put(".env", "P=\"NEW\"\nURL=u:${P}@h #c\n");
     OPENED o = open_store(".env", "dotenv");
     CT_SCOPED_SECRET spelling = ct_secret_new("o\\$d", 4);
-    edit(&o, "URL", "NEW", "o$d")->variable = ct_variables_at(o.snapshot.variables, 1);
+    edit(&o, "URL", "NEW", "o%24d")->variable = ct_variables_at(o.snapshot.variables, 1);
     edit(&o, "URL", "NEW", "o$d")->verbatim = spelling;
     assert_int_equal(commit(&o), CT_OK);
     assert_holds(".env", "P=\"o\\$d\"\nURL=u:${P}@h #c\n");
