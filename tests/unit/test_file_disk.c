@@ -41,32 +41,32 @@ static bool fails(char letter)
     return due && !trap.instead;
 }
 
-ssize_t write(int file, const void *bytes, size_t size)
+ssize_t write(int fd, const void *buf, size_t n)
 {
-    return fails('w') ? -1 : syscall(SYS_write, file, bytes, size);
+    return fails('w') ? -1 : syscall(SYS_write, fd, buf, n);
 }
 
-int fchmod(int file, mode_t mode)
+int fchmod(int fd, mode_t mode)
 {
-    return fails('m') ? -1 : (int)syscall(SYS_fchmod, file, mode);
+    return fails('m') ? -1 : (int)syscall(SYS_fchmod, fd, mode);
 }
 
-int fsync(int file)
+int fsync(int fd)
 {
-    return fails('s') ? -1 : (int)syscall(SYS_fsync, file);
+    return fails('s') ? -1 : (int)syscall(SYS_fsync, fd);
 }
 
-int renameat(int from_folder, const char *from, int to_folder, const char *to)
+int renameat(int oldfd, const char *old, int newfd, const char *new)
 {
-    return fails('r') ? -1 : renameat2(from_folder, from, to_folder, to, 0);
+    return fails('r') ? -1 : renameat2(oldfd, old, newfd, new, 0);
 }
 
 static bool without_links;
 
-int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
+int linkat(int fromfd, const char *from, int tofd, const char *to, int flags)
 {
     errno = ENOENT;
-    return without_links ? -1 : (int)syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
+    return without_links ? -1 : (int)syscall(SYS_linkat, fromfd, from, tofd, to, flags);
 }
 
 #define CALLS "wmsrs"
@@ -153,7 +153,7 @@ static void it_works_without_anonymous_files(void **state)
 
 static void die(void)
 {
-    raise(SIGKILL);
+    (void)raise(SIGKILL);
 }
 
 static void a_kill_leaves_a_whole_file_and_the_next_write_tidies_up(void **state)
