@@ -194,7 +194,10 @@ static void find_targets(pg_link *admin, const pg_batch *batch, const char *key)
             json_object_set_new(rotation->journal, "lockout", progress);
         }
         json_object_set_new(progress, "exists", json_boolean(role));
-        json_object_set(progress, "oid", json_object_get(role ? role : rotation->journal, "oid"));
+        /* The sessions of a dropped role live on under the OID that it had. */
+        const json_t *known = role ? role : pg_same(key, "role") ? rotation->journal : progress;
+        json_int_t oid = json_integer_value(json_object_get(known, "oid"));
+        json_object_set_new(progress, "oid", json_integer(oid));
     }
 }
 

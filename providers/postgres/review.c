@@ -31,8 +31,11 @@ static const char cluster_sql[] =
     "   WHERE" NOT_OURS(
         "member") "  UNION ALL SELECT subject, 'review', 'logins whose password it could have "
                   "changed',"
-                  "     quote_ident(pg_get_userbyid(role)) FROM acts WHERE role <> seed"
-                  "   AND (SELECT rolcanlogin FROM pg_roles WHERE oid = role)"
+                  "     quote_ident(pg_get_userbyid(a.role))"
+                  "   FROM acts a JOIN json_to_recordset($1::json) s(subject int, old name) USING "
+                  "(subject)"
+                  "   WHERE (SELECT rolcanlogin AND rolname <> s.old FROM pg_roles WHERE oid = "
+                  "a.role)"
                   "  UNION ALL SELECT subject, 'review', 'prepared transactions', "
                   "quote_literal(gid)"
                   "   FROM pg_prepared_xacts JOIN holds ON pg_get_userbyid(role) = owner"

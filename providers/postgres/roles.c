@@ -142,13 +142,13 @@ json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *se
 {
     json_t *subjects = json_array();
     for (size_t at = 0; at < batch->count; at++) {
-        const char *roles[] = {pg_noted(batch->items[at], first_key),
-                               pg_noted(batch->items[at], second_key)};
-        for (size_t which = 0; which < CT_COUNT(roles); which++)
-            if (roles[which] && !(which && pg_same(roles[0], roles[1])))
-                json_array_append_new(subjects, json_pack("{sIssss?}", "subject", (json_int_t)at,
-                                                          "role", roles[which], "login",
-                                                          pg_noted(batch->items[at], "login")));
+        const ct_rotation *rotation = batch->items[at];
+        const char *roles[] = {pg_noted(rotation, first_key), pg_noted(rotation, second_key)};
+        for (size_t which = 0; which < (pg_same(roles[0], roles[1]) ? 1 : 2); which++)
+            json_array_append_new(subjects,
+                                  json_pack("{sIss?ss?ss?}", "subject", (json_int_t)at, "role",
+                                            roles[which], "old", pg_noted(rotation, "role"),
+                                            "login", pg_noted(rotation, "login")));
     }
     return subjects;
 }

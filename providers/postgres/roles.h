@@ -27,8 +27,9 @@ const json_t *pg_role_at(const json_t *roles, const pg_batch *batch, size_t at);
 json_t *pg_mark_read(const json_t *role, const char *kind); /* NULL if it has none */
 void pg_mark_write(ct_text *script, const char *role, const json_t *mark);
 
-/* SQL that starts a query with holds(subject, role): the roles whose rights each subject has. $1
- * is [{"subject": N, "role": NAME, "login": its new login}], and a subject may have several. */
+/* SQL that starts a query with seeds(subject, oid, rolsuper), the roles in $1, and holds(subject,
+ * role), all the roles whose rights they have. $1 is a list of {subject, role, old, login}, where
+ * the last two are the rotation's old and new login. A subject may have several roles. */
 extern const char pg_holds_sql[];
 /* That parameter, with each rotation's position as the subject of the journal's two roles. */
 json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *second_key);
