@@ -52,11 +52,16 @@ static ct_status take_as_source(aws_chain *chain, aws_key *key)
 
 static ct_status from_settings(aws_chain *chain, aws_key *key, ct_error *error)
 {
-    CT_SCOPED_SECRET id = NULL;
+    const json_t *id_reference = json_object_get(chain->settings, "access_key_id");
+    const char *variable = ct_json_string(id_reference, "env");
+    /* Resolving guards a value, which would cut the id out of the audit trail. */
+    const char *id = variable ? ct_getenv(variable) : NULL;
+    CT_SCOPED_SECRET resolved_id = NULL;
     CT_SCOPED_SECRET secret = NULL;
     if (ct_secret_resolve(json_object_get(chain->settings, "secret_access_key"), &secret, error) ||
-        ct_secret_resolve(json_object_get(chain->settings, "access_key_id"), &id, error) ||
-        make_key(ct_secret_expose(id), ct_secret_expose(secret), NULL, key, error))
+        (!id && ct_secret_resolve(id_reference, &resolved_id, error)) ||
+        make_key(id ? id : ct_secret_expose(resolved_id), ct_secret_expose(secret), NULL, key,
+                 error))
         return error->status;
     return take_as_source(chain, key);
 }

@@ -177,6 +177,13 @@ static ct_status identify_ownerless(ct_rotation *rotation, const json_t *admin, 
     return conclude(rotation, CT_REJECTED, "STS refuses the key");
 }
 
+/* The lineage is of the rotation that retired the key, or else of the one that issued it. */
+static const char *recorded_owner(const ct_rotation *rotation)
+{
+    bool is_retired = strcmp(aws_field(rotation->lineage, "key"), rotation->old.id) == 0;
+    return aws_field(rotation->lineage, is_retired ? "user" : "holder");
+}
+
 ct_status aws_identify(ct_service *service, ct_rotation *rotation)
 {
     ct_error *error = &rotation->error;
@@ -211,7 +218,7 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
         return identify_live(service, rotation, admin, reply.result);
     const char *user = aws_field(use.result, "UserName");
     if (!*user)
-        user = aws_field(rotation->lineage, "holder");
+        user = recorded_owner(rotation);
     if (*user)
         return identify_refused(service, rotation, admin, user, verdict);
     return identify_ownerless(rotation, admin, verdict, aws_reply_is(&use, "NoSuchEntity"));
@@ -219,8 +226,8 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
 
 ct_status aws_recheck(ct_service *service, ct_rotation *rotation)
 {
-    const char *user = aws_field(rotation->lineage, "user");
-    if (!*user || !rotation->old.id)
+    const char *user = rotation->old.id ? recorded_owner(rotation) : "";
+    if (!*user)
         return ct_fail(&rotation->error, CT_FAILED, "the key's user was not recorded");
     AWS_SCOPED_REPLY reply = {0};
     if (aws_keys_list(service, user, &reply, &rotation->error) &&

@@ -255,9 +255,6 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
     json_object_set_new(journal, "expected", json_object());
     json_object_del(journal, "successor");
     json_object_del(journal, "limits");
-    json_object_del(rotation->memory, "origin");
-    json_object_set_new(rotation->memory, "origin",
-                        json_deep_copy(json_object_get(rotation->lineage, "origin")));
 
     /* credturn's own user keeps its name and its rights. */
     if (rotation->is_admin && rotation->profile != CT_KEEP)

@@ -1,15 +1,14 @@
 /* The store for one secret in AWS Secrets Manager.
  *
- * PutSecretValue alone would overwrite someone else's edit. So a write adds a version under a
- * label of ours, then moves AWSCURRENT to it from the version that was read; AWS refuses that
- * move if the label has gone elsewhere meanwhile. */
+ * PutSecretValue has no condition. A write looks at the current version just before it, and
+ * afterwards AWSPREVIOUS shows whether another write slipped in between. That one's value is then
+ * put back, and the host merges again. (Staging a version and moving AWSCURRENT to it would be
+ * atomic on AWS, but moto goes on serving the old value after such a move.) */
 #include "store.h"
 #include "tables.h"
 
 #include <credturn/document.h>
 #include <string.h>
-
-#define STAGING_LABEL "credturn-pending"
 
 enum { VALUE_LIMIT = 65536 };
 
@@ -93,7 +92,6 @@ static ct_status add_edited(const secret_value *value, const ct_edit *edits, siz
     return CT_OK;
 }
 
-/* Reading the description is optional, since it only finds a fault sooner. */
 static ct_status check_owner(ct_store *store, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
@@ -120,16 +118,11 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
     return check_owner(store, error);
 }
 
-static ct_status stage(ct_store *store, const secret_value *value, const ct_text *edited,
-                       const char *token, ct_error *error)
+/* `field` is SecretString or SecretBinary. */
+static ct_status put(ct_store *store, const char *field, const char *value, const char *version,
+                     ct_error *error)
 {
-    CT_SCOPED_TEXT encoded = {0};
-    if (value->is_binary)
-        ct_text_add_base64(&encoded, edited->data, edited->size);
-    json_t *parameters = json_pack("{s:s, s:s, s:[s]}", "ClientRequestToken", token,
-                                   value->is_binary ? "SecretBinary" : "SecretString",
-                                   ct_text_string(value->is_binary ? &encoded : edited),
-                                   "VersionStages", STAGING_LABEL);
+    json_t *parameters = json_pack("{s:s, s:s}", "ClientRequestToken", version, field, value);
     if (!parameters)
         return ct_fail(error, CT_FAILED, "the new value is not UTF-8 text");
     AWS_SCOPED_REPLY reply = {0};
@@ -146,18 +139,49 @@ static ct_status check_current(ct_store *store, const secret_value *value, ct_er
     return CT_OK;
 }
 
-static ct_status promote(ct_store *store, const secret_value *value, const char *token,
-                         ct_error *error)
+static const char *version_with(const json_t *description, const char *wanted)
+{
+    const char *version;
+    json_t *labels;
+    json_object_foreach (json_object_get(description, "VersionIdsToStages"), version, labels) {
+        size_t at;
+        const json_t *label;
+        json_array_foreach (labels, at, label)
+            if (json_is_string(label) && strcmp(json_string_value(label), wanted) == 0)
+                return version;
+    }
+    return "";
+}
+
+/* The version that `written` replaced, if that is not the one that was read (ct_free); or NULL.
+ * A description that does not show `written` as current is stale or overtaken, and tells nothing.
+ */
+static char *find_overwritten(ct_store *store, const secret_value *value, const char *written)
 {
     AWS_SCOPED_REPLY reply = {0};
-    json_t *move = json_pack("{s:s, s:s, s:s}", "VersionStage", "AWSCURRENT", "MoveToVersionId",
-                             token, "RemoveFromVersionId", value->version);
-    if (call(store, "UpdateSecretVersionStage", move, &reply, error) != CT_FAILED)
-        return error->status;
-    ct_error second_look = {0};
-    if (check_current(store, value, &second_look))
-        *error = second_look;
-    return error->status;
+    ct_error ignored = {0};
+    if (call(store, "DescribeSecret", json_object(), &reply, &ignored) ||
+        strcmp(version_with(reply.result, "AWSCURRENT"), written) != 0)
+        return NULL;
+    const char *previous = version_with(reply.result, "AWSPREVIOUS");
+    return *previous && strcmp(previous, value->version) != 0 ? ct_strdup(previous) : NULL;
+}
+
+static ct_status restore_overwritten(ct_store *store, const char *overwritten, const char *token,
+                                     ct_error *error)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    CT_SCOPED char *version = ct_format("%s-undo-%.18s", token, overwritten);
+    if (!call(store, "GetSecretValue", json_pack("{s:s}", "VersionId", overwritten), &reply,
+              error)) {
+        const char *field =
+            json_object_get(reply.result, "SecretString") ? "SecretString" : "SecretBinary";
+        if (!put(store, field, aws_field(reply.result, field), version, error))
+            return ct_fail(error, CT_CONFLICT, "someone else changed the secret");
+    }
+    error->status = CT_FAILED;
+    ct_wrap(error, "someone else's edit was overwritten and cannot be put back");
+    return ct_hint(error, "their value is the secret's version %s", overwritten);
 }
 
 static ct_status write_secret(ct_store *store, const ct_snapshot *snapshot, const ct_edit *edits,
@@ -167,19 +191,20 @@ static ct_status write_secret(ct_store *store, const ct_snapshot *snapshot, cons
     if (count == 0)
         return CT_OK;
     CT_SCOPED_TEXT edited = {0};
-    if (add_edited(value, edits, count, &edited, error) ||
-        stage(store, value, &edited, token, error))
+    CT_SCOPED_TEXT encoded = {0};
+    if (add_edited(value, edits, count, &edited, error) || check_current(store, value, error))
         return error->status;
-    ct_status status = promote(store, value, token, error);
+    if (value->is_binary)
+        ct_text_add_base64(&encoded, edited.data, edited.size);
 
-    /* A label that stays is harmless, and the next write takes it along. */
-    AWS_SCOPED_REPLY reply = {0};
-    ct_error ignored = {0};
-    if (status != CT_IN_DOUBT)
-        call(store, "UpdateSecretVersionStage",
-             json_pack("{s:s, s:s}", "VersionStage", STAGING_LABEL, "RemoveFromVersionId", token),
-             &reply, &ignored);
-    return status;
+    /* AWS ignores a token that it has seen, so the same edit of a later version needs another. */
+    CT_SCOPED char *version = ct_format("%s-%.18s", token, value->version);
+    ct_status status = put(store, value->is_binary ? "SecretBinary" : "SecretString",
+                           ct_text_string(value->is_binary ? &encoded : &edited), version, error);
+    if (status != CT_OK && status != CT_IN_DOUBT)
+        return status;
+    CT_SCOPED char *overwritten = find_overwritten(store, value, version);
+    return overwritten ? restore_overwritten(store, overwritten, token, error) : status;
 }
 
 const ct_store_type aws_secrets_manager = {

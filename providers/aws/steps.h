@@ -12,8 +12,8 @@
  *   denied       the cutoff now on the user and the listed roles       from revoke and prove
  *   remaining    the user's keys after the proof                       from prove
  * and the marks of aws_settle and aws_has_tries_left.
- * The memory holds `user` and `holder`, the owners of the old and the new key; and, where credturn
- * made the holder, `origin`: the user from which it descends. */
+ * The memory holds `key`, the old key's id; `user` and `holder`, the owners of the old and the new
+ * key; and, where credturn made the holder, `origin`: the user from which it descends. */
 #ifndef AWS_STEPS_H
 #define AWS_STEPS_H
 

@@ -7,6 +7,7 @@ import pytest
 from fixtures.aws import AwsApp
 from services.aws_client import ID, SECRET, key_variables, policy
 from services.aws_plain import PlainMoto
+from services.aws_stores import SecretsManager, Ssm
 
 
 @pytest.mark.sanitized
@@ -38,6 +39,13 @@ def test_on_moto_alone_the_new_key_works_and_gains_nothing(cli):
         assert moto.allows(app.key, "s3:DeleteObject")
         assert not moto.allows(app.key, "s3:DeleteBucket")
         assert not moto.allows(app.key, "iam:CreateUser")
+
+        stores = [SecretsManager(moto), Ssm(moto)]
+        for store in stores:
+            store.put(app.key)
+        cli.configure([moto], [cli.dotenv(), *stores])
+        app.rotate_again()
+        assert moto.works(app.key) and [store.get() for store in stores] == [app.key] * 2
 
 
 @pytest.mark.parametrize("hides", [False, True])
@@ -159,6 +167,7 @@ def test_both_keys_of_a_user_leak(aws_app, cli, aws):
 @pytest.mark.sanitized
 def test_a_newer_key_or_console_login_is_a_way_in_and_is_left(aws_app, aws):
     old = aws_app.leak()
+    aws.backdate(old, days=1)
     planted = aws.add_key(old)
     iam = aws.client("iam")
     iam.create_login_profile(UserName=aws.user(old), Password="a long pass phrase")
@@ -170,10 +179,12 @@ def test_a_newer_key_or_console_login_is_a_way_in_and_is_left(aws_app, aws):
     assert aws.works(planted)
 
 
-def test_revoke_leaves_no_key(aws_app, cli, aws):
+def test_revoke_leaves_no_key_and_reissue_makes_one(aws_app, cli, aws):
     old = aws_app.leak()
     assert aws_app.run("revoke", cli.report, "--yes")["state"] == "revoked"
     assert aws.keys(old) == {}
+    assert aws_app.rotate("--reissue")["state"] == "rotated"
+    aws_app.assert_replaced(old)
 
 
 def test_revoke_first_deletes_before_it_creates(aws_app, aws):

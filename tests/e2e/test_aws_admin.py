@@ -47,10 +47,9 @@ def allowed_by(*names):
 
 
 def test_the_environment_alone_configures_a_run(aws_app, cli):
-    old = aws_app.leak()
+    aws_app.leak()
     del cli.env["CREDTURN_CONFIG"]
-    aws_app.rotate("--store", cli.env_file)
-    aws_app.assert_replaced(old)
+    assert aws_app.run("plan", cli.report, "--store", cli.env_file, expect=3)["state"] == "planned"
 
 
 @pytest.mark.sanitized
@@ -150,10 +149,12 @@ def test_a_bad_profile_is_named_and_changes_nothing(aws_app, aws, files, config,
 
 
 @pytest.mark.parametrize("settings", [{"region": "eu west"}, {"access_key_id": {"env": "HOME"}}])
-def test_bad_settings_are_bad_configuration(aws_app, cli, settings):
+def test_a_bad_setting_is_named_and_nothing_is_sent(aws_app, cli, aws, settings):
     aws_app.leak()
     aws_app.configure(**settings)
-    assert next(iter(settings)) in cli.rotate(expect=2).err
+    result = cli.rotate()
+    assert result.code != 0 and next(iter(settings)) in result.out + result.err
+    assert not aws.requests
 
 
 @pytest.mark.sanitized

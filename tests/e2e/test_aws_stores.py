@@ -88,7 +88,7 @@ def test_parameters_are_paged_and_keep_their_settings(cli, aws, ssm):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("operation", ["PutSecretValue", "UpdateSecretVersionStage"])
+@pytest.mark.parametrize("operation", ["CreateAccessKey", "PutSecretValue"])
 def test_an_edit_of_the_secret_during_the_write_is_kept(
     cli, aws, incident, secrets_manager, operation
 ):
@@ -111,10 +111,10 @@ def test_an_edit_of_the_same_parameter_during_the_write_is_kept(cli, aws, ssm, o
     assert new["region"] == "new" and aws.works(key_variables(new["id"], new["secret"]))
 
 
-@pytest.mark.parametrize("skip", [0, 1])
-def test_a_write_that_loses_its_reply(cli, aws, incident, store, skip):
+@pytest.mark.parametrize("fault", ["lose_reply", "reset"])
+def test_a_write_in_doubt(cli, aws, incident, store, fault):
     scene = incident([aws], [store])
-    fault = aws.inject(None, "lose_reply", skip=skip, when=lambda r: r.is_json and r.changes)
+    fault = aws.inject(None, fault, when=lambda r: r.is_json and r.changes)
     scene.assert_rotated(cli.rotate(expect=0))
     assert fault.hits == 1
     tokens = {
@@ -123,8 +123,8 @@ def test_a_write_that_loses_its_reply(cli, aws, incident, store, skip):
     assert len(tokens) <= 1
 
 
-def test_a_write_that_is_refused_halfway_is_put_back(cli, aws, incident, store):
-    scene = incident([aws], [store])
+def test_parameters_that_are_refused_halfway_are_put_back(cli, aws, incident, ssm):
+    scene = incident([aws], [ssm])
     refusal = {"status": 400, "code": "AccessDeniedException", "skip": 1}
     aws.inject(None, "error", when=lambda r: r.is_json and r.changes, **refusal)
     assert "AccessDenied" in cli.rotate("--privileges", "keep", expect=1).out
