@@ -8,13 +8,13 @@ enum { FACTS_LIMIT = 64 };
 
 typedef struct {
     ct_discovery *found;
-    ct_map by_login;   /* ct_credential */
-    ct_map by_half;    /* the ct_sighting of a whole login, by either half; reports first */
-    ct_map by_secret;  /* the ct_sighting of a key that is matched by value, by its secret */
-    ct_map by_finding; /* ct_credential */
-    ct_map named;      /* the pairs of credential and variable name already listed */
-    ct_needles keys;   /* of the credentials that are matched by value */
-    size_t base;       /* the position of the current survey's first variable */
+    ct_map by_login;  /* ct_credential */
+    ct_map by_half;   /* the ct_sighting of a whole login, by either half; reports first */
+    ct_map by_secret; /* the ct_sighting of a key that is matched by value, by its secret */
+    ct_map by_source; /* ct_credential, by its finding and by the variable of its secret */
+    ct_map named;     /* the pairs of credential and variable name already listed */
+    ct_needles keys;  /* of the credentials that are matched by value */
+    size_t base;      /* the position of the current survey's first variable */
     const ct_variable *variable;
     bool claimed;
 } merger;
@@ -72,10 +72,10 @@ static ct_credential *credential_for(merger *state, const ct_provider *provider,
     return added;
 }
 
-static void keep_first(void **slot, const ct_sighting *sighting)
+static void keep_first(void **slot, const void *value)
 {
     if (!*slot)
-        *slot = (void *)sighting;
+        *slot = (void *)value;
 }
 
 static void index_halves(merger *state, const ct_list *surveys)
@@ -108,7 +108,32 @@ static const ct_sighting *whole_of(merger *state, const ct_sighting *sighting)
     return whole ? whole : sighting;
 }
 
-static void take_sighting(merger *state, const ct_sighting *sighting)
+static const ct_variable *secret_variable(const ct_finding *finding)
+{
+    for (size_t i = 0; i < finding->place_count; i++)
+        if (finding->places[i].field == CT_FIELD_SECRET)
+            return finding->places[i].variable;
+    return finding->places[0].variable;
+}
+
+static bool is_stores_other_reading(const ct_sighting *sighting)
+{
+    return secret_variable(sighting->finding)->flags & CT_VARIABLE_OTHER_READING;
+}
+
+/* The credential that the likeliest reading of the same text gave, or NULL. */
+static ct_credential *likelier_credential(const merger *state, const ct_survey *survey,
+                                          const ct_finding *finding)
+{
+    const ct_variable *variable = secret_variable(finding);
+    const void *source = finding->other_reading_of;
+    while ((variable->flags & CT_VARIABLE_OTHER_READING) &&
+           variable->index + 1 < ct_variables_count(survey->variables))
+        source = variable = ct_variables_at(survey->variables, variable->index + 1);
+    return ct_map_get(&state->by_source, (const void *)&source, sizeof source);
+}
+
+static void take_sighting(merger *state, const ct_survey *survey, const ct_sighting *sighting)
 {
     const ct_finding *finding = sighting->finding;
     const ct_sighting *whole = whole_of(state, sighting);
@@ -122,12 +147,13 @@ static void take_sighting(merger *state, const ct_sighting *sighting)
     for (size_t i = 0; i < finding->place_count; i++)
         add_variable(state, credential, finding->places[i].variable);
 
-    const void *likelier = finding->other_reading_of;
-    ct_credential *rival = ct_map_get(&state->by_finding, (const void *)&likelier, sizeof likelier);
+    ct_credential *rival = likelier_credential(state, survey, finding);
     if (first || !rival)
         credential->other_reading_of = rival != credential ? rival : NULL;
-    const void *self = finding;
-    *ct_map_slot(&state->by_finding, (const void *)&self, sizeof self) = credential;
+    const void *sources[] = {finding, secret_variable(finding)};
+    for (size_t i = 0; i < CT_COUNT(sources); i++)
+        keep_first(ct_map_slot(&state->by_source, (const void *)&sources[i], sizeof(void *)),
+                   credential);
 }
 
 static void on_key(void *context, void *credential, size_t offset, size_t size)
@@ -199,14 +225,18 @@ static void take_unclaimed(merger *state, const ct_survey *survey)
             const ct_secret *value = place->variable->value;
             if (!*rest)
                 *rest = ct_strndup(ct_secret_expose(value), ct_secret_size(value));
-            memset(*rest + place->offset, ' ', place->size);
+            memset(*rest + place->offset, '*', place->size);
         }
     }
+    bool reading_claimed = false;
     for (size_t i = 0; i < count; i++) {
-        if (rests[i])
-            take_rest(state, ct_variables_at(survey->variables, i), rests[i]);
-        else
-            take_other(state, ct_variables_at(survey->variables, i));
+        const ct_variable *variable = ct_variables_at(survey->variables, i);
+        bool likeliest = !(variable->flags & CT_VARIABLE_OTHER_READING);
+        if (likeliest && rests[i])
+            take_rest(state, variable, rests[i]);
+        else if (likeliest && !reading_claimed)
+            take_other(state, variable);
+        reading_claimed = !likeliest && (reading_claimed || rests[i]);
         ct_free(rests[i]);
     }
 }
@@ -227,8 +257,10 @@ void ct_discover(const ct_list *surveys, const ct_list *stores, ct_discovery *fo
     index_halves(&state, surveys);
     index_halves(&state, stores);
     CT_EACH (const ct_survey, survey, surveys) {
-        CT_EACH (const ct_sighting, sighting, &survey->sightings)
-            take_sighting(&state, sighting);
+        for (int others = 0; others < 2; others++)
+            CT_EACH (const ct_sighting, sighting, &survey->sightings)
+                if (is_stores_other_reading(sighting) == others)
+                    take_sighting(&state, survey, sighting);
         state.base += ct_variables_count(survey->variables);
     }
     state.base = 0;
@@ -241,7 +273,7 @@ void ct_discover(const ct_list *surveys, const ct_list *stores, ct_discovery *fo
     ct_map_drop(&state.by_login);
     ct_map_drop(&state.by_half);
     ct_map_drop(&state.by_secret);
-    ct_map_drop(&state.by_finding);
+    ct_map_drop(&state.by_source);
     ct_map_drop(&state.named);
     ct_needles_drop(&state.keys);
 }

@@ -194,6 +194,8 @@ static bool is_secret_setting(const char *name, size_t name_size, const char *re
         return false;
     for (size_t limit = ++at + 3; at < size && at < limit && rest[at] && strchr(" \"'", rest[at]);)
         at++;
+    if (header && starts_with(rest + at, size - at, "Bearer "))
+        at += strlen("Bearer ");
     const char *value = rest + at;
     size_t window = size - at < 256 ? size - at : 256;
     size_t length = span_until(value, window, header ? "\"',\r\n" : "\"';&, \r\n");

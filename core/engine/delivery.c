@@ -236,6 +236,49 @@ static void after_failed_hook(delivery *all, const ct_list *jobs, ct_hooks_resul
     abandon(all->run, &undone, why);
 }
 
+/* Lists those of `jobs` whose old secret is in the store again, as after a sync from elsewhere. */
+static void find_set_back(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_list *found)
+{
+    if (!jobs->count || store->info.write_only ||
+        ct_site_store_read(store, CT_READ_RETRIES) != CT_OK)
+        return;
+    CT_SCOPED_EDITS set = ct_edits_find(run, store, NULL, jobs, CT_FORWARD);
+    for (size_t i = 0; i < jobs->count; i++)
+        if (set.searches[i].holds_secret)
+            ct_list_add(found, jobs->items[i]);
+}
+
+/* Hooks take time, and revoking on a store that was set back would lose the new credential. */
+static void look_back(delivery *all, ct_site_store *store)
+{
+    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST set_back = {0};
+    find_set_back(all->run, store, &jobs, &set_back);
+    ct_error why;
+    ct_fail(&why, CT_FAILED, "someone set %s back to the old credential", store->info.name);
+    ct_hint(&why, "if it is synced from elsewhere, configure that source as the store");
+    abandon(all->run, &set_back, &why);
+}
+
+void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
+{
+    CT_EACH (ct_site_store, store, &run->site.stores) {
+        CT_SCOPED_LIST delivered = {0};
+        CT_SCOPED_LIST set_back = {0};
+        CT_EACH (ct_job, job, jobs)
+            if (job->adopted && ct_job_has(job, CT_DELIVERED) && !ct_job_has(job, CT_REVIEWED) &&
+                ct_job_next_step(job) != CT_STEP_NONE && is_in(job, store))
+                ct_list_add(&delivered, job);
+        find_set_back(run, store, &delivered, &set_back);
+        CT_EACH (ct_job, job, &set_back) {
+            job->progress &= ~(unsigned)CT_DELIVERED;
+            ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                             "%s held the old credential again, and was written once more",
+                             store->info.name);
+        }
+    }
+}
+
 static void reload_store(delivery *all, const ct_site_store *store)
 {
     CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
@@ -336,6 +379,8 @@ bool ct_deliver(ct_run *run, const ct_list *candidates)
     roll_back(&all);
     CT_EACH (const ct_site_store, store, stores)
         reload_store(&all, store);
+    CT_EACH (ct_site_store, store, stores)
+        look_back(&all, store);
     roll_back(&all);
     finish(&all);
     ct_map_drop(&all.written);

@@ -104,25 +104,16 @@ ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_survey *su
     return set;
 }
 
-static bool are_rivals(const ct_job *a, const ct_job *b)
-{
-    return (a->other_reading_of ? a->other_reading_of : a) ==
-           (b->other_reading_of ? b->other_reading_of : b);
-}
-
-/* Marks the edits that want another's bytes, and lists those that the store may be shown. Rival
- * readings of one text meet only in a rehearsal, since at most one of them goes on. */
+/* Marks the edits that want another's bytes, and lists those that the store may be shown. */
 static size_t set_overlaps_aside(ct_edit_set *set, size_t *shown)
 {
     size_t count = 0;
     for (size_t i = 0; i < set->count; i++) {
-        size_t previous = count ? shown[count - 1] : 0;
-        ct_edit *last = count ? &set->edits[previous] : NULL;
+        ct_edit *last = count ? &set->edits[shown[count - 1]] : NULL;
         ct_edit *edit = &set->edits[i];
         if (!last || last->variable != edit->variable || edit->offset >= last->offset + last->size)
             shown[count++] = i;
-        else if (!are_rivals(set->origins[previous].job, set->origins[i].job) ||
-                 set->origins[i].job->claimed)
+        else
             last->refusal = edit->refusal = "the same bytes belong to another credential too";
     }
     return count;

@@ -134,6 +134,7 @@ static void execute(ct_run *run, const ct_list *fresh)
 {
     record_each(run, fresh, is_exposed, "exposed");
     record_each(run, fresh, is_starting, "planned");
+    ct_confirm_delivery(run, &run->jobs);
     record_each(run, &run->jobs, is_resuming, "resumed");
     do {
         ct_schedule(run, &run->jobs);

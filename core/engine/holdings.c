@@ -135,24 +135,50 @@ static void forget_holdings(ct_job *job)
     job->carriers = NULL;
 }
 
-void ct_find_holdings(ct_run *run, const ct_list *all)
+static void search_stores(ct_run *run, const ct_list *jobs)
 {
-    CT_SCOPED_LIST jobs = {0};
-    CT_EACH (ct_job, job, all) {
-        if (job->provider && job->rotation.old.secret) {
-            forget_holdings(job);
-            ct_list_add(&jobs, job);
-        }
-    }
-    gather_all_carriers(run, &jobs);
-    CT_SCOPED halves *seen = ct_alloc(jobs.count, sizeof *seen);
+    gather_all_carriers(run, jobs);
+    CT_SCOPED halves *seen = ct_alloc(jobs->count, sizeof *seen);
     for (size_t i = 0; i < run->store_surveys.count; i++)
-        search_store(run, i, &jobs, seen);
-    for (size_t i = 0; i < jobs.count; i++) {
-        ct_job *job = jobs.items[i];
+        search_store(run, i, jobs, seen);
+    for (size_t i = 0; i < jobs->count; i++) {
+        ct_job *job = jobs->items[i];
         if (!seen[i].secret)
             job->stores.count = 0;
         if (!seen[i].id && job->rotation.old.id)
             job->rotation.id_writable = false;
+    }
+}
+
+/* Readings of one text want the same bytes, so each round takes only one of them. */
+static ct_list take_round(ct_list *left)
+{
+    CT_SCOPED_MAP taken = {0};
+    ct_list round = {0};
+    size_t kept = 0;
+    CT_EACH (ct_job, job, left) {
+        const ct_job *text = ct_job_likeliest_reading(job);
+        void **slot = ct_map_slot(&taken, (const void *)&text, sizeof(void *));
+        if (*slot)
+            left->items[kept++] = job;
+        else
+            ct_list_add(&round, *slot = job);
+    }
+    left->count = kept;
+    return round;
+}
+
+void ct_find_holdings(ct_run *run, const ct_list *jobs)
+{
+    CT_SCOPED_LIST left = {0};
+    CT_EACH (ct_job, job, jobs) {
+        if (job->provider && job->rotation.old.secret) {
+            forget_holdings(job);
+            ct_list_add(&left, job);
+        }
+    }
+    while (left.count) {
+        CT_SCOPED_LIST round = take_round(&left);
+        search_stores(run, &round);
     }
 }

@@ -1,6 +1,6 @@
 #include "core/engine/hooks.h"
 
-enum { HOOK_TIMEOUT_MS = 120000, RESTART_PATIENCE_MS = 30 * 60000, RESTART_RETRIES = 5 };
+enum { RESTART_PATIENCE_MS = 30 * 60000, RESTART_RETRIES = 5 };
 
 static ct_status restart(const ct_site_store *store, const char *token, bool *began,
                          ct_error *error)
@@ -24,11 +24,11 @@ ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *
     json_auto_t *context =
         json_pack("{s:o,s:s,s:s}", "CREDTURN_STORE", ct_json_text(store->info.name), "CREDTURN_RUN",
                   run_id, "CREDTURN_ACTION", action);
-    ct_command command = {.argv = json_object_get(store->settings, hook),
-                          .pass_env = json_object_get(store->settings, "pass_env"),
-                          .set_env = context,
-                          .timeout_ms =
-                              ct_setting_integer(store->settings, "hook_timeout", HOOK_TIMEOUT_MS)};
+    ct_command command = {
+        .argv = json_object_get(store->settings, hook),
+        .pass_env = json_object_get(store->settings, "pass_env"),
+        .set_env = context,
+        .timeout_ms = ct_setting_integer(store->settings, "hook_timeout", CT_HOOK_TIMEOUT_MS)};
     return ct_command_run(&command, error);
 }
 

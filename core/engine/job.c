@@ -112,6 +112,13 @@ void ct_job_set_document(ct_job *job, json_t *document)
     job->rotation.lineage = json_object_get(document, "memory");
 }
 
+ct_job *ct_job_likeliest_reading(ct_job *job)
+{
+    while (job->other_reading_of)
+        job = job->other_reading_of;
+    return job;
+}
+
 int64_t ct_job_known(const ct_job *job, const char *field)
 {
     return json_integer_value(json_object_get(job->document, field));

@@ -127,6 +127,7 @@ char *ct_document_key(const ct_fingerprint *fingerprint, const ct_provider *prov
                       const ct_site_service *service);
 ct_fingerprint ct_credential_fingerprint(const ct_state *state, const ct_credential *credential);
 ct_fingerprint ct_job_new_fingerprint(const ct_job *job);
+ct_job *ct_job_likeliest_reading(ct_job *job); /* itself, unless it is another reading */
 int64_t ct_job_known(const ct_job *job, const char *field); /* a number in its document, or 0 */
 
 const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or NULL */

@@ -264,7 +264,7 @@ static int standing(const ct_job *job)
 void ct_policy_choose_readings(const ct_list *jobs)
 {
     CT_EACH (ct_job, job, jobs) {
-        ct_job *likelier = job->other_reading_of;
+        ct_job *likelier = job->other_reading_of ? ct_job_likeliest_reading(job) : NULL;
         if (!likelier || job->rotation.liveness == CT_LIVE) {
             if (likelier && standing(likelier) < 3)
                 likelier->outcome = CT_OMITTED;

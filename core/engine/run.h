@@ -77,6 +77,8 @@ void ct_schedule(ct_run *run, const ct_list *jobs);
 /* delivery.c: writes, reloads and checks for the jobs that are ready, and rolls back for those
  * that are being undone. Returns whether there were any. */
 bool ct_deliver(ct_run *run, const ct_list *jobs);
+/* Sends an adopted job back to delivery if one of its stores has the old credential again. */
+void ct_confirm_delivery(ct_run *run, const ct_list *jobs);
 
 /* journal.c */
 json_t *ct_job_to_json(const ct_job *job);

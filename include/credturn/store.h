@@ -31,6 +31,8 @@ typedef struct {
 /* The edited variables with their new values, in order. The caller drops the list. */
 CT_API ct_variables *ct_edits_apply(const ct_edit *edits, size_t count);
 
+enum { CT_HOOK_TIMEOUT_MS = 120000 }; /* unless the store has `hook_timeout` */
+
 typedef struct ct_store ct_store; /* the store's own type: one per configured store */
 
 typedef struct {

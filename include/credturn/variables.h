@@ -5,8 +5,10 @@
 #include <credturn/base.h>
 
 enum {
-    CT_VARIABLE_REFERENCED = 1 << 0, /* in a store: another variable expands to this one */
-    CT_VARIABLE_UNNAMED = 1 << 1,    /* in a report: the name is only a label, as a scanner's */
+    CT_VARIABLE_REFERENCED = 1 << 0,    /* in a store: another variable expands to this one */
+    CT_VARIABLE_UNNAMED = 1 << 1,       /* in a report: the name is only a label, as a scanner's */
+    CT_VARIABLE_OTHER_READING = 1 << 2, /* in a store: the next variable without this flag is the
+ likeliest reading of the same text */
 };
 
 typedef struct {

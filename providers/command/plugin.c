@@ -67,7 +67,7 @@ static ct_status run(const ct_store *store, const char *role, const ct_text *inp
         .input = ct_text_string(input),
         .input_size = input->size,
         .output = output,
-        .timeout_ms = ct_setting_integer(store->settings, "hook_timeout", 0),
+        .timeout_ms = ct_setting_integer(store->settings, "hook_timeout", CT_HOOK_TIMEOUT_MS),
     };
     if (ct_command_run(&command, error) == CT_OK)
         return CT_OK;

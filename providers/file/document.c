@@ -187,6 +187,8 @@ void doc_finish_readings(document *doc, const char *name, size_t dialects, doc_b
     for (uint32_t i = first; i <= last; i++) {
         doc->values[i].first_of_entry = first;
         doc->values[i].end_of_entry = last + 1;
+        if (i < last)
+            doc->values[i].variable->flags |= CT_VARIABLE_OTHER_READING;
     }
     for (size_t i = 0; i < DOC_READINGS; i++)
         if (readings[i] != DOC_NONE)

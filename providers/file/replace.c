@@ -135,10 +135,13 @@ static ct_status check_unchanged(const file_place *place, const ct_text *expecte
     struct stat now;
     if (file_place_read(place, &content, error) != CT_OK)
         return error->status;
-    if (content.size != expected->size ||
-        memcmp(ct_text_string(&content), ct_text_string(expected), content.size) != 0 ||
-        fstatat(place->directory, place->name, &now, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !same_file(&now, &place->status))
+    /* Through fstat, as the first look was: a clock shim may shift one call's times only. */
+    int named = openat(place->directory, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    bool same = named >= 0 && fstat(named, &now) == 0 && same_file(&now, &place->status);
+    if (named >= 0)
+        close(named);
+    if (!same || content.size != expected->size ||
+        memcmp(ct_text_string(&content), ct_text_string(expected), content.size) != 0)
         return conflict(error);
     return CT_OK;
 }
