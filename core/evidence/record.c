@@ -101,7 +101,8 @@ char *ct_record_detail(const json_t *record)
             continue;
         CT_SCOPED_TEXT value = {0};
         add_value(&value, json_object_get(record, details[at].member));
-        if (value.size)
+        /* A login's key is its name. */
+        if (value.size && strcmp(value.data, ct_text_string(&detail)) != 0)
             ct_text_printf(&detail, "%s%s%s", detail.size ? "; " : "", details[at].label,
                            value.data);
     }

@@ -11,7 +11,7 @@ import subprocess
 from contextlib import closing
 
 import pytest
-from services.common import BINARY, BUILD, free_port, wait_until
+from services.common import BINARY, BUILD, ROOT, free_port, wait_until
 from services.postgres import accepts
 from services.trail import MASTER
 
@@ -316,3 +316,23 @@ def test_a_fleet_shares_a_schedule_and_survives_a_kill(cli, postgres, shared_sta
     assert sorted(r["principal"] for r in records if r["event"] == "proven") == roles
     assert cli.run("log", "verify", "--json", expect=0).json["signed"] == len(records)
     assert shared_state.sql("SELECT FROM credturn_rotations") == []
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("kept", sorted(ROOT.glob("tests/e2e/data/state-*")), ids=lambda p: p.name)
+def test_every_released_format_opens(cli, kept):
+    shutil.copytree(kept, cli.state)
+    cli.state.chmod(0o700)
+    verify = ["log", "verify", "--key", kept / "trail.pem", "--checkpoint", kept / "checkpoint.json"]
+    assert cli.run(*verify, "--json", expect=0).json["not_checked"] == []
+    rotated, manual = cli.run("evidence", "--json", expect=0).json["credentials"]
+    assert (rotated["variables"], rotated["state"]) == ("DATABASE_URL", "rotated")
+
+    cli.leak({"SMTP_PASSWORD": "only-in-this-fixture"})
+    seen = cli.run("scan", cli.report, "--json", expect=3).credential("SMTP_PASSWORD")
+    assert seen["fingerprint"] == manual["fingerprint"]
+    cli.run("ack", "SMTP_PASSWORD", "--note", "changed", expect=0)
+    cli.run(*verify, expect=0)
+    unfinished = cli.run("status", "--json").credential("REPORTS_URL")
+    assert (unfinished["unfinished"], unfinished["principal"]) == (True, "reports")
+    assert unfinished["new_principal"].startswith("reports_")
