@@ -67,6 +67,7 @@ static void record_outcome(const ct_job *job, ct_changes *changes)
     if (ct_job_age(job).created_at)
         json_object_set_new(fields, "created_at", json_integer(ct_job_age(job).created_at));
     json_object_set_new(fields, "max_age", json_integer(job->max_age_ms / 1000));
+    set_text(fields, "open", ct_job_open_work(job));
     ct_changes_record(changes, "outcome", fields);
 }
 

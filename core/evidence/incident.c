@@ -122,8 +122,9 @@ static bool has_review(const ct_life *life)
 static json_t *open_work(const ct_life *life)
 {
     const char *error = ct_life_text(life, "error"), *next = ct_life_text(life, "next");
-    bool settled = life->ended && !*error && strcmp(state_of(life), "unfinished") != 0;
-    if (life->acked || (settled && !has_review(life)))
+    bool awaits_ack = *ct_life_text(life, "open");
+    if (life->acked ||
+        (life->ended && !awaits_ack && !*error && strcmp(state_of(life), "unfinished") != 0))
         return NULL;
     CT_SCOPED_TEXT work = {0};
     if (!life->ended)
@@ -141,7 +142,7 @@ static json_t *open_work(const ct_life *life)
         next = "credturn resume";
     if (*next)
         ct_text_printf(&work, "Next: %s ", next);
-    return json_stringn(work.data, work.size - 1);
+    return work.size ? json_stringn(work.data, work.size - 1) : json_string("See: credturn status");
 }
 
 static json_t *containment(const ct_life *life)
@@ -191,6 +192,19 @@ static size_t add_open_work(ct_evidence *report, const ct_list *lives)
             CT_ROW(table, ct_cell_name(life), json_string(state_of(life)), work);
     }
     return json_array_size(table->rows);
+}
+
+/* What an intruder may have done, where nothing waits for an `ack`. */
+static void add_advice(ct_evidence *report, const ct_list *lives)
+{
+    CT_COLUMNS(columns, "Credential", "Advice");
+    ct_evidence_table *table = ct_evidence_add_table(report, "Worth a look", columns, "Nothing.");
+    CT_EACH (ct_life, life, lives) {
+        json_auto_t *work = open_work(life);
+        if (!work && has_review(life))
+            CT_ROW(table, ct_cell_name(life),
+                   ct_cell_list(json_object_get(life->facts, "review"), "; "));
+    }
 }
 
 static void add_rights(ct_evidence *report, const ct_list *lives)
@@ -333,6 +347,7 @@ static void compose(ct_evidence *report, const incident *story)
     report->subtitle = ct_format("Run %s", story->run);
     add_credentials(report, lives);
     add_finding(report, lives, add_open_work(report, lives));
+    add_advice(report, lives);
     add_rights(report, lives);
     json_array_extend(ct_evidence_add_table(report, "Timeline", columns, "Nothing happened.")->rows,
                       story->events);

@@ -7,7 +7,7 @@ static const char *const identity[] = {
     "new_principal", "new_key",  "trigger", "new_fingerprint", NULL};
 static const char *const replacement[] = {"new_principal", "new_key", "new_fingerprint", NULL};
 static const char *const outcome[] = {"state", "run", "old_live", NULL};
-static const char *const advice[] = {"error", "next", NULL};
+static const char *const advice[] = {"error", "next", "open", NULL};
 static const char *const findings[] = {"proof", "privileges", "warnings", "review", "stores", NULL};
 
 const char *ct_life_text(const ct_life *life, const char *name)
@@ -70,6 +70,8 @@ static void add_outcome(const ct_lives *lives, ct_life *life, const json_t *reco
 {
     if (json_is_true(json_object_get(record, "old_live")))
         life->proven = life->found_dead = life->ended = 0;
+    if (ct_json_string(record, "open"))
+        life->acked = 0;
     forget(life, outcome);
     forget(life, advice);
     learn(life, record, outcome);

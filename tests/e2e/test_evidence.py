@@ -109,6 +109,14 @@ def test_a_killed_run_is_not_called_contained(cli, trail):
     assert "have no signature yet" in cli.run("evidence", expect=0).out
 
 
+def test_only_a_way_back_in_keeps_a_dead_credential_open(cli, trail):
+    advice = rotation(credential("A", "a0"), "a1", review=["look at its usage"])
+    way_in = rotation(credential("B", "b0"), "b1", review=["a newer key exists"], open="review")
+    trail.run("run-0", START, advice + way_in)
+    assert [row["open"] for row in rows(cli)] == ["", "To review: a newer key exists."]
+    assert "| A | look at its usage |" in cli.run("evidence", expect=0).out
+
+
 def test_a_masked_value_is_open_until_it_is_acknowledged(cli, trail):
     masked = {"variables": ["STRIPE_KEY"]}
     seen = [(1, "exposed", masked), (2, "outcome", masked | {"state": "manual"})]

@@ -96,6 +96,21 @@ def test_a_killed_run_is_resumed_and_signed(cli, postgres, leaked, either_state)
     assert row["exposed_at"] < row["replaced_at"] < row["proven_dead_at"]
 
 
+def test_evidence_agrees_with_the_exit_code(cli, openai):
+    variables = openai.create()
+    cli.configure([openai], [cli.dotenv()])
+    cli.deploy(variables)
+    cli.leak(variables)
+    assert cli.rotate(expect=0).credential("OPENAI_API_KEY")["review"]
+    assert cli.run("evidence", "--json", expect=0).json["finding"].endswith("Nothing is open.")
+    cli.leak({"STRIPE_SECRET_KEY": "sk_live_" + "a1" * 12})
+    cli.rotate(expect=3)
+    assert cli.run("evidence", "--json", expect=0).json["finding"].endswith("Work is open on 1.")
+    assert cli.run("log", "--json", expect=0).json["records"][-2]["open"] == "manual"
+    cli.run("ack", "STRIPE_SECRET_KEY", "--note", "rolled", expect=0)
+    assert cli.run("evidence", "--json", expect=0).json["finding"].endswith("Nothing is open.")
+
+
 def test_secrets_are_sealed_and_then_gone(cli, postgres, leaked):
     kill(cli, start_and_stall(cli, postgres))
     secrets = postgres.secrets(leaked) + postgres.secrets(cli.deployed())
@@ -323,7 +338,14 @@ def test_a_fleet_shares_a_schedule_and_survives_a_kill(cli, postgres, shared_sta
 def test_every_released_format_opens(cli, kept):
     shutil.copytree(kept, cli.state)
     cli.state.chmod(0o700)
-    verify = ["log", "verify", "--key", kept / "trail.pem", "--checkpoint", kept / "checkpoint.json"]
+    verify = [
+        "log",
+        "verify",
+        "--key",
+        kept / "trail.pem",
+        "--checkpoint",
+        kept / "checkpoint.json",
+    ]
     assert cli.run(*verify, "--json", expect=0).json["not_checked"] == []
     rotated, manual = cli.run("evidence", "--json", expect=0).json["credentials"]
     assert (rotated["variables"], rotated["state"]) == ("DATABASE_URL", "rotated")
