@@ -17,14 +17,27 @@ static ct_status check_identity(const aws_reply *reply, ct_error *error)
     return ct_fail(error, CT_TRANSIENT, "sts:GetCallerIdentity: the reply names nobody");
 }
 
+static void ask_who_admin_is(ct_service *service, ct_error *error)
+{
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error) ||
+        check_identity(&reply, error)) {
+        service->admin_failure = *error;
+        service->admin_failed_at_ms = ct_clock_ms();
+        return;
+    }
+    service->admin.value = json_incref(reply.result);
+}
+
 const json_t *aws_admin(ct_service *service, ct_error *error)
 {
+    int64_t asked_at_ms = ct_clock_ms();
     pthread_mutex_lock(&service->admin.lock);
-    AWS_SCOPED_REPLY reply = {0};
-    if (!service->admin.value &&
-        !aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error) &&
-        !check_identity(&reply, error))
-        service->admin.value = json_incref(reply.result);
+    /* Those who waited for a call that failed share its failure, and do not time out in turn. */
+    if (!service->admin.value && service->admin_failed_at_ms > asked_at_ms)
+        *error = service->admin_failure;
+    else if (!service->admin.value)
+        ask_who_admin_is(service, error);
     const json_t *admin = service->admin.value;
     pthread_mutex_unlock(&service->admin.lock);
     return admin;

@@ -18,8 +18,10 @@ typedef struct {
 struct ct_service {
     aws_client *client;
     int64_t settle_ms;
-    json_t *session_roles;   /* revoke_role_sessions */
-    aws_shared admin;        /* GetCallerIdentity's answer */
+    json_t *session_roles;  /* revoke_role_sessions */
+    aws_shared admin;       /* GetCallerIdentity's answer */
+    ct_error admin_failure; /* or the last try's error, under the same lock */
+    int64_t admin_failed_at_ms;
     aws_shared admin_rights; /* its statements; JSON null if they cannot be read */
     aws_shared roles;        /* the account's, with `Trust` parsed; JSON null likewise */
     aws_shared managed;      /* policy ARN to document */

@@ -259,6 +259,9 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
     /* credturn's own user keeps its name and its rights. */
     if (rotation->is_admin && rotation->profile != CT_KEEP)
         aws_profile_keep(rotation, "credturn itself signs in as this user");
+    if (rotation->is_admin && rotation->strategy == CT_SUCCESSOR)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "no successor is made, since credturn itself signs in as this user");
     if (!rotation->is_admin && plan_rights(service, rotation, rights))
         return rotation->error.status;
     json_object_set_new(rotation->memory, "holder", json_string(aws_journal(rotation, "target")));

@@ -90,8 +90,14 @@ static ct_status remove_superseded(const review *self)
     if (!is_superseded || self->found > 0 ||
         json_array_size(json_object_get(rotation->journal, "remaining")) > 0)
         return CT_OK;
-    if (aws_successor_remove(self->service, self->user, &rotation->error))
+    ct_error failure = {0};
+    if (aws_successor_remove(self->service, self->user, &failure)) {
+        /* The user lives on, and may have lost the deny of its sessions. */
+        if (aws_sessions_deny(self->service, rotation, true))
+            return rotation->error.status;
+        rotation->error = failure;
         return ct_wrap(&rotation->error, "cannot delete credturn's earlier user %s", self->user);
+    }
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete credturn's earlier user %s", self->user);
     return CT_OK;
 }

@@ -1,4 +1,5 @@
 /* A user that credturn makes to take over from another. */
+#include "policy.h"
 #include "steps.h"
 
 #include <string.h>
@@ -100,9 +101,21 @@ ct_status aws_successor_make(ct_service *service, const json_t *successor, ct_er
                        "GroupName", NULL, error);
 }
 
+/* The deny of stolen sessions must outlast every allow. */
+static void put_session_deny_last(json_t *items)
+{
+    json_auto_t *name = json_string(AWS_USER_SESSIONS_POLICY);
+    for (size_t at = 0; at < json_array_size(items); at++) {
+        if (json_equal(json_array_get(items, at), name)) {
+            json_array_remove(items, at);
+            json_array_append(items, name);
+            return;
+        }
+    }
+}
+
 ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *error)
 {
-    /* Inline policies go last, since the denies among them must outlast the allows. */
     static const struct {
         const char *list, *member, *remove, *field;
     } parts[] = {
@@ -115,6 +128,7 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
         if (aws_list(service->client, AWS_IAM, parts[at].list,
                      aws_entity_parameters(aws_user(name)), parts[at].member, &reply, error))
             return aws_reply_is(&reply, "NoSuchEntity") ? aws_forgive(error) : error->status;
+        put_session_deny_last(reply.result);
         if (change_each(service, parts[at].remove, name, reply.result, parts[at].field,
                         "NoSuchEntity", error))
             return error->status;

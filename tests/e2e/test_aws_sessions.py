@@ -106,3 +106,23 @@ def test_roles_that_must_not_be_denied_are_reported(aws_app, aws):
         assert reason in review
     assert "PutRolePolicy" not in [request.operation for request in aws.changes]
     aws_app.assert_replaced(old)
+
+
+def test_a_successor_that_cannot_be_deleted_keeps_its_deny(aws_app, aws):
+    aws_app.leak()
+    aws_app.rotate("--strategy", "successor")
+    user = aws.user(aws_app.key)
+    aws.inject("DeleteUser", "error", status=409, code="DeleteConflict", times=None)
+    assert user in " ".join(aws_app.rotate_again("--strategy", "successor")["warnings"])
+    assert aws.client("iam").list_user_policies(UserName=user)["PolicyNames"] == [USER_POLICY]
+
+
+def test_an_exposure_of_a_pending_key_denies_its_sessions(aws_app, aws):
+    old = aws_app.leak()
+    session = aws.session(old)
+    aws.backdate(old, days=100)
+    aws_app.configure(top={"rules": [{"variable": "*", "grace": "1h"}]})
+    assert aws_app.run("rotate", "--due", "--yes")["state"] == "pending"
+    aws_app.rotate()
+    aws_app.assert_replaced(old)
+    assert not aws.allows(session, "s3:GetObject")
