@@ -44,8 +44,8 @@ static void disconnect(postgres_db *db)
 
 static ct_status unreachable(postgres_db *db, const char *cause, ct_error *error)
 {
-    ct_fail(error, CT_FAILED, "cannot reach the state in %s: %.*s", db->base.where,
-            (int)strcspn(cause, "\n"), cause);
+    CT_SCOPED char *first_line = ct_strndup(cause, strcspn(cause, "\n"));
+    ct_fail(error, CT_FAILED, "cannot reach the state in %s: %s", db->base.where, first_line);
     bool tls = strstr(cause, "SSL") || strstr(cause, "certificate");
     disconnect(db);
     if (tls)
@@ -259,8 +259,10 @@ static const char *option(const PQconninfoOption *options, const char *name, con
 static bool is_local(const char *host)
 {
     ct_error remote;
-    CT_SCOPED char *url = ct_format(strchr(host, ':') ? "http://[%s]/" : "http://%s/", host);
-    return !strchr(host, ',') && (host[0] == '/' || ct_url_check(url, &remote) == CT_OK);
+    CT_SCOPED char *named = ct_format("http://%s/", host);
+    CT_SCOPED char *ipv6 = ct_format("http://[%s]/", host);
+    return !strchr(host, ',') &&
+           (host[0] == '/' || ct_url_check(strchr(host, ':') ? ipv6 : named, &remote) == CT_OK);
 }
 
 static bool must_verify(const PQconninfoOption *options)
