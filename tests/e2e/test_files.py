@@ -151,6 +151,14 @@ def test_any_reading_of_a_password_is_rolled_back_and_rotated(cli, postgres, wri
     assert not accepts(login.url)
 
 
+@pytest.mark.parametrize("written", ["pa$ssword1", "pa$$ssword1"])
+def test_the_readings_of_a_password_are_one_credential(cli, postgres, written):
+    login = Login(postgres, "pa$ssword1")
+    cli.env_file.write_text(login.fill(PARTS, password=written))
+    cli.configure([postgres], [cli.dotenv()])
+    assert cli.run("status", "--json", expect=0).states == ["due"]
+
+
 def test_a_password_made_of_parts_is_refused(cli, postgres):
     login = Login(postgres)
     before = f"HALF={login.password[:4]}\n" + login.fill(
