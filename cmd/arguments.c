@@ -184,10 +184,8 @@ static ct_status add_operand(cmd_arguments *arguments, const char *word, bool af
     if (!command)
         return cmd_refuse_unknown(word, NULL, error);
     if (!command->operands) {
-        for (const cmd_command *const *other = cmd_commands; *other; other++) {
-            if (cmd_is_under(*other, command->name))
-                return cmd_refuse_unknown(command->name, word, error);
-        }
+        if (cmd_has_second_word(command->name))
+            return cmd_refuse_unknown(command->name, word, error);
         ct_fail(error, CT_INVALID, "\"%s\" takes no argument besides options", command->name);
         return point_to_help(command, error);
     }

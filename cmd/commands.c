@@ -77,6 +77,15 @@ bool cmd_is_under(const cmd_command *command, const char *word)
     return strncmp(command->name, word, size) == 0 && command->name[size] == ' ';
 }
 
+bool cmd_has_second_word(const char *first)
+{
+    for (const cmd_command *const *command = cmd_commands; *command; command++) {
+        if (cmd_is_under(*command, first))
+            return true;
+    }
+    return false;
+}
+
 const cmd_command *cmd_find(const char *first, const char *second)
 {
     const cmd_command *found = NULL;
@@ -92,13 +101,12 @@ const cmd_command *cmd_find(const char *first, const char *second)
 
 ct_status cmd_refuse_unknown(const char *first, const char *second, ct_error *error)
 {
-    bool quote_both = false;
-    for (const cmd_command *const *command = cmd_commands; *command; command++)
-        quote_both = quote_both || (second && cmd_is_under(*command, first));
+    bool has_second_word = cmd_has_second_word(first);
+    bool quote_both = has_second_word && second;
     CT_SCOPED char *typed = quote_both ? ct_format("%s %s", first, second) : ct_strdup(first);
     ct_nearest nearest = {.typed = typed};
     for (const cmd_command *const *command = cmd_commands; *command; command++) {
-        if (!quote_both || cmd_is_under(*command, first))
+        if (!has_second_word || cmd_is_under(*command, first))
             ct_nearest_offer(&nearest, (*command)->name);
     }
     if (ct_is_quotable(quote_both ? second : first))

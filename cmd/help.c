@@ -39,15 +39,14 @@ static void print_options(FILE *to, const char *title, const cmd_option *options
         ct_text_printf(&term, "--%s", option->name);
         if (option->value)
             ct_text_printf(&term, " %s", option->value);
-        CT_SCOPED_TEXT meaning = {0};
-        ct_text_puts(&meaning, option->help);
+        CT_SCOPED char *meaning =
+            ct_format("%s%s", option->help, option->repeats ? " (repeatable)" : "");
+        define(to, term.data, meaning);
         if (option->choices) {
             CT_SCOPED char *words = ct_choices_in_words(option->choices);
-            ct_text_printf(&meaning, " (%s)", words);
+            CT_SCOPED char *line = ct_format("One of %s", words);
+            define(to, "", line);
         }
-        if (option->repeats)
-            ct_text_puts(&meaning, " (repeatable)");
-        define(to, term.data, meaning.data);
     }
 }
 
@@ -121,7 +120,7 @@ static int run(const cmd_arguments *arguments)
     const cmd_command *command = first ? cmd_find(first, second) : NULL;
     if (first && (!command || (second && !strchr(command->name, ' ')))) {
         ct_error error = {0};
-        if (command && !strchr(first, ' ') && !ct_is_quotable(second))
+        if (command && !cmd_has_second_word(first))
             ct_fail(&error, CT_INVALID, "help takes one command");
         else
             cmd_refuse_unknown(first, second, &error);

@@ -13,6 +13,7 @@ extern const char cmd_about[];
 const cmd_command *cmd_find(const char *first, const char *second);
 /* Whether the command's name is `word` and one more. */
 bool cmd_is_under(const cmd_command *command, const char *word);
+bool cmd_has_second_word(const char *first); /* whether any command is under it */
 ct_status cmd_refuse_unknown(const char *first, const char *second, ct_error *error);
 char cmd_short_option(const char *name); /* or 0 */
 

@@ -15,7 +15,7 @@ EXAMPLES = $(sort $(shell find configs examples -type f ! -name '*.so' ! -name '
 # $(call each_file,ACTION) gives ACTION every source and its place: the one list of what is installed.
 define each_file
 $(call $1,$(BUILD)/credturn,$(BINDIR)/credturn)
-$(call $1,$(BUILD)/credturn.pc,$(PKGCONFIGDIR)/credturn.pc)
+$(call $1,packaging/credturn.pc.in,$(PKGCONFIGDIR)/credturn.pc)
 $(call $1,$(BUILD)/generated/credturn.1,$(MANDIR)/man1/credturn.1)
 $(call $1,$(BUILD)/generated/credturn.yaml.5,$(MANDIR)/man5/credturn.yaml.5)
 $(call $1,$(BUILD)/generated/credturn.bash,$(DATADIR)/bash-completion/completions/credturn)
@@ -37,15 +37,12 @@ define take
 
 endef
 
-.PHONY: install uninstall deb dist $(BUILD)/credturn.pc
+.PHONY: install uninstall deb dist
 
-$(BUILD)/credturn.pc: packaging/credturn.pc.in
-	@mkdir -p $(@D)
-	@rm -f $@
-	@sed 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' $< >$@
-
-install: all generated $(BUILD)/credturn.pc
+install: all generated
 	$(call each_file,put)
+	@sed -i 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
+		'$(DESTDIR)$(PKGCONFIGDIR)/credturn.pc'
 	@echo "installed $(DESTDIR)$(BINDIR)/credturn"
 
 # The configuration and the state are the operator's, and stay.

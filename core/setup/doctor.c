@@ -130,6 +130,15 @@ static void check_clock(doctor *d)
                seconds, d->skew > 0 ? "ahead of" : "behind", d->clock_source);
 }
 
+static bool failed_to_open(const doctor *d, const ct_provider *provider)
+{
+    CT_EACH (const ct_site_service, each, &d->site.services) {
+        if (each->provider == provider && !each->service)
+            return true;
+    }
+    return false;
+}
+
 static void report_holdings(doctor *d, const ct_site_store *store)
 {
     ct_survey *survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
@@ -143,11 +152,12 @@ static void report_holdings(doctor *d, const ct_site_store *store)
     report(d, "ok", NULL, "can be read and written; credturn can rotate %zu credential%s in it",
            served, served == 1 ? "" : "s");
     CT_EACH (const ct_credential, each, &found.credentials) {
-        if (!each->provider || each->service || each->other_reading_of)
+        if (!each->provider || each->service || each->other_reading_of ||
+            failed_to_open(d, each->provider))
             continue;
         CT_SCOPED char *fix =
             ct_format("add a provider of type %s that serves it", each->provider->name);
-        report(d, "warning", fix, "no working provider matches %s",
+        report(d, "warning", fix, "no provider matches %s",
                json_string_value(json_array_get(each->variables, 0)));
     }
     ct_discovery_drop(&found);
