@@ -1,6 +1,7 @@
 """The HTTP server in front of moto: it records credturn's requests, and injects faults."""
 
 import contextlib
+import functools
 import io
 import json
 import re
@@ -16,7 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from moto.core import responses, utils
+from moto.moto_server import werkzeug_app
 from moto.sts.models import sts_backends
 
 from services.aws_model import ACCOUNT, Model
@@ -36,6 +38,10 @@ FAULTS = {
 }
 MEMBER = re.compile(rb"<member>.*?</member>", re.DOTALL)
 PAGED_BY_MOTO = {"ListRoles", "ListAttachedUserPolicies"}
+
+# Work that moto repeats for each request, and that no test needs.
+vars(responses)["method_names_from_class"] = functools.cache(utils.method_names_from_class)
+vars(werkzeug_app)["DISABLE_GLOBAL_CORS"] = True
 
 
 @dataclass
@@ -119,7 +125,7 @@ class Front(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.model = Model()
-        self.moto = DomainDispatcherApplication(create_backend_app)
+        self.moto = werkzeug_app.DomainDispatcherApplication(werkzeug_app.create_backend_app)
         self.lock = threading.RLock()
         self.faults: list[Fault] = []
         self.requests: list[Request] = []
