@@ -1,6 +1,8 @@
 /* Kubernetes' credential plugins: a program that prints an ExecCredential. */
 #include "access.h"
 
+#include <credturn/store.h>
+
 #include <string.h>
 
 /* NULL unless the command and all its arguments are text. */
@@ -106,7 +108,7 @@ ct_status kube_exec_login(const json_t *settings, const json_t *exec, const char
         .pass_env = json_object_get(settings, "pass_env"),
         .set_env = variables,
         .output = &output,
-        .timeout_ms = ct_setting_integer(settings, "hook_timeout", 0),
+        .timeout_ms = ct_setting_integer(settings, "hook_timeout", CT_HOOK_TIMEOUT_MS),
     };
     ct_status status = ct_command_run(&command, error);
     json_decref(argv);
