@@ -51,6 +51,12 @@ static bool is_wrapped(const char *value, size_t size, const char *open, const c
 
 bool ct_value_is_blank(const char *value, size_t size)
 {
+    /* "Bearer ****" is as blank as "****". */
+    size_t scheme = is_wrapped(value, size, "Bearer%20", "*") ? strlen("Bearer%20")
+                    : is_wrapped(value, size, "Bearer ", "*") ? strlen("Bearer ")
+                                                              : 0;
+    value += scheme;
+    size -= scheme;
     if (only(value, size, "*. \t\"'") || (size >= 16 && only(value, size, "0")) ||
         ct_word_among(value, size, "null none nil undefined unset n/a"))
         return true;
