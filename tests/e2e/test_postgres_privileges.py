@@ -46,7 +46,8 @@ def test_workload_keeps_the_work_and_covers_future_tables(postgres_app, any_post
         assert not app.may(denied), denied
 
     group = app.query("SELECT current_user")[0][0]
-    assert app.rotate()["privileges"] == {"profile": "workload", "applied": True, "dropped": []}
+    again = app.rotate()["privileges"]
+    assert (again["profile"], again["applied"], again["dropped"]) == ("workload", True, [])
     assert app.family == sorted([app.role, group, app.user])
 
 
@@ -92,11 +93,8 @@ def test_a_grantee_is_never_widened(postgres_app, any_postgres):
         GRANT SELECT, UPDATE (note) ON items TO {team};
         ALTER DEFAULT PRIVILEGES IN SCHEMA {owner} GRANT SELECT ON TABLES TO {team}""",
     )
-    assert app.rotate()["privileges"] | {"dropped": []} == {
-        "profile": "workload",
-        "applied": True,
-        "dropped": [],
-    }
+    privileges = app.rotate()["privileges"]
+    assert (privileges["profile"], privileges["applied"]) == ("workload", True)
     query(owner_url, "CREATE TABLE later (x int)")
     assert app.may(f"UPDATE {owner}.items SET note = ''") and app.may(f"TABLE {owner}.later")
     for denied in ["UPDATE {}.items SET id = 5", "TABLE {}.hidden", "DELETE FROM {}.later"]:

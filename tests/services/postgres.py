@@ -347,7 +347,7 @@ class PgBouncer(Daemon):
                 "auth_type = scram-sha-256",
                 f"auth_file = {users}",
                 f"auth_user = {role}",
-                "server_login_retry = 0",
+                "query_wait_timeout = 30",
             ]
             self.launch(program("pgbouncer"), self.write("pgbouncer.ini", "\n".join(lines) + "\n"))
         except BaseException:

@@ -55,6 +55,7 @@ class Relay:
         self.server = server
         self.before: Hook = lambda message: None
         self.after: Hook = lambda message: None
+        self.suffix = ""  # taken off user names, as a shared pooler does
         self.messages: list[Message] = []
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self.listener.getsockname()[1]}"
@@ -96,6 +97,7 @@ class Relay:
                 if unanswered.is_login:
                     fields = data[8:].split(b"\0")
                     user = unanswered.user = fields[fields.index(b"user") + 1].decode()
+                    data = self.without_suffix(data)
                 self.messages.append(unanswered)
                 instead = self.before(unanswered)
             else:
@@ -104,6 +106,10 @@ class Relay:
             if instead is not None:
                 return instead
             (server if source is client else client).sendall(data)
+
+    def without_suffix(self, startup: bytes) -> bytes:
+        body = startup[4:].replace(self.suffix.encode() + b"\0", b"\0")
+        return struct.pack("!I", len(body) + 4) + body
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.accept, daemon=True).start()

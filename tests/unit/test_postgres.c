@@ -1,0 +1,243 @@
+#include "core/util/findings.h"
+#include "providers/postgres/address.h"
+#include "providers/postgres/link.h"
+#include "providers/postgres/recognise.h"
+#include "providers/postgres/settings.h"
+
+#include <setjmp.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+/* Takes lines of NAME=value. A line with no name is the value of V. */
+static ct_variables *variables_of(const char *lines)
+{
+    ct_variables *seen = ct_variables_new();
+    for (pg_slice rest = pg_slice_of(lines); rest.size;) {
+        pg_slice value = pg_slice_cut(&rest, '\n');
+        pg_slice name = pg_slice_cut(&value, '=');
+        CT_SCOPED char *copy = name.size ? ct_strndup(name.data, name.size) : ct_strdup("V");
+        ct_variables_add(seen, copy, value.data, value.size);
+    }
+    return seen;
+}
+
+static void describe(ct_text *out, const ct_finding *finding)
+{
+    const json_t *addresses = json_object_get(finding->facts, "addresses");
+    const char *database = ct_json_string(finding->facts, "database");
+    ct_text_puts(out, !out->size ? "" : finding->other_reading_of ? " or " : " and ");
+    ct_text_printf(out, "%s%s|%s|", finding->tentative ? "?" : "",
+                   finding->login.id ? finding->login.id : "",
+                   ct_secret_expose(finding->login.secret));
+    ct_text_join(out, addresses, ",");
+    ct_text_printf(out, "|%s", database ? database : "");
+}
+
+/* The values, with the finding's ids replaced by U and its secrets by P. */
+static void rewrite(ct_text *out, const ct_variables *seen, const ct_finding *finding)
+{
+    for (size_t index = 0; index < ct_variables_count(seen); index++) {
+        const ct_variable *variable = ct_variables_at(seen, index);
+        ct_text_puts(out, index ? " " : "");
+        for (size_t at = 0; at < ct_secret_size(variable->value);) {
+            const ct_place *place = finding->places, *end = place + finding->place_count;
+            while (place < end && (place->variable != variable || place->offset != at))
+                place++;
+            if (place < end)
+                ct_text_puts(out, place->field == CT_FIELD_ID ? "U" : "P");
+            else
+                ct_text_putc(out, ct_secret_expose(variable->value)[at]);
+            at += place < end ? place->size : 1;
+        }
+    }
+}
+
+typedef struct {
+    const char *input;
+    const char *found;     /* user|password|addresses|database, after "?" if tentative */
+    const char *rewritten; /* by the first finding; or NULL */
+} example;
+
+static void check(const example *examples, size_t count)
+{
+    size_t wrong = 0;
+    for (const example *each = examples; each < examples + count; each++) {
+        CT_SCOPED_VARIABLES seen = variables_of(each->input);
+        CT_SCOPED_TEXT described = {0};
+        CT_SCOPED_TEXT rewritten = {0};
+        ct_findings found = {0};
+        pg_recognise(seen, &found);
+        CT_EACH (const ct_finding, finding, &found.list)
+            describe(&described, finding);
+        if (found.list.count)
+            rewrite(&rewritten, seen, found.list.items[0]);
+        ct_findings_drop(&found);
+        if (strcmp(ct_text_string(&described), each->found) != 0 ||
+            (each->rewritten && strcmp(ct_text_string(&rewritten), each->rewritten) != 0)) {
+            print_error("%s\n  found %s\n  wrote %s\n", each->input, ct_text_string(&described),
+                        ct_text_string(&rewritten));
+            wrong++;
+        }
+    }
+    assert_int_equal(wrong, 0);
+}
+
+static void urls_are_read_as_people_type_them(void **state)
+{
+    (void)state;
+    static const example examples[] = {
+        {"=postgres://u:p@h/d", "u|p|h:5432|d", "postgres://U:P@h/d"},
+        {"= POSTGRESQL+asyncpg://u:p@H.:1/d?schema=x ", "u|p|h:1|d", NULL},
+        {"=db+postgresql://u:p@127.0.0.1,[::1]:2,[fe80::1]/d",
+         "u|p|localhost:5432,localhost:2,[fe80::1]:5432|d", NULL},
+        {"=postgis://u:p@%2Fvar%2Frun/d", "u|p|localhost:5432|d", NULL},
+        {"=postgres://u:p@:7/d?host=/cloudsql/a:b:c", "u|p|localhost:7|d", NULL},
+        {"=postgres://u:p@h:7/d?host=g&dbname=e", "u|p|g:7|e", NULL},
+        {"=postgres://u:p@h", "u|p|h:5432|", "postgres://u:P@h"},
+        {"=postgres://u:se@cret@h/d", "u|se@cret|h:5432|d", "postgres://U:P@h/d"},
+        {"=postgres://u:se/cret@h/d", "u|se/cret|h:5432|d", NULL},
+        {"=postgres://u:12/3@h/d", "u|12/3|h:5432|d", NULL},
+        {"=postgres://u:a@b/c#d?e:f@h/d", "u|a@b/c#d?e:f|h:5432|d", NULL},
+        {"=postgres://u:a@b?c@h/d", "u|a@b?c|h:5432|d", NULL},
+        {"=postgres://u:two words@h/d", "u|two words|h:5432|d", NULL},
+        {"=postgres://u:a@@@@@@@@@@@@@@@@@@@b@h/d", "u|a@@@@@@@@@@@@@@@@@@@b|h:5432|d", NULL},
+        {"=postgres://u@server:p@h/d", "u@server|p|h:5432|d", NULL},
+        {"=postgres://u%40x:p%40@h/d", "u@x|p@|h:5432|d or u@x|p%40|h:5432|d", NULL},
+        {"=postgres://u:100%@h/d", "u|100%|h:5432|d", NULL},
+        {"=postgres://u:a%00@h/d", "u|a%00|h:5432|d", NULL},
+        {"=postgres://u:p@h/d?app=a@b", "u|p|h:5432|d or u|p@h/d?app=a|b:5432|", NULL},
+        {"=postgres://u:p@h/d?user=u&password=p", "u|p|h:5432|d",
+         "postgres://U:P@h/d?user=U&password=P"},
+        {"=postgres://u:p@h/d?password=q", "u|q|h:5432|d or u|p|h:5432|d", NULL},
+        {"=postgres://u:p@${HOST}/d", "u|p||d", NULL},
+        {"=jdbc:postgresql://h:1/d?user=u&password=a+b@c&ssl=true",
+         "u|a+b@c|h:1|d or u|a b@c|h:1|d", "jdbc:postgresql://h:1/d?user=U&password=P&ssl=true"},
+        {"=jdbc:postgresql:d?user=u&password=p", "u|p|localhost:5432|d", NULL},
+        {"={\"db\":\"postgres://u:p@h/d\",\"to\":\"a@b\"}", "u|p|h:5432|d", NULL},
+        {"=--db=postgres://u:p@h/d --to a@b", "u|p|h:5432|d", NULL},
+        {"=postgres://u:p@h/d a@b", "u|p|h:5432|d", NULL},
+        {"=postgres://u:p@h/d,postgres://v:q@g/e", "u|p|h:5432|d and v|q|g:5432|e", NULL},
+        {"=ecto://u:p@h/d", "?u|p|h:5432|d", NULL},
+        {"=postgres://h:5432/d?user=me@corp", "", NULL},
+        {"=postgres://u@h/d", "", NULL},
+        {"=postgres://u:@h/d", "", NULL},
+        {"=mysql://u:p@h/d", "", NULL},
+        {"=notpostgres://u:p@h/d", "", NULL},
+    };
+    check(examples, CT_COUNT(examples));
+}
+
+static void pairs_are_read_in_both_syntaxes(void **state)
+{
+    (void)state;
+    static const example examples[] = {
+        {"=host=h port = 1 dbname=d user=u password=a;b", "u|a;b|h:1|d",
+         "host=h port = 1 dbname=d user=U password=P"},
+        {"=sslmode=require password='a\\' b' user='u' dbname=d", "u|a' b|localhost:5432|d",
+         "sslmode=require password='P' user='U' dbname=d"},
+        {"=psql \"host=h,g port=1,2 dbname=d user=u password=p\" -c x", "u|p|h:1,g:2|d", NULL},
+        {"=host=h user=u password=p", "?u|p|h:5432|", "host=h user=u password=P"},
+        {"=Host=h:1;Database=d;Username=u;Password=\"a;\"\"b\"", "u|a;\"b|h:1|d",
+         "Host=h:1;Database=d;Username=U;Password=\"P\""},
+        {"=Pooling=true; server=h; user id=u; password=a b; database=d;", "?u|a b|h:5432|d", NULL},
+        {"=Driver={PostgreSQL Unicode};Server=h;Database=d;Uid=u;Pwd={p}", "u|p|h:5432|d", NULL},
+        {"=pgsql:host=h;dbname=d;user=u;password=p", "u|p|h:5432|d", NULL},
+        {"=mysql:host=h;dbname=d;user=u;password=p", "", NULL},
+        {"=Server=h;Initial Catalog=d;User Id=u;Password=p", "", NULL},
+        {"=Server=tcp:h,1433;Database=d;User Id=u;Password=p", "", NULL},
+        {"=user=u password=p", "", NULL},
+    };
+    check(examples, CT_COUNT(examples));
+}
+
+static void parts_are_grouped_by_their_names(void **state)
+{
+    (void)state;
+    static const example examples[] = {
+        {"PGHOST=h\nPGPORT=1\nPGUSER=u\nPGPASSWORD=p\nPGDATABASE=d", "u|p|h:1|d", "h 1 U P d"},
+        {"PGUSER=u\nPGPASSWORD=p", "u|p||", "u P"},
+        {"POSTGRES_SERVER=h\nPOSTGRES_DB=d\nPOSTGRES_USER=u\nPOSTGRES_PASSWORD=p", "u|p|h:5432|d",
+         "h d U P"},
+        {"DB_CONNECTION=pgsql\nDB_USER=u\nDB_USERNAME=u\nDB_PASS=p", "u|p||", "pgsql U U P"},
+        {"dbHost=h:1\ndbUser=u\ndbPassword=p\ndbName=d", "?u|p|h:1|d", NULL},
+        {"database.host=h\ndatabase.user=u\ndatabase.password=p", "?u|p|h:5432|", NULL},
+        {"engine=aurora-postgresql\nhost=h\nusername=u\npassword=p\ndbname=d", "u|p|h:5432|d",
+         NULL},
+        {"line1.host=*\nline1.user=*\nline1.password=p\nline1.engine=postgres", "|p||", NULL},
+        {"DB_HOST=h\nDB_READER_USER=u\nDB_READER_PASSWORD=p", "?u|p|h:5432|", NULL},
+        {"DB_HOST_2=h\nDB_USER_2=u\nDB_PASSWORD_2=p", "?u|p|h:5432|", NULL},
+        {"DB_USER=u\nDB_PASSWORD=p\nDB_USER=v\nDB_PASSWORD=q", "?u|p|| and ?v|q||", "U P v q"},
+        {"SPRING_DATASOURCE_URL=jdbc:postgresql://h/d\nSPRING_DATASOURCE_USERNAME=u\n"
+         "SPRING_DATASOURCE_PASSWORD=p",
+         "u|p|h:5432|d", "jdbc:postgresql://h/d U P"},
+        {"DATABASE_URL=postgres://u@h/d\nPGPASSWORD=p", "u|p|h:5432|d", "postgres://U@h/d P"},
+        {"A=postgres://u@h/d\nPGUSER=u\nPGDATABASE=d\nPGPASSWORD=p", "u|p||d",
+         "postgres://U@h/d U d P"},
+        {"DB_URL=postgres://u:${DB_PASSWORD}@h/d\nDB_PASSWORD=p", "u|p|h:5432|d", NULL},
+        {"A=postgres://u@h/d\nB=postgres://v@h/d\nPGPASSWORD=p", "|p||", NULL},
+        {"db_password=p", "?|p||", NULL},
+        {"SHOP_HOST=h\nSHOP_PORT=1\nSHOP_USER=u\nSHOP_PASSWORD=p", "?u|p|h:1|", NULL},
+        {"ADMIN_HOST=localhost\nADMIN_USER=u\nADMIN_PASSWORD=p", "", NULL},
+        {"SMTP_HOST=h\nSMTP_PORT=5432\nSMTP_USER=u\nSMTP_PASSWORD=p", "", NULL},
+        {"DB_PORT=3306\nDB_USER=u\nDB_PASSWORD=p", "", NULL},
+        {"DB_CONNECTION=mysql\nDB_ROOT_PASSWORD=p\nDB_PASSWORD=q", "", NULL},
+        {"DB_URL=jdbc:mysql://h/d\nDB_USER=u\nDB_PASSWORD=p", "", NULL},
+        {"PWD=/\nDB_BYPASS=1\nPGPASSFILE=f\nPG_USER_FILE=f\nPG_PASSWORD_FILE=f\nDB_PASSWORD_MIN=8\n"
+         "PGADMIN_DEFAULT_PASSWORD=p\nPGPASSWORD=",
+         "", NULL},
+    };
+    check(examples, CT_COUNT(examples));
+}
+
+/* Whatever a password holds, one reading has it, and at the right place. */
+static void any_password_is_among_the_readings(void **state)
+{
+    (void)state;
+    static const char alphabet[] = "ab1@/:#?%&=+ ;,4";
+    uint32_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char password[8] = "x";
+        for (size_t at = (size_t)round % 2; at < sizeof password - 1; at++) {
+            seed = seed * 1664525 + 1013904223;
+            password[at] = alphabet[seed >> 28];
+        }
+        CT_SCOPED char *line = ct_format("=postgresql://app:%s@db.internal:5433/shop", password);
+        CT_SCOPED_VARIABLES seen = variables_of(line);
+        ct_findings found = {0};
+        bool among = false;
+        pg_recognise(seen, &found);
+        CT_EACH (const ct_finding, finding, &found.list) {
+            CT_SCOPED_TEXT rewritten = {0};
+            rewrite(&rewritten, seen, finding);
+            among |= strcmp(ct_secret_expose(finding->login.secret), password) == 0 &&
+                     strcmp(rewritten.data, "postgresql://U:P@db.internal:5433/shop") == 0;
+        }
+        ct_findings_drop(&found);
+        if (!among)
+            fail_msg("%s", line);
+    }
+}
+
+static void names_and_values_stay_text_in_sql(void **state)
+{
+    (void)state;
+    CT_SCOPED_TEXT script = {0};
+    pg_sql(&script, "%s %I %L", "GRANT", "a\"b'\\", "a\"b'\\");
+    assert_string_equal(script.data, "GRANT \"a\"\"b'\\\" E'a\"b''\\\\'");
+    CT_SCOPED char *pinned = pg_search_path_pin("\"$user\", Public,\"a\"\"b\"", "App");
+    assert_string_equal(pinned, "\"App\", \"public\", \"a\"\"b\"");
+    assert_null(pg_search_path_pin("public, \"unclosed", "app"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(urls_are_read_as_people_type_them),
+        cmocka_unit_test(pairs_are_read_in_both_syntaxes),
+        cmocka_unit_test(parts_are_grouped_by_their_names),
+        cmocka_unit_test(any_password_is_among_the_readings),
+        cmocka_unit_test(names_and_values_stay_text_in_sql),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
