@@ -180,6 +180,18 @@ static bool starts_string(const char *at, const char *end)
     return part_of(key) != PART_COUNT || pg_slice_is(key, "driver|initial catalog");
 }
 
+/* As in PDO's mysql:host=... */
+static bool follows_other_driver(const char *text, const char *start)
+{
+    if (start == text || start[-1] != ':')
+        return false;
+    const char *driver = start - 1;
+    while (driver > text && start - driver < KEY_LIMIT && isalnum((unsigned char)driver[-1]))
+        driver--;
+    pg_slice name = {driver, (size_t)(start - 1 - driver)};
+    return pg_slice_is(name, "mysql|mariadb|sqlite|sqlsrv|dblib|oci|oracle|firebird");
+}
+
 void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context)
 {
     if (!text.size || !memchr(text.data, '=', text.size))
@@ -191,7 +203,8 @@ void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context)
             const char *start = at;
             while (at < end && *at && *at != quote && *at != '\n' && at - start < PG_STRING_LIMIT)
                 at++;
-            read_string((pg_slice){start, (size_t)(at - start)}, sink, context);
+            if (!follows_other_driver(text.data, start))
+                read_string((pg_slice){start, (size_t)(at - start)}, sink, context);
             if (at == end)
                 return;
         }

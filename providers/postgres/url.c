@@ -156,30 +156,29 @@ static void add_readings(readings *all, const layout *url)
     }
 }
 
+static const char *last_sign(pg_slice text)
+{
+    return memrchr(text.data, '@', text.size);
+}
+
+/* Adds the readings of each tidy layout; failing that, of the last "@". */
 static void read_url(readings *all, pg_slice body)
 {
     const char *sign = NULL, *end = body.data + body.size;
-    layout url, fallback;
-    bool has_fallback = false;
-    for (size_t splits = 0; splits < SPLIT_LIMIT; splits++) {
-        if (lay_out(body, sign, &url)) {
-            fallback = url;
-            has_fallback = true;
-            if (url.tidy)
-                add_readings(all, &url);
-            /* In host:5432/db?user=me@corp, all that precedes the "@" is no password. */
-            if (url.tidy && url.path.data && !url.password.size)
-                break;
+    bool whole_without_password = false;
+    layout url;
+    for (size_t splits = 0; splits < SPLIT_LIMIT && (sign || !splits); splits++) {
+        /* In host:5432/db?user=me@corp, all that precedes the "@" is no password. */
+        if (lay_out(body, sign, &url) && url.tidy && (url.path.data || !whole_without_password)) {
+            add_readings(all, &url);
+            whole_without_password |= url.path.data && !url.password.size;
         }
         const char *from = sign ? sign + 1 : body.data;
         sign = memchr(from, '@', (size_t)(end - from));
-        if (!sign)
-            break;
     }
-    if (!all->count && sign && lay_out(body, memrchr(body.data, '@', body.size), &url))
+    if ((!all->count || sign) &&
+        (lay_out(body, last_sign(body), &url) || lay_out(body, NULL, &url)))
         add_readings(all, &url);
-    else if (!all->count && has_fallback)
-        add_readings(all, &fallback);
 }
 
 static bool is_scheme_byte(char byte)
@@ -227,8 +226,8 @@ static const char *find_any(const char *from, const char *end, const char *bytes
     return from;
 }
 
-/* A URL ends at the quote that it stands in, or else at white space. */
-static pg_slice body_of(pg_slice text, const opening *url, const char *end, bool another_follows)
+/* What a URL can take up at most: the rest of its line, or of the quotes that it stands in. */
+static pg_slice room_of(pg_slice text, const opening *url, const char *end, bool another_follows)
 {
     if (end - url->body > PG_STRING_LIMIT)
         end = url->body + PG_STRING_LIMIT;
@@ -236,19 +235,36 @@ static pg_slice body_of(pg_slice text, const opening *url, const char *end, bool
     if (url->start > text.data && memchr("\"'`", url->start[-1], 3))
         quote[0] = url->start[-1];
     end = find_any(url->body, find_any(url->body, end, "\r\n"), quote);
-    const char *stop = find_any(url->body, end, " \t");
-    /* Where the URL is the whole value, the space may be in its password. */
-    pg_slice first_word = {url->body, (size_t)(stop - url->body)};
-    if ((url->start == text.data || quote[0]) && has_byte(first_word, ':')) {
-        const char *sign = memrchr(stop, '@', (size_t)(end - stop));
-        layout whole;
-        if (sign && !(lay_out(first_word, memrchr(url->body, '@', first_word.size), &whole) &&
-                      whole.tidy && whole.path.data))
-            stop = find_any(sign, end, " \t");
+    while (another_follows && end > url->body && memchr(",;| ", end[-1], 4))
+        end--;
+    return (pg_slice){url->body, (size_t)(end - url->body)};
+}
+
+static pg_slice up_to_space(pg_slice room, const char *from)
+{
+    return (pg_slice){room.data,
+                      (size_t)(find_any(from, room.data + room.size, " \t") - room.data)};
+}
+
+/* A URL ends at white space; but where it stands alone, a space may be in its password. */
+static void read_room(readings *all, pg_slice room, bool alone)
+{
+    pg_slice word = up_to_space(room, room.data);
+    const char *sign = last_sign(room);
+    if (!alone || !sign || sign < word.data + word.size || !has_byte(word, ':')) {
+        read_url(all, word);
+        return;
     }
-    while (another_follows && stop > url->body && memchr(",;|", stop[-1], 3))
-        stop--;
-    return (pg_slice){url->body, (size_t)(stop - url->body)};
+    layout first, longer;
+    bool complete = (lay_out(word, last_sign(word), &first) || lay_out(word, NULL, &first)) &&
+                    first.tidy && first.path.data;
+    pg_slice rest = {word.data + word.size, (size_t)(sign - word.data) - word.size};
+    bool extends = !pg_slice_contains(rest, "://") &&
+                   lay_out(up_to_space(room, sign), sign, &longer) && longer.tidy;
+    if (complete || !extends)
+        read_url(all, word);
+    if (extends && (!complete || longer.path.data))
+        add_readings(all, &longer);
 }
 
 /* jdbc:postgresql:database?user=... */
@@ -267,12 +283,12 @@ void pg_scan_urls(pg_slice text, pg_reading_sink *sink, void *context)
         url = next;
         more = find_opening(text, url.body, &next);
         const char *end = more ? next.start : text.data + text.size;
-        pg_slice body = body_of(text, &url, end < url.body ? url.body : end, more);
+        pg_slice room = room_of(text, &url, end < url.body ? url.body : end, more);
         readings all = {.tentative = url.tentative};
         if (url.hostless)
-            read_hostless(&all, body);
+            read_hostless(&all, up_to_space(room, room.data));
         else
-            read_url(&all, body);
+            read_room(&all, room, url.start == text.data || memchr("\"'`", url.start[-1], 3));
         if (all.count)
             sink(context, all.items, all.count);
         for (size_t at = 0; at < all.count; at++)
