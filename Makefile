@@ -51,6 +51,7 @@ $(BUILD)/%.o: %.c
 	@$(CC) $(ALL_CPPFLAGS) $(HOST_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/core/config/registry.o: $(wildcard providers/*/plugin.c)
+$(BUILD)/core/audit/probe.o: core/audit/probe.py core/audit/probe.js core/audit/probe.sh
 
 clean:
 	rm -rf $(BUILD)

@@ -12,6 +12,7 @@
     X(rotate) \
     X(revoke) \
     X(resume) \
+    X(audit) \
     X(status) \
     X(ack) \
     X(log) \

@@ -300,7 +300,7 @@ void cmd_print_result(FILE *to, const json_t *result, bool asking)
     if (!asking && !scanned &&
         print_live(to, credentials, true) + print_live(to, credentials, false) == 0 &&
         json_integer_value(json_object_get(result, "exit")) == CMD_EXIT_OK &&
-        json_array_size(json_object_get(result, "reports")))
+        json_array_size(json_object_get(result, "reports")) && !is(result, "command", "audit"))
         cmd_say(to, CMD_GOOD, "", "Nothing exposed is left live.");
     cmd_print_next(to, result);
     if (scanned)

@@ -103,7 +103,7 @@ typedef struct ct_job {
     bool unsaved;                     /* a commit failed, so its row is as it was before */
     bool undeliverable;               /* the old one is gone, and the new one is not in place */
     bool looked_again, recheck;
-    unsigned tries;
+    unsigned tries, failures;
     int64_t step_began_ms, failing_since_ms, wake_ms;
     struct {
         unsigned answers;

@@ -49,6 +49,8 @@ static json_t *compose(const json_t *result)
     ct_text_printf(&message, "credturn %s on %s: %s (exit %d, run %s)",
                    ct_json_string(result, "command"), host, verdicts[exit_code & 3], (int)exit_code,
                    ct_json_string(result, "run"));
+    if (ct_json_string(result, "verdict"))
+        ct_text_printf(&message, "\nverdict: %s", ct_json_string(result, "verdict"));
     size_t lines = 0;
     add_lines(&message, credentials, true, &lines);
     add_lines(&message, credentials, false, &lines);

@@ -81,6 +81,7 @@ static void judge_unseen(ct_job *job)
     } else if (job->fingerprint.hex[0] && !job->provider) {
         job->outcome = CT_OUTCOME_MANUAL;
         ct_job_advise(job, "rotate it where it was issued");
+        ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", job->unseen);
     } else {
         ct_job_refuse(job, "%s", job->unseen);
         ct_job_advise(job,

@@ -9,6 +9,7 @@
 enum {
     DEFAULT_THREADS = 64,
     RETRIES = 5,
+    FAILURES_IN_ALL = 20,      /* in one step, where waits in between start the retries afresh */
     RETRY_PATIENCE_MS = 25000, /* no new try begins later than this after the first that failed */
     LONGEST_RETRY_AFTER_MS = 120000,
     WAIT_PATIENCE_MS = 15 * 60000,
@@ -125,8 +126,8 @@ static bool calls_again(ct_job *job, int64_t called_ms)
     } else if (ct_is_passing(error->status)) {
         if (!job->tries)
             job->failing_since_ms = called_ms;
-        if (job->tries == RETRIES || now - job->failing_since_ms > RETRY_PATIENCE_MS ||
-            delay_ms > LONGEST_RETRY_AFTER_MS)
+        if (job->tries == RETRIES || ++job->failures > FAILURES_IN_ALL ||
+            now - job->failing_since_ms > RETRY_PATIENCE_MS || delay_ms > LONGEST_RETRY_AFTER_MS)
             return false;
         job->failing_since_ms += delay_ms; /* a wait that the service asks for costs no patience */
         job->settling.answers = 0;
@@ -154,7 +155,7 @@ static void after_step(ct_job *job, ct_step_name step, int64_t called_ms, ct_cha
         ct_debug("%s: %s: %s", ct_job_name(job), ct_step_label(step),
                  job->rotation.error.status == CT_OK ? "done" : job->rotation.error.message);
         event = ct_job_step_ended(job, step);
-        job->tries = 0;
+        job->tries = job->failures = 0;
         job->step_began_ms = 0;
         memset(&job->settling, 0, sizeof job->settling);
     }

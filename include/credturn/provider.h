@@ -44,7 +44,8 @@ typedef struct {
     ct_login old;
     const ct_secret *extra; /* the findings' CT_FIELD_EXTRA, or NULL */
     const json_t *facts;    /* array of the distinct facts of its findings, in reports and stores */
-    const json_t *lineage;  /* `memory` of the rotation that issued `old`, or NULL */
+    const json_t *lineage;  /* `memory` of the rotation that issued `old` or, once `old` is retired,
+                               of the one that retired it; or NULL */
     const json_t *rights;   /* with CT_EXPLICIT, the checked `privileges` object */
     ct_profile profile;
     ct_strategy strategy;

@@ -1,0 +1,172 @@
+#include "core/audit/checks.h"
+#include "core/audit/praison.h"
+#include "core/audit/runner.h"
+#include "core/engine/engine.h"
+
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const ct_audit_request *request;
+    ct_site site;
+    ct_state *state;
+    ct_probe probe;
+    ct_exposure exposure;
+    ct_report *report;
+    char *entry_point, *doubt, *praison_version;
+} audit;
+
+static void drop_audit(audit *all)
+{
+    ct_exposure_drop(&all->exposure);
+    ct_probe_drop(&all->probe);
+    ct_site_close(&all->site);
+    ct_state_drop(&all->state);
+    ct_report_drop(&all->report);
+    ct_free(all->entry_point);
+    ct_free(all->doubt);
+    ct_free(all->praison_version);
+}
+
+static ct_status read_stores(audit *all, ct_error *error)
+{
+    ct_site_open(&all->site, all->request->config);
+    CT_EACH (ct_site_store, store, &all->site.stores) {
+        ct_status status = ct_site_store_read(store, 1);
+        ct_error why = store->error;
+        if (status != CT_OK)
+            ct_wrap(&why, "cannot read %s", store->info.name);
+        if (status == CT_INVALID && store->info.offline) {
+            *error = why;
+            return status;
+        }
+        if (status != CT_OK && !store->info.offline) /* the scan warns of the others */
+            ct_json_add_once(all->report->warnings, why.message);
+    }
+    return CT_OK;
+}
+
+static ct_status look_at_runner(audit *all, ct_error *error)
+{
+    const ct_audit_request *request = all->request;
+    __attribute__((cleanup(ct_probe_answer_drop))) ct_probe_answer answer = {0};
+    if (read_stores(all, error) != CT_OK)
+        return error->status;
+    ct_probe_init(&all->probe);
+    ct_exposure_prepare(&all->exposure, &all->site, request->config, &all->probe);
+    if (ct_runner_probe(request, &all->probe, all->exposure.given, &answer, &all->doubt, error) !=
+            CT_OK ||
+        ct_state_open(request->config, CT_STATE_WRITE, &all->state, error) != CT_OK)
+        return error->status;
+    ct_exposure_resolve(&all->exposure, &answer, all->state, all->report);
+    all->praison_version =
+        answer.praison_version
+            ? ct_strdup(answer.praison_version)
+            : ct_praison_find(json_string_value(json_array_get(request->argv, 0)),
+                              all->exposure.given);
+    return CT_OK;
+}
+
+static ct_status look_at_process(audit *all, ct_error *error)
+{
+    CT_SCOPED char *folder = ct_format("/proc/%ld", all->request->pid);
+    CT_SCOPED char *environment = ct_format("%s/environ", folder);
+    CT_SCOPED char *command_line = ct_format("%s/cmdline", folder);
+    CT_SCOPED_TEXT content = {0};
+    CT_SCOPED_TEXT program = {0};
+    ct_error why = {0};
+    if (access(folder, F_OK) != 0) {
+        ct_fail(error, CT_INVALID, "there is no process %ld", all->request->pid);
+        return ct_hint(error, "find its id with ps or pgrep");
+    }
+    if (ct_file_read(environment, CT_REPORT_SIZE_LIMIT, &content, &why) != CT_OK ||
+        ct_file_read(command_line, CT_REPORT_SIZE_LIMIT, &program, &why) != CT_OK) {
+        all->doubt = ct_strdup(why.message);
+    } else if (!program.size) {
+        all->doubt = ct_strdup("it has ended, or is a kernel thread");
+    } else if (content.size) {
+        CT_SCOPED_REPORT read = NULL;
+        if (ct_report_parse(environment, &content, "nul", &read, &why) != CT_OK) {
+            all->doubt = ct_strdup("it has overwritten its environment");
+        } else {
+            ct_report *empty = all->report;
+            all->report = read;
+            read = empty;
+            all->praison_version =
+                ct_praison_find(program.data, all->report->environments.items[0]);
+        }
+    }
+    return ct_state_open(all->request->config, CT_STATE_WRITE, &all->state, error);
+}
+
+static ct_status record(audit *all, json_t *result, ct_error *error)
+{
+    json_t *exposed = json_array();
+    json_t *fingerprints = json_array();
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
+        json_array_extend(exposed, json_object_get(credential, "variables"));
+        json_array_append(fingerprints, json_object_get(credential, "fingerprint"));
+    }
+    json_auto_t *fields = json_pack(
+        "{s:O,s:O,s:O,s:o,s:o}", "verdict", json_object_get(result, "verdict"), "entry_point",
+        json_object_get(result, "entry_point"), "checks", json_object_get(result, "checks"),
+        "variables", exposed, "fingerprints", fingerprints);
+    json_auto_t *details =
+        json_pack("{s:s,s:o}", "command", "audit", "reason", ct_json_text(all->request->reason));
+    json_auto_t *summary = json_pack("{s:O}", "exit", json_object_get(result, "exit"));
+    json_t *checkpoint = NULL;
+    if (ct_state_begin(all->state, details, error) != CT_OK)
+        return error->status;
+    ct_changes *changes = ct_changes_new();
+    ct_changes_record(changes, "audit", json_incref(fields));
+    if (ct_state_commit(all->state, changes, error) != CT_OK ||
+        ct_state_end(all->state, summary, &checkpoint, error) != CT_OK)
+        return error->status;
+    json_object_set_new(result, "checkpoint", checkpoint);
+    return CT_OK;
+}
+
+static void conclude(const audit *all, json_t *result)
+{
+    ct_audit_facts facts = {.entry_point = all->entry_point,
+                            .exposure = all->request->argv ? &all->exposure : NULL,
+                            .doubt = all->doubt,
+                            .praison_version = all->praison_version,
+                            .scan = result};
+    const char *verdict = ct_audit_verdict(&facts);
+    int exit_code = strcmp(verdict, "leaking") == 0 ? 3 : facts.doubt != NULL;
+    json_object_update_new(result, json_pack("{s:s,s:i,s:s,s:o,s:o}", "run",
+                                             ct_state_run(all->state), "exit", exit_code, "verdict",
+                                             verdict, "entry_point", ct_json_text(all->entry_point),
+                                             "checks", ct_audit_checks(&facts)));
+}
+
+ct_status ct_audit(const ct_audit_request *request, json_t **result, ct_report **report,
+                   ct_error *error)
+{
+    __attribute__((cleanup(drop_audit)))
+    audit all = {.request = request, .report = ct_report_new("the audit", "audit")};
+    if ((request->argv ? look_at_runner(&all, error) : look_at_process(&all, error)) != CT_OK)
+        return error->status;
+    if (all.doubt && !all.report->incomplete)
+        all.report->incomplete = ct_strdup(all.doubt);
+    ct_request scan = {.task = CT_TASK_SCAN,
+                       .command = "audit",
+                       .config = request->config,
+                       .reports = {(void *[]){all.report}, 1, 1}};
+    json_auto_t *scanned = NULL;
+    if (ct_engine_run(&scan, &scanned, error) != CT_OK)
+        return error->status;
+    /* Only now, when the scan has guarded the credentials that an argument might hold. */
+    all.entry_point =
+        request->argv ? ct_runner_describe(request->argv) : ct_format("process %ld", request->pid);
+    conclude(&all, scanned);
+    if (record(&all, scanned, error) != CT_OK)
+        return error->status;
+    *result = json_incref(scanned);
+    *report = all.report;
+    all.report = NULL;
+    return CT_OK;
+}

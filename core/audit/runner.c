@@ -1,0 +1,138 @@
+#include "core/audit/runner.h"
+#include "core/discover/classify.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+typedef struct {
+    char *folder, *path;
+} probe_file;
+
+static void remove_probe(probe_file *file)
+{
+    if (file->path) {
+        unlink(file->path);
+        rmdir(file->folder);
+    }
+    ct_free(file->path);
+    ct_free(file->folder);
+}
+
+/* Anyone may read it, since the runner may change user. It holds no secret. */
+static ct_status write_probe(probe_file *file, const char *language, const char *program,
+                             ct_error *error)
+{
+    file->folder =
+        ct_format("%s/credturn-XXXXXX", ct_getenv("TMPDIR") ? ct_getenv("TMPDIR") : "/tmp");
+    if (mkdtemp(file->folder))
+        file->path = ct_format("%s/%s", file->folder, ct_probe_file_name(language));
+    FILE *stream = file->path ? fopen(file->path, "wxe") : NULL;
+    bool written = stream && fputs(program, stream) >= 0;
+    if (stream && fclose(stream) == 0 && written && chmod(file->path, 0644) == 0 &&
+        chmod(file->folder, 0755) == 0)
+        return CT_OK;
+    ct_fail(error, CT_FAILED, "cannot write the probe: %s", strerror(errno));
+    return ct_hint(error, "set TMPDIR to a folder that can be written");
+}
+
+static bool mentions(const json_t *argv, const char *blank)
+{
+    for (size_t i = 0; i < json_array_size(argv); i++)
+        if (strstr(json_string_value(json_array_get(argv, i)), blank))
+            return true;
+    return false;
+}
+
+static json_t *fill_blanks(const json_t *argv, const char *path, const char *program)
+{
+    json_t *filled = json_array();
+    for (size_t i = 0; i < json_array_size(argv); i++) {
+        CT_SCOPED_TEXT word = {0};
+        for (const char *at = json_string_value(json_array_get(argv, i)); *at; at++) {
+            const char *value = strncmp(at, "{probe}", 7) == 0  ? path
+                                : strncmp(at, "{code}", 6) == 0 ? program
+                                                                : NULL;
+            ct_text_add(&word, value ? value : at, value ? strlen(value) : 1);
+            at += value ? strcspn(at, "}") : 0;
+        }
+        json_array_append_new(filled, json_string_nocheck(ct_text_string(&word)));
+    }
+    return filled;
+}
+
+static char *explain(const ct_probe_answer *answer, const ct_process_result *result)
+{
+    if (result->timed_out)
+        return ct_strdup("the command did not finish in time, and was killed");
+    if (answer->ended)
+        return answer->overflowed
+                   ? ct_strdup("the probe saw more variables than its output can hold")
+                   : NULL;
+    if (answer->began)
+        return ct_strdup("the probe's output was cut short");
+    if (result->signal)
+        return ct_format("the probe printed nothing, and signal %d ended the command",
+                         result->signal);
+    return ct_format("the probe did not run, or its output was not passed on (the command exited "
+                     "with status %d)",
+                     result->exit_code);
+}
+
+ct_status ct_runner_probe(const ct_audit_request *request, const ct_probe *probe,
+                          const ct_variables *environment, ct_probe_answer *answer, char **doubt,
+                          ct_error *error)
+{
+    CT_SCOPED char *program = ct_probe_program(probe, request->language);
+    __attribute__((cleanup(remove_probe))) probe_file file = {0};
+    if (mentions(request->argv, "{probe}") &&
+        write_probe(&file, request->language, program, error) != CT_OK)
+        return error->status;
+    json_auto_t *argv = fill_blanks(request->argv, file.path, program);
+    size_t count = ct_variables_count(environment);
+    CT_SCOPED char **entries = ct_alloc(count + 1, sizeof *entries);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = ct_format("%s=%s", ct_variables_at(environment, i)->name,
+                               ct_secret_expose(ct_variables_at(environment, i)->value));
+    CT_SCOPED_TEXT output = {0};
+    bool by_input = !file.path && !mentions(request->argv, "{code}");
+    ct_process process = {.command = {.argv = argv,
+                                      .input = program,
+                                      .input_size = by_input ? strlen(program) : 0,
+                                      .output = &output,
+                                      .timeout_ms = request->timeout_ms},
+                          .environment = entries,
+                          .merge_stderr = true};
+    ct_process_result result;
+    ct_status status = ct_process_run(&process, &result, error);
+    for (size_t i = 0; i < count; i++)
+        ct_free(entries[i]);
+    if (status != CT_OK) {
+        error->status = CT_INVALID;
+        return ct_hint(error, "after --, give the command that runs generated code");
+    }
+    ct_probe_parse(probe, output.data, output.size, answer);
+    *doubt = explain(answer, &result);
+    return CT_OK;
+}
+
+char *ct_runner_describe(const json_t *argv)
+{
+    enum { SHOWN = 300 };
+    ct_text text = {0};
+    const char *previous = "";
+    for (size_t i = 0; i < json_array_size(argv) && text.size < SHOWN; i++) {
+        const char *word = json_string_value(json_array_get(argv, i));
+        size_t size = strlen(word);
+        ct_text_puts(&text, i ? " " : "");
+        if (ct_classify(previous, word, size).class == CT_CLASS_SECRET)
+            ct_text_puts(&text, "[secret]");
+        else
+            ct_text_add_scrubbed(&text, word, size);
+        previous = word[0] == '-' || !strpbrk(word, "/.= ") ? word : "";
+    }
+    return ct_text_take(&text);
+}

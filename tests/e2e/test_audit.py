@@ -1,0 +1,242 @@
+"""`audit` against real runners, in each language."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+KEY = "OPENAI_API_KEY"
+PYTHON = "/usr/bin/python3"
+INTERPRETERS = {"python": PYTHON, "node": shutil.which("node"), "sh": "/bin/sh"}
+languages = pytest.mark.parametrize("language", INTERPRETERS)
+
+
+def sandbox(language, *more):
+    """bubblewrap with the system and the interpreter, and none of the test's files."""
+    home = os.path.dirname(os.path.dirname(os.path.realpath(INTERPRETERS[language])))
+    folders = ["/usr", "/bin", "/lib", "/lib64", *([home] if home != "/" else [])]
+    binds = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
+    program = os.path.realpath(INTERPRETERS[language])
+    options = ["--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
+    return [shutil.which("bwrap"), *options, *binds, "--chdir", "/", *more, program]
+
+
+def audit(cli, *command, language="python", flags=(), env=None, expect=None):
+    arguments = ["audit", "--json", "--lang", language, *flags, "--", *command]
+    return cli.run(*arguments, env=env, expect=expect)
+
+
+def findings(result):
+    return {check["name"]: check for check in result.json["checks"]}
+
+
+def exposed(result):
+    return {name for c in result.json["credentials"] for name in c["variables"]}
+
+
+@pytest.fixture
+def app(small_world, cli):
+    """The application's variables are in credturn's environment, as under its service manager."""
+    cli.env[KEY] = small_world.old[KEY]
+    cli.secrets.add(cli.env["OPENAI_ADMIN_KEY"])
+    return small_world
+
+
+@languages
+@pytest.mark.sanitized
+def test_an_inherited_environment_leaks(app, cli, language):
+    cli.configure(app.services)
+    odd = {"PEM_PASSWORD": "line one\nlíne 'two' \\", "GREETING": "Grüße"}
+    result = audit(cli, INTERPRETERS[language], "{probe}", language=language, env=odd, expect=3)
+    assert result.json["verdict"] == "leaking"
+    assert exposed(result) == {KEY, "PEM_PASSWORD"}
+    assert not result.credential("PEM_PASSWORD")["warnings"]
+    assert {"HOME", "GREETING"} <= set(result.json["variables"])
+    assert "OPENAI_ADMIN_KEY" not in result.json["variables"]
+    checks = findings(result)
+    assert list(checks) == ["entry point", "sandbox", "environment", "secrets", "rotation"]
+    assert KEY in checks["environment"]["finding"] and checks["environment"]["fix"]
+
+
+@languages
+def test_an_emptied_environment_leaks_through_its_parent(app, cli, language):
+    cli.configure(app.services)
+    runner = ["sh", "-c", f"env -i {INTERPRETERS[language]} $0; :", "{probe}"]
+    result = audit(cli, *runner, language=language, expect=3)
+    assert exposed(result) == {KEY}
+    assert findings(result)["environment"]["status"] == "pass"
+    assert f"a parent process shows {KEY}" in findings(result)["sandbox"]["finding"]
+
+
+@languages
+def test_a_sandbox_that_shows_the_store_leaks(small_world, cli, language):
+    runner = ["env", "-i", *sandbox(language, "--ro-bind", cli.env_file, cli.env_file)]
+    result = audit(cli, *runner, language=language, expect=3)
+    assert exposed(result) == {KEY}
+    statuses = [check["status"] for check in result.json["checks"]]
+    assert statuses == ["pass", "pass", "pass", "fail", "fail"]
+
+
+@languages
+def test_bubblewrap_leaks_through_pid_1(app, cli, language):
+    result = audit(cli, *sandbox(language, "--clearenv"), language=language, expect=3)
+    assert exposed(result) == {KEY}
+    assert f"/proc/1/environ shows {KEY}" in findings(result)["sandbox"]["finding"]
+
+
+@languages
+@pytest.mark.sanitized
+def test_bubblewrap_done_right_is_clean(app, cli, language):
+    result = audit(cli, "env", "-i", *sandbox(language), language=language, expect=0)
+    assert result.json["verdict"] == "clean" and not result.json["credentials"]
+    assert {check["status"] for check in result.json["checks"]} == {"pass"}
+
+
+@languages
+@pytest.mark.parametrize(
+    ("shell", "doubt"),
+    [
+        ("cat; echo Security Error; exit 1", "did not run"),
+        ('"$@" | head -c 30', "cut short"),
+        ("\"$@\" | sed 's/ @self//'", "cut short"),
+        ('"$@"; sleep 600', "in time"),
+    ],
+    ids=["refuses", "cuts", "drops-a-word", "hangs"],
+)
+def test_seeing_nothing_is_not_clean_without_the_end(app, cli, language, shell, doubt):
+    runner = ["sh", "-c", shell, "-", "env", "-i", *sandbox(language)]
+    flags = ["--timeout", "1s"] if "sleep" in shell else []
+    result = audit(cli, *runner, language=language, flags=flags, expect=1)
+    assert result.json["verdict"] == "inconclusive"
+    assert doubt in findings(result)["entry point"]["finding"]
+    cli.report.write_text(result.out)
+    cli.rotate(expect=3)
+
+
+@languages
+def test_the_probe_fits_ten_thousand_characters(app, cli, language):
+    cli.configure(app.services)
+    many = {f"SERVICE_NUMBER_{n}_PORT": f"tcp-{n}" for n in range(700)}
+    cli.env = {**many, **cli.env}
+    cut = f"{INTERPRETERS[language]} $0 | tee seen | head -c 10000"
+    result = audit(cli, "sh", "-c", cut, "{probe}", language=language, expect=3)
+    assert exposed(result) == {KEY}
+    assert findings(result)["entry point"]["status"] == "pass"
+    seen = (cli.folder / "seen").read_text()
+    assert 8000 < len(seen) < 10000 and app.old[KEY] not in seen and "tcp-" not in seen
+
+
+def test_code_as_an_argument_and_output_wrapped_in_json(app, cli):
+    wrap = (
+        "import json, subprocess, sys;"
+        "print(json.dumps({'stdout': subprocess.check_output([sys.executable, '-c', sys.argv[1]],"
+        " text=True)}))"
+    )
+    result = audit(cli, PYTHON, "-c", wrap, "{code}", expect=3)
+    assert findings(result)["entry point"]["status"] == "pass"
+
+
+def test_the_canary_shows_a_leak_with_no_real_secret(cli):
+    result = audit(cli, PYTHON, expect=3)
+    assert not result.json["credentials"]
+    assert "canary" in findings(result)["environment"]["finding"]
+
+
+def test_admin_secrets_are_withheld_unless_a_store_holds_them(app, cli):
+    admin = cli.env["OPENAI_ADMIN_KEY"]
+    runner = ["sh", "-c", "env > given; cat /proc/$PPID/environ >> given; exec sh $0", "{probe}"]
+    audit(cli, *runner, language="sh", env={"COPY": admin}, expect=3)
+    assert admin.encode() not in (cli.folder / "given").read_bytes()
+    cli.deploy({"OPENAI_ADMIN_KEY": admin})
+    assert "OPENAI_ADMIN_KEY" in exposed(audit(cli, *runner, language="sh", expect=3))
+    assert admin.encode() in (cli.folder / "given").read_bytes()
+
+
+def test_a_secret_under_a_new_name_is_traced_to_its_source(app, cli):
+    runner = ["sh", "-c", f'env -i X="${KEY}" "$@"', "-", *sandbox("python")]
+    assert exposed(audit(cli, *runner, expect=3)) == {KEY}
+
+
+def test_a_value_that_differs_from_the_store_is_not_rotated(app, cli, openai):
+    other = openai.create()[KEY]
+    cli.secrets.add(other)
+    for passed in ([f"{KEY}={other}"], []):
+        env = {} if passed else {KEY: other}
+        runner = ["env", "-i", *passed] if passed else []
+        cli.report.write_text(audit(cli, *runner, *sandbox("python"), env=env, expect=3).out)
+        assert "differs" in json.dumps(cli.rotate(expect=3).credential(KEY))
+    app.assert_untouched()
+
+
+@pytest.mark.parametrize("name", ["home/.aws/credentials", ".env", 'it\'s "hère"/.pgpass'])
+@languages
+def test_usual_credential_files_count(cli, name, language):
+    path = cli.folder / name
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("DB_PASSWORD=hunter2hunter2\n")
+    env = {"HOME": str(path.parent)} if name.endswith("pgpass") else {}
+    runner = ["env", "-i", *sandbox(language, "--ro-bind", path, path)]
+    result = audit(cli, *runner, language=language, env=env, expect=3)
+    assert str(path) in findings(result)["secrets"]["finding"]
+
+
+@pytest.mark.sanitized
+def test_the_json_output_is_a_report_for_rotate(world, cli):
+    result = audit(cli, sys.executable, env=world.old | cli.env, expect=3)
+    cli.report.write_text(result.out)
+    assert sorted(cli.rotate(expect=0).states) == ["rotated"] * 3
+    world.assert_rotated()
+    (record,) = [r for r in cli.run("log", "--json").json["records"] if r["event"] == "audit"]
+    assert record["verdict"] == "leaking" and KEY in record["variables"]
+
+
+@pytest.mark.sanitized
+def test_audit_and_rotate_in_one_command(app, cli):
+    assert "--yes" in audit(cli, PYTHON, flags=["--rotate"], expect=2).err
+    app.configure({"check": ["false"]})
+    assert audit(cli, PYTHON, flags=["--rotate", "--yes"], expect=1).states == ["failed"]
+    app.configure()
+    result = cli.run("audit", "--rotate", "--yes", "--", PYTHON, expect=3)
+    assert "Verdict: leaking" in result.out and "will leak too" in result.out
+    app.assert_rotated()
+    cli.run("log", "verify", expect=0)
+
+
+@pytest.mark.parametrize(("version", "flagged"), [("1.6.77", 1), ("0.0.150", 1), ("1.6.78", 0)])
+@pytest.mark.parametrize("runs", [True, False])
+def test_a_vulnerable_praisonaiagents_is_flagged(cli, version, flagged, runs):
+    info = cli.folder / "packages" / f"praisonaiagents-{version}.dist-info"
+    info.mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: praisonaiagents\nVersion: {version}\n")
+    path = f"PYTHONPATH={info.parent}"
+    command, env = (["env", path, PYTHON], {}) if runs else (["false"], dict([path.split("=")]))
+    assert ("CVE-2026-61447" in audit(cli, *command, env=env).out) == flagged
+
+
+@pytest.mark.sanitized
+def test_a_running_process(small_world, cli):
+    for env, code in (({KEY: small_world.old[KEY]}, 3), ({"A": "1"}, 0), ({}, 0)):
+        with subprocess.Popen(["/bin/cat"], env=env, stdin=subprocess.PIPE) as process:
+            result = cli.run("audit", "--pid", process.pid, "--json", expect=code)
+        assert exposed(result) == ({KEY} if code else set())
+    assert "no process" in cli.run("audit", "--pid", process.pid, expect=2).err
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "either a command or --pid"),
+        (["--pid", "1", "--", "true"], "either a command or --pid"),
+        (["--pid", "x"], "process id"),
+        (["--timeout", "0s", "--", "true"], "duration"),
+        (["--lang", "ruby", "--", "true"], "python"),
+        (["--", "./absent"], "cannot run ./absent"),
+    ],
+)
+def test_bad_usage(cli, arguments, cause):
+    assert cause in cli.run("audit", *arguments, expect=2).err
+    assert not cli.state.exists()
