@@ -259,7 +259,7 @@ static void read_room(readings *all, pg_slice room, bool alone)
     bool complete = (lay_out(word, last_sign(word), &first) || lay_out(word, NULL, &first)) &&
                     first.tidy && first.path.data;
     pg_slice rest = {word.data + word.size, (size_t)(sign - word.data) - word.size};
-    bool extends = !pg_slice_contains(rest, "://") &&
+    bool extends = !(complete && pg_slice_contains(rest, "://")) &&
                    lay_out(up_to_space(room, sign), sign, &longer) && longer.tidy;
     if (complete || !extends)
         read_url(all, word);
