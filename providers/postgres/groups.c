@@ -22,8 +22,8 @@ static const char *const endings[PG_PART_COUNT] = {
     [PG_PART_PORT] = "port",
     [PG_PART_DATABASE] = "database|dbname|db|db_name|database_name|name",
     [PG_PART_URL] = "url|uri|dsn|jdbc_url|jdbcurl|connection_string|connection|conn",
-    [PG_PART_ENGINE] = "engine|connection|provider|driver|driver_class_name|dialect|type|adapter|"
-                       "client|vendor",
+    [PG_PART_ENGINE] = ("engine|connection|provider|driver|driver_class_name|dialect|type|adapter|"
+                        "client|vendor"),
 };
 
 /* A name as lower-case words joined by "_". A word such as PGHOST or dbpassword is split. */
