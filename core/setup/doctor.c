@@ -56,7 +56,7 @@ static void check_configuration(doctor *d)
 {
     const ct_config *config = d->request->config;
     look_at(d, "configuration", config->path ? config->path : "the environment");
-    if (!d->site.services.count)
+    if (!json_array_size(config->providers))
         report(d, "failed",
                config->path ? "add one under providers; see credturn.yaml(5)"
                             : "run: credturn init REPORT --store PATH",
@@ -91,7 +91,7 @@ static void check_service(doctor *d, const ct_site_service *each)
         report_error(d, &each->error, fix);
         return;
     }
-    if (d->request->offline || !provider->examine) {
+    if (!provider->examine) {
         report(d, "ok", NULL, "its settings are valid; it was not contacted");
         return;
     }
@@ -274,8 +274,17 @@ static void check_webhooks(doctor *d)
 json_t *ct_doctor(const ct_doctor_request *request)
 {
     doctor d = {.request = request, .checks = json_array()};
-    ct_site_open(&d.site, request->config);
+    /* Opening a provider may run the command that fetches its administrator's secret. */
+    ct_config opened = *request->config;
+    if (request->offline)
+        opened.providers = NULL;
+    ct_site_open(&d.site, &opened);
     check_configuration(&d);
+    for (size_t i = 0; request->offline && i < json_array_size(request->config->providers); i++) {
+        look_at(&d, "provider",
+                ct_json_string(json_array_get(request->config->providers, i), "type"));
+        report(&d, "ok", NULL, "its keys are valid; it was not contacted");
+    }
     CT_EACH (const ct_site_service, service, &d.site.services)
         check_service(&d, service);
     check_clock(&d);

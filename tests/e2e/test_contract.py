@@ -96,10 +96,10 @@ def test_json_fields_states_and_exit_codes(cli, openai):
     note("resume", "resume")
     note("log verify", "log", "verify")
     note("revoke", "revoke", cli.leak(openai.create()), "--yes")
-    note("rotate with grace", "rotate", cli.leak(cli.deployed()), "--yes", "--grace", "1h")
     cli.leak({"GITHUB_TOKEN": "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"})
     note("rotate by hand", "rotate", report, "--yes")
     note("ack", "ack", "GITHUB_TOKEN", "--note", "done")
+    note("rotate with grace", "rotate", cli.leak(cli.deployed()), "--yes", "--grace", "1h")
     hold("output", facts)
 
 

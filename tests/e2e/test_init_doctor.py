@@ -155,10 +155,13 @@ class TestDoctor:
         assert not openai.changes
 
     def test_offline_contacts_nothing(self, cli, openai):
+        fetched = {"type": "postgres", "admin": {"command": ["touch", "fetched"]}}
+        cli.configure([openai, fetched], [cli.dotenv(reload="none")])
         before = len(openai.requests)
         cli.run("doctor", "--offline", expect=0)
         cli.run("doctor", "--offline", "--run-checks", expect=2)
         assert len(openai.requests) == before
+        assert not (cli.folder / "fetched").exists()
 
     def test_no_provider(self, cli):
         cli.configure()
