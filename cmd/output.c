@@ -36,7 +36,7 @@ void cmd_progress(const char *line)
     clear_progress();
     if (safe) {
         /* A line that wrapped could not be erased. */
-        cmd_put(stderr, CMD_PLAIN, safe, cmd_text_fit(safe, cmd_terminal_width(stderr) - 1, true));
+        cmd_put(stderr, CMD_PLAIN, safe, cmd_text_clip(safe, cmd_terminal_width(stderr) - 1));
         output.progress_shown = true;
     }
     pthread_mutex_unlock(&output.lock);

@@ -38,7 +38,8 @@ int cmd_output_finish(int code);
 size_t cmd_terminal_width(FILE *to); /* 0 if it is no terminal */
 bool cmd_takes_escapes(FILE *to);
 size_t cmd_text_width(const char *text, size_t size);
-/* How many bytes fit in `width` columns: up to a space if there is one; else the whole word, or
+size_t cmd_text_clip(const char *text, size_t width); /* the bytes that fit in that many columns */
+/* The same for wrapping: up to a space if there is one; else the whole word, or
  * with `cut` as much of it as fits. */
 size_t cmd_text_fit(const char *text, size_t width, bool cut);
 void cmd_put(FILE *to, cmd_style style, const char *text, size_t size);

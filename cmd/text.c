@@ -48,6 +48,18 @@ size_t cmd_text_width(const char *text, size_t size)
     return width;
 }
 
+size_t cmd_text_clip(const char *text, size_t width)
+{
+    size_t at = 0;
+    for (size_t used = 0; text[at];) {
+        size_t size = step(text + at, &used);
+        if (used > width)
+            break;
+        at += size;
+    }
+    return at;
+}
+
 size_t cmd_text_fit(const char *text, size_t width, bool cut)
 {
     size_t used = 0;

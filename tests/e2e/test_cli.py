@@ -182,7 +182,8 @@ def test_a_terminal_gets_80_columns_and_a_pipe_gets_whole_lines(cli):
 
 
 def test_colour_and_progress_need_a_capable_terminal(cli):
-    shown = on_terminal(cli, "doctor")
+    shown = on_terminal(cli, "doctor", "--state", "/" + "long/" * 30)
+    assert f"checking /{'long/' * 30}"[:79] + "\r" in shown
     assert re.search(r"\x1b\[[\d;]+mfailed", shown)
     assert re.search(r"checking [^\n]*\r\x1b\[K", shown)
     assert "checking" not in on_terminal(cli, "doctor", "--quiet")
