@@ -118,11 +118,12 @@ pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *e
     return NULL;
 }
 
-void pg_note_unswept(ct_rotation *rotation, const pg_endpoint *standby, const char *why)
+static void note_unswept(ct_rotation *rotation, const pg_endpoint *standby, const char *why)
 {
     ct_rotation_note(rotation, CT_NOTE_WAY_IN,
                      "sessions of \"%s\" may be left on standby %s, so end them there: %s",
-                     pg_noted(rotation, "role"), standby->address, why);
+                     ct_json_string(json_object_get(rotation->journal, "lockout"), "name"),
+                     standby->address, why);
 }
 
 /* Whether the standby has replayed the lock, whose place in the log `progress` keeps. */
@@ -148,7 +149,7 @@ static void await_replay(pg_link *standby, const cohort *members)
             ct_fail(&rotation->error, CT_WAIT, "standby %s lags", standby->endpoint->address);
             rotation->error.delay_ms = WAIT_MS;
         } else {
-            pg_note_unswept(rotation, standby->endpoint, "it lagged behind the lock");
+            note_unswept(rotation, standby->endpoint, "it lagged behind the lock");
         }
     }
 }
@@ -163,7 +164,7 @@ static void sweep_standby(pg_link *admin, const pg_batch *batch, size_t position
     PG_SCOPED_LINK standby = pg_standby_take(admin, endpoint, &error);
     if (!standby) {
         for (size_t at = 0; at < members.batch.count; at++)
-            pg_note_unswept(members.batch.items[at], endpoint, error.message);
+            note_unswept(members.batch.items[at], endpoint, error.message);
         return;
     }
     json_auto_t *written = pg_query(admin, written_sql, NULL, &error);

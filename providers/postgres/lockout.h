@@ -18,6 +18,5 @@ void pg_lock_out(pg_link *admin, const pg_batch *batch, const char *key);
 
 /* The administrator's link to a listed standby, checked to be one of the same cluster. */
 pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *error);
-void pg_note_unswept(ct_rotation *rotation, const pg_endpoint *standby, const char *why);
 
 #endif

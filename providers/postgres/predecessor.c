@@ -60,6 +60,8 @@ static ct_status check_authority(const pg_link *admin, ct_rotation *rotation, co
         return refuse_own_admin(rotation, "revoking it would lock credturn out");
     if (rotation->is_admin && (!rotation->id_writable || rotation->strategy == CT_IN_PLACE))
         return refuse_own_admin(rotation, "it cannot be locked out under its own name");
+    if (rotation->is_admin && rotation->scheduled && admin->service->admin_from_environment)
+        return refuse_own_admin(rotation, "the schedule's next run would be locked out");
     if (rotation->is_admin && !superuser)
         return refuse_own_admin(rotation, "only a superuser can hand its rights to a successor");
     if (!pg_flag(role, "may_grant") ||

@@ -22,23 +22,19 @@
 
 static const char brief_sql[] = BRIEF_FIELDS FROM_NAMES " ORDER BY n.position";
 
+/* Aggregates stand in for EXISTS, for which the planner would scan a catalog for each role. */
 static const char full_sql[] = BRIEF_FIELDS
     ", 'limit', r.rolconnlimit, 'until', r.rolvaliduntil, 'expired', r.rolvaliduntil < now(),"
     " 'may_grant', " PG_MAY_GRANT_SQL ","
-    " 'has_objects', EXISTS (SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass"
-    "   AND refobjid = r.oid AND classid <> 'pg_auth_members'::regclass OFFSET 0),"
-    " 'owns_other', EXISTS (SELECT FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass"
-    "   AND refobjid = ANY (c.oids) AND deptype = 'o' AND classid <> ALL ("
-    "     "
-    "'{pg_class,pg_proc,pg_namespace,pg_database,pg_largeobject,pg_default_acl}'::regclass[])),"
-    " 'administers', EXISTS (SELECT FROM pg_auth_members"
-    "   WHERE member = ANY (c.oids) AND admin_option),"
+    " 'has_objects', (SELECT count(*) > 0 FROM pg_shdepend WHERE refobjid = r.oid"
+    "   AND refclassid = 'pg_authid'::regclass AND classid <> 'pg_auth_members'::regclass),"
+    " 'owns_other', o.owns_other,"
+    " 'administers', (SELECT bool_or((SELECT bool_or(admin_option) FROM pg_auth_members"
+    "   WHERE member = one)) FROM unnest(c.oids) one),"
     " 'parents', (SELECT json_agg(DISTINCT pg_get_userbyid(roleid)) FROM pg_auth_members"
     "   WHERE member = r.oid),"
     " 'databases', (SELECT json_agg(datname) FROM pg_database WHERE datallowconn"
-    "   AND NOT datistemplate AND oid = ANY (ARRAY(SELECT DISTINCT"
-    "     CASE WHEN classid = 'pg_database'::regclass THEN objid ELSE dbid END FROM pg_shdepend"
-    "     WHERE refclassid = 'pg_authid'::regclass AND refobjid = ANY (c.oids)))),"
+    "   AND NOT datistemplate AND oid = ANY (o.databases)),"
     " 'settings', (SELECT json_agg(json_build_object('database', d.datname, 'entry', entry))"
     "   FROM (SELECT oid, datname FROM pg_database UNION ALL SELECT 0::oid, NULL) d,"
     "   unnest((SELECT setconfig FROM pg_db_role_setting"
@@ -52,7 +48,13 @@ static const char full_sql[] = BRIEF_FIELDS
     "   FROM pg_roles u WHERE u.oid = ANY (c.oids))" FROM_NAMES
     ", LATERAL (WITH RECURSIVE up(oid) AS (SELECT r.oid UNION"
     "   SELECT unnest(ARRAY(SELECT roleid FROM pg_auth_members WHERE member = up.oid)) FROM up)"
-    "   SELECT array_agg(oid) AS oids FROM up) c ORDER BY n.position";
+    "   SELECT array_agg(oid) AS oids FROM up) c,"
+    " LATERAL (SELECT bool_or(deptype = 'o' AND classid <> ALL ('{pg_class,pg_proc,pg_namespace,"
+    "pg_database,pg_largeobject,pg_default_acl}'::regclass[])) AS owns_other, array_agg(DISTINCT"
+    "     CASE WHEN classid = 'pg_database'::regclass THEN objid ELSE dbid END) AS databases"
+    "   FROM unnest(c.oids) one, LATERAL (SELECT * FROM pg_shdepend"
+    "     WHERE refclassid = 'pg_authid'::regclass AND refobjid = one OFFSET 0) d) o"
+    " ORDER BY n.position";
 
 const char pg_holds_sql[] =
     "WITH RECURSIVE seeds AS (SELECT s.subject, r.oid, r.rolsuper"

@@ -85,6 +85,7 @@ static ct_status read_admin(ct_service *service, const json_t *reference, ct_err
         return ct_hint(error, "write it as postgresql://USER:PASSWORD@HOST:PORT/postgres, with one "
                               "host, and percent-encode any @, / or %% in the password");
     }
+    service->admin_from_environment = json_object_get(reference, "env") != NULL;
     service->admin.id = ct_strdup(pg_option(service, "user"));
     const char *password = pg_option(service, "password");
     if (password) {

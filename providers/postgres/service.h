@@ -24,6 +24,7 @@ struct ct_service {
     char *suffix; /* ".PROJECT", which a shared pooler wants after a user name; or NULL */
     int64_t timeout_ms;
     bool plaintext;
+    bool admin_from_environment; /* so no store can give it a new login */
 
     pthread_mutex_t granting; /* GRANTs on one object fail if they run at once */
     pthread_mutex_t lock;     /* guards the rest */

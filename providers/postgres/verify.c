@@ -22,14 +22,25 @@ static ct_status fail_login(ct_rotation *rotation, const pg_attempt *attempt,
     return rotation->error.status;
 }
 
+/* A database that is closed to the new login counts against it only if the old one could enter. */
+static bool was_open(const pg_link *admin, const ct_rotation *rotation, pg_attempt attempt)
+{
+    if (!attempt.database || pg_same(attempt.database, pg_noted(rotation, "database")))
+        return pg_flag(rotation->journal, "entered");
+    attempt.login = &rotation->old;
+    attempt.ask = false;
+    return rotation->liveness == CT_LIVE && pg_probe(admin, &attempt).verdict == PG_ENTERED;
+}
+
 static bool verify_database(const pg_link *admin, ct_rotation *rotation, const char *database)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->fresh, database, rotation->facts,
                           is_successor(rotation)};
     pg_answer answer = pg_probe(admin, &attempt);
+    /* In the database where the old password was tested, the new one must be too. */
     bool tested_here = !database || pg_same(database, pg_noted(rotation, "database"));
     bool closed = answer.verdict == PG_BARRED || (answer.verdict == PG_DISALLOWED && !tested_here);
-    if (closed && !(tested_here && pg_flag(rotation->journal, "entered")))
+    if (closed && !was_open(admin, rotation, attempt))
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the new login cannot enter database %s: %s",
                          database ? database : PQdb(admin->connection), answer.fault.reason);
     else if (answer.verdict != PG_ENTERED)

@@ -145,7 +145,7 @@ def test_every_spelling_of_one_login_changes_together(postgres_app, postgres, cl
             "RAW_URL": f"'postgresql+asyncpg://{user}:{password}@127.0.0.1:{port}/appdb?ssl=off'",
             "JDBC": f"'jdbc:postgresql://[::1]:{port}/appdb?user={user}&password={encoded}'",
             "DSN": f"'host=127.0.0.1 port={port} dbname=appdb user={user} password={password}'",
-            "NET": f"'Host=localhost;Port={port};Database=appdb;Username={user};Password={password}'",
+            "NET": f"'Host=localhost:{port};Database=appdb;Username={user};Password={password}'",
             "PGHOST": "localhost",
             "PGPORT": port,
             "PGDATABASE": "appdb",
@@ -297,6 +297,8 @@ def test_the_administrator_itself_is_handed_over(postgres_app, postgres, cli):
     app.sql("ALTER ROLE {role} SUPERUSER")
     app.configure(admin=app.first)
     assert "second administrator" in app.turned_away("--strategy", "in-place")
+    app.configure(admin=app.first, store={"reload": "none"})
+    assert cli.run("rotate", "--due", "--yes", "--json", expect=3).states == ["refused"]
     cli.deploy({"DATABASE_URL": app.first, **other})
     app.leak()
     result = cli.rotate()

@@ -273,6 +273,22 @@ def test_a_pg_hba_line_that_names_the_old_role(postgres_app, request, server):
         server.hba()
 
 
+def test_the_successor_must_enter_every_database_that_the_old_login_could(
+    postgres_app, postgres_limited, cli
+):
+    app, second = postgres_app(postgres_limited), postgres_limited.database()
+    cli.deploy({"DATABASE_URL": app.first, "SECOND_URL": app.first.replace("appdb", second)})
+    app.leak()
+    reject = f"host {second} all 127.0.0.1/32 reject"
+    try:
+        postgres_limited.hba(f"host {second} {app.role} 127.0.0.1/32 scram-sha-256", reject)
+        assert "pg_hba.conf" in app.turned_away(state="failed", expect=1)
+        postgres_limited.hba(reject)
+        assert f"cannot enter database {second}" in str(app.rotate()["warnings"])
+    finally:
+        postgres_limited.hba()
+
+
 RELOAD = """
 import pathlib, sys, time
 wanted, running = (pathlib.Path(path) for path in sys.argv[1:])

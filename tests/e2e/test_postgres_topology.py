@@ -49,6 +49,19 @@ def test_a_name_does_not_come_back_behind_a_pooler(pooled):
     assert pooled.user == pooled.role and works_pooled(pooled.url)
 
 
+@pytest.mark.sanitized
+def test_a_pooler_with_its_own_list_of_users(postgres_app, postgres):
+    app = postgres_app(postgres)
+    listed = {app.role: part(app.first, "password"), "only_here": "the-poolers-own"}
+    with PgBouncer(postgres, listed) as pooler:
+        app.configure({"aliases": [pooler.address]})
+        app.deploy(pooler.through(postgres.url("only_here", listed["only_here"])))
+        assert "auth_file" in app.turned_away(state="manual")
+        app.deploy(pooler.through(app.first))
+        credential = app.run("revoke", expect=1)
+        assert (credential["state"], credential["old_live"]) == ("failed", True)
+
+
 def test_the_administrator_may_not_go_through_a_pooler(pooled, pooler, postgres):
     pooled.configure(admin=pooler.through(postgres.admin_url))
     assert "is a connection pooler" in pooled.turned_away(state="failed", expect=1)

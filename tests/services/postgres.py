@@ -327,18 +327,22 @@ class Postgres(Daemon):
 
 
 class PgBouncer(Daemon):
-    """A running pooler in transaction mode, which asks `server` for each user's verifier."""
+    """A running pooler in transaction mode, which asks `server` for each user's verifier.
 
-    def __init__(self, server: Postgres) -> None:
+    With `listed`, it knows those users and passwords alone, and connects for them as itself.
+    """
+
+    def __init__(self, server: Postgres, listed: dict[str, str] | None = None) -> None:
         super().__init__()
         self.server = server
         role, password = f"pooler_{secrets.token_hex(4)}", secrets.token_hex(16)
         try:
             server.sql(f"CREATE ROLE {role} LOGIN SUPERUSER PASSWORD '{password}'")
-            users = self.write("users.txt", f'"{role}" "{password}"\n')
+            known = {role: password, **(listed or {})}
+            users = self.write("users.txt", "".join(f'"{u}" "{p}"\n' for u, p in known.items()))
             lines = [
                 "[databases]",
-                f"* = host=127.0.0.1 port={server.port}",
+                f"* = host=127.0.0.1 port={server.port} {'user' if listed else 'auth_user'}={role}",
                 "[pgbouncer]",
                 "listen_addr = 127.0.0.1",
                 f"listen_port = {self.port}",
@@ -346,7 +350,6 @@ class PgBouncer(Daemon):
                 "pool_mode = transaction",
                 "auth_type = scram-sha-256",
                 f"auth_file = {users}",
-                f"auth_user = {role}",
                 "query_wait_timeout = 30",
             ]
             self.launch(program("pgbouncer"), self.write("pgbouncer.ini", "\n".join(lines) + "\n"))
