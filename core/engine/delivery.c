@@ -28,14 +28,6 @@ static bool is_marked(const ct_map *set, const void *member)
     return ct_map_get(set, (const void *)&member, sizeof member) != NULL;
 }
 
-static bool is_in(const ct_job *job, const ct_site_store *store)
-{
-    CT_EACH (const ct_site_store, each, &job->stores)
-        if (each == store)
-            return true;
-    return !store;
-}
-
 /* The jobs that are still on their way in this direction; in `store`, unless that is NULL. */
 static ct_list going(const delivery *all, const ct_site_store *store, ct_direction direction)
 {
@@ -47,7 +39,7 @@ static ct_list going(const delivery *all, const ct_site_store *store, ct_directi
                           : !undoing && !is_marked(&all->waiting, job) &&
                                 /* With the old one gone, every store that can take it should. */
                                 (!job->undeliverable || (store && ct_job_has(job, CT_DELIVERING)));
-        if (wanted && job->outcome == CT_UNDECIDED && is_in(job, store))
+        if (wanted && job->outcome == CT_UNDECIDED && (!store || ct_job_is_in(job, store)))
             ct_list_add(&jobs, job);
     }
     return jobs;
@@ -267,7 +259,7 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
         CT_SCOPED_LIST set_back = {0};
         CT_EACH (ct_job, job, jobs)
             if (job->adopted && ct_job_has(job, CT_DELIVERED) && !ct_job_has(job, CT_REVIEWED) &&
-                ct_job_next_step(job) != CT_STEP_NONE && is_in(job, store))
+                ct_job_next_step(job) != CT_STEP_NONE && ct_job_is_in(job, store))
                 ct_list_add(&delivered, job);
         find_set_back(run, store, &delivered, &set_back);
         CT_EACH (ct_job, job, &set_back) {

@@ -67,6 +67,8 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             ct_policy_before_identify(job);
     ct_schedule(run, fresh);
     ct_policy_choose_readings(fresh);
+    ct_rehearse(run, fresh);
+    ct_schedule(run, fresh);
     return CT_OK;
 }
 
@@ -188,34 +190,39 @@ static ct_status take_pass(ct_run *run, bool *asked, ct_error *error)
     return error->status;
 }
 
+static size_t count_ended(const ct_run *run)
+{
+    size_t count = 0;
+    CT_EACH (const ct_job, job, &run->jobs)
+        count += job->outcome != CT_UNDECIDED;
+    return count;
+}
+
 static ct_status take_passes(ct_run *run, ct_error *error)
 {
-    int64_t idle_since_ms = ct_clock_ms();
+    int64_t deadline_ms = ct_clock_ms() + PATIENCE_MS;
     bool asked = false;
-    for (bool first = true, waiting = false, again = true; again; first = false) {
+    for (bool first = true, waiting = false;; first = false) {
+        size_t ended = count_ended(run);
         if (ct_run_adopt(run, &waiting, error) != CT_OK)
             return error->status;
-        if (first || has_work(run)) {
-            if (!first)
-                ct_run_read_stores(run);
-            if (take_pass(run, &asked, error) != CT_OK)
-                return error->status == CT_REFUSED ? CT_OK : error->status;
-        }
-        again = reopen_deferred(run) || waiting;
+        if (!first && has_work(run))
+            ct_run_read_stores(run);
+        if ((first || has_work(run)) && take_pass(run, &asked, error) != CT_OK)
+            return error->status == CT_REFUSED ? CT_OK : error->status;
+        if (!reopen_deferred(run) && !waiting && !has_work(run))
+            return CT_OK;
         if (ct_stopping())
-            return again || has_work(run) ? ct_fail(error, CT_FAILED, "stopped by a signal")
-                                          : CT_OK;
-        if (!run->others_busy && !waiting && ct_clock_ms() - idle_since_ms < PATIENCE_MS)
+            return ct_fail(error, CT_FAILED, "stopped by a signal");
+        if (count_ended(run) > ended) {
+            deadline_ms = ct_clock_ms() + PATIENCE_MS;
             continue;
-        if (again &&
-            (ct_clock_ms() - idle_since_ms > PATIENCE_MS || (waiting && holds_a_failure(run))))
-            return ct_fail(error, CT_FAILED, "another credturn process is still working on it");
-        if (again) {
-            ct_run_progress(run, "waiting for another credturn process");
-            ct_sleep_ms(POLL_MS);
         }
+        if (ct_clock_ms() > deadline_ms || (waiting && holds_a_failure(run)))
+            return ct_fail(error, CT_FAILED, "another credturn process is still working on it");
+        ct_run_progress(run, "waiting for another credturn process");
+        ct_sleep_ms(POLL_MS);
     }
-    return CT_OK;
 }
 
 static void stop_run(ct_run *run, const ct_error *why)

@@ -14,14 +14,6 @@ static bool may_hold(const ct_site_store *store, const ct_job *job)
     return !declared;
 }
 
-static void cannot_write(ct_job *job, const ct_error *why)
-{
-    if (job->unwritable)
-        return;
-    job->unwritable = ct_alloc(1, sizeof *why);
-    *job->unwritable = *why;
-}
-
 static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_list *leftovers)
 {
     CT_SCOPED_TEXT names = {0};
@@ -53,26 +45,6 @@ static void take_search(ct_job *job, ct_site_store *store, const ct_search *sear
         job->rotation.id_writable = false;
     CT_EACH (const ct_sighting, sighting, &search->sightings)
         ct_facts_add(job->facts, sighting->finding->facts);
-}
-
-static void rehearse(ct_edit_set *set)
-{
-    ct_error why = {0};
-    bool writable = ct_edits_prepare(set, &why) == CT_OK;
-    if (!writable)
-        ct_wrap(&why, "cannot write %s", set->store->info.name);
-    for (size_t i = 0; i < set->count; i++) {
-        const ct_edit_origin *origin = &set->origins[i];
-        if (writable && !set->edits[i].refusal)
-            continue;
-        if (writable && origin->place.field == CT_FIELD_ID) {
-            origin->job->rotation.id_writable = false;
-            continue;
-        }
-        if (writable)
-            ct_edit_explain(set, i, &why);
-        cannot_write(origin->job, &why);
-    }
 }
 
 static void gather_carriers(ct_run *run, const ct_list *jobs, const ct_survey *survey)
@@ -118,9 +90,6 @@ static void search_store(ct_run *run, size_t index, const ct_list *jobs, halves 
         ct_edits_find(run, store, run->store_surveys.items[index], jobs, CT_REHEARSE);
     for (size_t i = 0; i < jobs->count; i++)
         take_search(jobs->items[i], store, &set.searches[i], &seen[i]);
-    ct_task task = run->request->task;
-    if (set.count && (task == CT_TASK_PLAN || task == CT_TASK_ROTATE))
-        rehearse(&set);
 }
 
 static void forget_holdings(ct_job *job)
@@ -129,20 +98,25 @@ static void forget_holdings(ct_job *job)
     job->stored = false;
     job->unreachable = NULL;
     job->rotation.id_writable = true;
-    ct_free(job->unwritable);
-    job->unwritable = NULL;
     json_decref(job->carriers);
     job->carriers = NULL;
 }
 
-static void search_stores(ct_run *run, const ct_list *jobs)
+void ct_find_holdings(ct_run *run, const ct_list *all)
 {
-    gather_all_carriers(run, jobs);
-    CT_SCOPED halves *seen = ct_alloc(jobs->count, sizeof *seen);
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, all) {
+        if (job->provider && job->rotation.old.secret) {
+            forget_holdings(job);
+            ct_list_add(&jobs, job);
+        }
+    }
+    gather_all_carriers(run, &jobs);
+    CT_SCOPED halves *seen = ct_alloc(jobs.count, sizeof *seen);
     for (size_t i = 0; i < run->store_surveys.count; i++)
-        search_store(run, i, jobs, seen);
-    for (size_t i = 0; i < jobs->count; i++) {
-        ct_job *job = jobs->items[i];
+        search_store(run, i, &jobs, seen);
+    for (size_t i = 0; i < jobs.count; i++) {
+        ct_job *job = jobs.items[i];
         if (!seen[i].secret)
             job->stores.count = 0;
         if (!seen[i].id && job->rotation.old.id)
@@ -150,35 +124,40 @@ static void search_stores(ct_run *run, const ct_list *jobs)
     }
 }
 
-/* Readings of one text want the same bytes, so each round takes only one of them. */
-static ct_list take_round(ct_list *left)
+static void rehearse_in(ct_run *run, size_t index, const ct_list *all)
 {
-    CT_SCOPED_MAP taken = {0};
-    ct_list round = {0};
-    size_t kept = 0;
-    CT_EACH (ct_job, job, left) {
-        const ct_job *text = ct_job_likeliest_reading(job);
-        void **slot = ct_map_slot(&taken, (const void *)&text, sizeof(void *));
-        if (*slot)
-            left->items[kept++] = job;
-        else
-            ct_list_add(&round, *slot = job);
+    ct_site_store *store = run->site.stores.items[index];
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, all)
+        if (ct_job_next_step(job) == CT_STEP_REHEARSE && ct_job_is_in(job, store))
+            ct_list_add(&jobs, job);
+    if (!jobs.count)
+        return;
+    CT_SCOPED_EDITS set =
+        ct_edits_find(run, store, run->store_surveys.items[index], &jobs, CT_REHEARSE);
+    ct_error why = {0};
+    if (ct_edits_prepare(&set, &why) != CT_OK) {
+        ct_wrap(&why, "cannot write %s", store->info.name);
+        CT_EACH (ct_job, job, &jobs)
+            ct_job_end(job, why.status == CT_REFUSED ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED,
+                       &why);
+        return;
     }
-    left->count = kept;
-    return round;
-}
-
-void ct_find_holdings(ct_run *run, const ct_list *jobs)
-{
-    CT_SCOPED_LIST left = {0};
-    CT_EACH (ct_job, job, jobs) {
-        if (job->provider && job->rotation.old.secret) {
-            forget_holdings(job);
-            ct_list_add(&left, job);
+    for (size_t i = 0; i < set.count; i++) {
+        const ct_edit_origin *origin = &set.origins[i];
+        if (set.edits[i].refusal && origin->place.field == CT_FIELD_ID) {
+            origin->job->rotation.id_writable = false;
+        } else if (set.edits[i].refusal) {
+            ct_edit_explain(&set, i, &why);
+            ct_job_end(origin->job, CT_OUTCOME_REFUSED, &why);
         }
     }
-    while (left.count) {
-        CT_SCOPED_LIST round = take_round(&left);
-        search_stores(run, &round);
-    }
+}
+
+void ct_rehearse(ct_run *run, const ct_list *jobs)
+{
+    for (size_t i = 0; i < run->store_surveys.count; i++)
+        rehearse_in(run, i, jobs);
+    CT_EACH (ct_job, job, jobs)
+        job->rehearsed = true;
 }

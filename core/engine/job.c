@@ -79,7 +79,6 @@ void ct_job_free(ct_job *job)
     ct_job_clear_verdict(job);
     ct_secret_drop(&job->extra);
     ct_list_drop(&job->stores);
-    ct_free(job->unwritable);
     ct_free(job->key);
     ct_free(job->new_key);
     ct_free(job->unseen);
@@ -100,7 +99,7 @@ void ct_job_reset(ct_job *job)
     rotation->revoke_first = job->run->request->revoke_first;
     ct_random_tag(job->tag, sizeof job->tag);
     job->progress &= CT_FALLEN_BACK | CT_DEFAULT_PROFILE;
-    job->undeliverable = false;
+    job->undeliverable = job->rehearsed = false;
     drop_all_notes(job);
     ct_job_clear_verdict(job);
 }
@@ -117,6 +116,14 @@ ct_job *ct_job_likeliest_reading(ct_job *job)
     while (job->other_reading_of)
         job = job->other_reading_of;
     return job;
+}
+
+bool ct_job_is_in(const ct_job *job, const ct_site_store *store)
+{
+    CT_EACH (const ct_site_store, each, &job->stores)
+        if (each == store)
+            return true;
+    return false;
 }
 
 int64_t ct_job_known(const ct_job *job, const char *field)

@@ -16,7 +16,8 @@ typedef enum {
     CT_STEP_WITHDRAW,
     CT_STEP_RECHECK,
     CT_PROVIDER_STEPS, /* those above run on the scheduler's threads */
-    CT_STEP_CLAIM = CT_PROVIDER_STEPS,
+    CT_STEP_REHEARSE = CT_PROVIDER_STEPS,
+    CT_STEP_CLAIM,
     CT_STEP_DELIVER,
     CT_STEP_ROLL_BACK,
     CT_STEP_NONE, /* nothing more in this pass */
@@ -92,7 +93,6 @@ typedef struct ct_job {
     const char *kind; /* what sort of secret, with no provider */
     ct_secret *extra;
     const ct_site_store *unreachable; /* may hold it, and cannot be read */
-    ct_error *unwritable;             /* why a store that holds it cannot take its replacement */
     bool stored;                      /* a readable store holds it */
     char *unseen;                     /* why only its name or fingerprint is known; or NULL */
     char *resource;                   /* what it claims, once planned */
@@ -102,7 +102,7 @@ typedef struct ct_job {
     bool recorded;                    /* its outcome is in the trail */
     bool unsaved;                     /* a commit failed, so its row is as it was before */
     bool undeliverable;               /* the old one is gone, and the new one is not in place */
-    bool looked_again, recheck;
+    bool looked_again, rehearsed, recheck;
     unsigned tries, failures;
     int64_t step_began_ms, failing_since_ms, wake_ms;
     struct {
@@ -128,6 +128,7 @@ char *ct_document_key(const ct_fingerprint *fingerprint, const ct_provider *prov
 ct_fingerprint ct_credential_fingerprint(const ct_state *state, const ct_credential *credential);
 ct_fingerprint ct_job_new_fingerprint(const ct_job *job);
 ct_job *ct_job_likeliest_reading(ct_job *job); /* itself, unless it is another reading */
+bool ct_job_is_in(const ct_job *job, const ct_site_store *store);
 int64_t ct_job_known(const ct_job *job, const char *field); /* a number in its document, or 0 */
 
 const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or NULL */

@@ -103,9 +103,8 @@ json_t *ct_job_to_json(const ct_job *job)
     const ct_rotation *rotation = &job->rotation;
     json_t *stores = json_array();
     json_t *notes = json_array();
-    /* jansson marks a value while it writes it out, so threads must not share one. */
     CT_EACH (const ct_site_store, store, &job->stores)
-        json_array_append_new(stores, json_deep_copy(store->settings));
+        json_array_append(stores, store->settings);
     CT_EACH (const ct_job_note, note, &job->notes)
         json_array_append_new(notes, json_pack("[io]", note->kind, ct_json_text(note->text)));
     json_t *body =

@@ -59,9 +59,8 @@ bool ct_is_this_output(const ct_run *run, const ct_site_store *store)
 void ct_output_add_bare(ct_job *job, ct_site_store *store)
 {
     const ct_login *old = &job->rotation.old;
-    CT_EACH (const ct_site_store, each, &job->stores)
-        if (each == store)
-            return;
+    if (ct_job_is_in(job, store))
+        return;
     CT_SCOPED_VARIABLES parts = ct_variables_new();
     ct_search *search = ct_alloc(1, sizeof *search);
     for (ct_field field = old->id ? CT_FIELD_ID : CT_FIELD_SECRET; field <= CT_FIELD_SECRET;

@@ -168,9 +168,6 @@ static void check_stores(ct_job *job)
         ct_job_end(job, CT_OUTCOME_FAILED, &why);
         ct_job_advise(job, "%s%smend that store and run again; `credturn revoke` needs no store",
                       why.hint, why.hint[0] ? "; " : "");
-    } else if (job->unwritable) {
-        bool refused = job->unwritable->status == CT_REFUSED;
-        ct_job_end(job, refused ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED, job->unwritable);
     } else if (!job->stores.count) {
         ct_job_refuse(job, "no store holds it, so a replacement would have nowhere to go");
         ct_job_advise(job, "name the application's file with --store, take the replacement with "

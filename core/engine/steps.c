@@ -14,6 +14,7 @@ static const struct {
     [CT_STEP_REVIEW] = {"review", NULL, CT_REVIEWED},
     [CT_STEP_WITHDRAW] = {"withdraw", "withdrawn", 0},
     [CT_STEP_RECHECK] = {"recheck", NULL, CT_IDENTIFIED},
+    [CT_STEP_REHEARSE] = {"rehearse", NULL, 0},
     [CT_STEP_CLAIM] = {"claim", NULL, 0},
     [CT_STEP_DELIVER] = {"deliver", NULL, 0},
     [CT_STEP_ROLL_BACK] = {"roll back", NULL, 0},
@@ -59,7 +60,8 @@ ct_step_name ct_job_next_step(const ct_job *job)
     if (!ct_job_has(job, CT_IDENTIFIED))
         return job->recheck ? CT_STEP_RECHECK : CT_STEP_IDENTIFY;
     if (!ct_job_has(job, CT_PLANNED))
-        return CT_STEP_PLAN;
+        return job->rehearsed || job->claimed || !job->rotation.replace ? CT_STEP_PLAN
+                                                                        : CT_STEP_REHEARSE;
     return job->claimed ? next_change(job) : CT_STEP_CLAIM;
 }
 

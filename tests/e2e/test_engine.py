@@ -45,6 +45,17 @@ def test_a_second_secret_in_the_same_value_is_not_passed_over(small_world, cli):
     assert cli.run("scan", cli.report, "--json", expect=3).states == ["exposed", "manual"]
 
 
+def test_made_up_credentials_in_a_report_do_not_block_the_real_ones(world, cli):
+    decoys = {
+        "CUT": world.old[KEY][:-5],
+        "X_ACCESS_KEY_ID": world.old["AWS_ACCESS_KEY_ID"],
+        "X_SECRET_ACCESS_KEY": "wrong/" * 6 + "Zq41",
+    }
+    cli.leak(world.old | decoys)
+    assert cli.rotate().states[:3] == ["rotated"] * 3
+    world.assert_rotated()
+
+
 def test_a_credential_that_no_store_holds_is_refused(small_world, cli, openai):
     cli.deploy({"OTHER": "1"})
     credential = cli.rotate(expect=3).credential(KEY)
