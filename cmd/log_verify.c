@@ -23,7 +23,8 @@ static ct_status read_checkpoint(const char *path, ct_checkpoint *checkpoint, ct
     CT_SCOPED_TEXT text = {0};
     if (ct_file_read(path, CHECKPOINT_LIMIT, &text, error))
         return error->status;
-    if (ct_checkpoint_parse(text.data, text.size, checkpoint))
+    size_t mark = strncmp(text.data, "\xef\xbb\xbf", 3) ? 0 : 3; /* from an editor on Windows */
+    if (ct_checkpoint_parse(text.data + mark, text.size - mark, checkpoint))
         return CT_OK;
     ct_fail(error, CT_INVALID, "%s is not a checkpoint", path);
     return ct_hint(error, "--checkpoint takes a file with the output of: credturn log checkpoint");

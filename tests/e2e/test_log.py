@@ -113,7 +113,7 @@ def test_an_intact_trail_says_what_was_not_checked(cli, export):
     assert text.startswith("intact: 12 records, signed up to record 12")
     assert "original key" in text
     assert "rolled back" in text
-    (cli.folder / "kept.json").write_text(json.dumps(json.loads(export[-1]), indent=2))
+    (cli.folder / "kept.json").write_text(json.dumps(json.loads(export[-1]), indent=2), "utf-8-sig")
     assert verify(cli, export, "--checkpoint", "kept.json")["not_checked"] == []
     cli.run("log", "verify", "-", input="\n".join(export), expect=0)
 

@@ -1,6 +1,7 @@
 """The state through the binary: its folder, its key, both back ends, and a move between them."""
 
 import base64
+import glob
 import json
 import os
 import shutil
@@ -109,6 +110,17 @@ def test_evidence_agrees_with_the_exit_code(cli, openai):
     assert cli.run("log", "--json", expect=0).json["records"][-2]["open"] == "manual"
     cli.run("ack", "STRIPE_SECRET_KEY", "--note", "rolled", expect=0)
     assert cli.run("evidence", "--json", expect=0).json["finding"].endswith("Nothing is open.")
+
+
+def test_evidence_shows_a_late_rotation(cli, postgres, leaked):
+    (library,) = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    cli.configure([postgres], [cli.dotenv(reload="none")])
+    for day in [0, 85, 185]:
+        clock = {"LD_PRELOAD": library, "FAKETIME": f"+{day}d"}
+        cli.run("rotate", "--due", "--yes", env=clock, expect=0)
+    values = cli.run("evidence", "--json", env=clock, expect=0).json["credentials"]
+    assert [value["state"] for value in values] == ["rotated"] * 3 + ["in use"]
+    assert [round(value["lapse_days"] or 0) for value in values] == [0, 0, 10, 0]
 
 
 def test_secrets_are_sealed_and_then_gone(cli, postgres, leaked):
