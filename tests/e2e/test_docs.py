@@ -1,0 +1,54 @@
+"""The playbook's and the audit page's commands, run as written; and the links between pages."""
+
+import os
+import re
+import subprocess
+
+from services.common import BINARY, ROOT
+
+
+def commands(page):
+    blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    return [line for block in blocks for line in block.splitlines()]
+
+
+def run(cli, line, folder):
+    env = {**cli.env, "PATH": f"{BINARY.parent}{os.pathsep}{cli.env['PATH']}"}
+    done = subprocess.run(["sh", "-c", line], env=env, cwd=folder, capture_output=True, text=True)
+    assert not any(secret in done.stdout + done.stderr for secret in cli.secrets)
+    return done.returncode
+
+
+def test_the_playbook(world, cli):
+    cli.leak(world.old | {"STRIPE_SECRET_KEY": "sk_" + "live_" + "4eC39HqLyjWDarjtT1zdp7dcQ2w"})
+    codes = [(line.split()[1], run(cli, line, cli.folder)) for line in commands("docs/playbook.md")]
+    assert codes == [
+        *[("doctor", 0), ("plan", 3), ("rotate", 3), ("resume", 0), ("revoke", 0), ("ack", 0)],
+        *[("rotate", 0), ("status", 0), ("evidence", 0)],
+    ]
+    world.assert_rotated()
+    assert "DATABASE_URL" in (cli.folder / "incident.html").read_text()
+
+
+def test_the_playbook_covers_every_state():
+    documented = (ROOT / "docs/output.md").read_text().split("## States")[1].split("##")[0]
+    states = re.findall(r"`[a-z-]+`", "".join(re.findall(r"^\|[^|]*", documented, re.M)))
+    assert len(states) == 12
+    assert all(state in (ROOT / "docs/playbook.md").read_text() for state in states)
+
+
+def test_the_documented_runner_passes_the_audit(small_world, cli):
+    cli.env |= {"OPENAI_API_KEY": small_world.old["OPENAI_API_KEY"]}
+    (line,) = commands("docs/audit.md")
+    assert run(cli, line, ROOT) == 0
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+                assert anchor in slugs, f"{page.name} links to {path}#{anchor}"
