@@ -36,15 +36,22 @@ static void **login_slot(ct_map *map, const ct_provider *provider, const ct_site
     return ct_map_slot(map, key.data, key.size);
 }
 
-static void add_variable(merger *state, ct_credential *credential, const ct_variable *variable)
+static bool is_first_mention(merger *state, const ct_credential *credential,
+                             const ct_variable *variable)
 {
     CT_SCOPED_TEXT pair = {0};
     ct_text_add(&pair, (const void *)&credential, sizeof(void *));
     ct_text_puts(&pair, variable->name);
     void **listed = ct_map_slot(&state->named, pair.data, pair.size);
-    if (!*listed)
+    bool first = !*listed;
+    *listed = state;
+    return first;
+}
+
+static void add_variable(merger *state, ct_credential *credential, const ct_variable *variable)
+{
+    if (is_first_mention(state, credential, variable))
         json_array_append_new(credential->variables, ct_json_text(variable->name));
-    *listed = credential;
     if (state->base + variable->index < credential->position)
         credential->position = state->base + variable->index;
 }
@@ -197,7 +204,7 @@ static void take_other(merger *state, const ct_variable *variable)
                                     "rotate it where it was issued"};
     if (class.class == CT_CLASS_SECRET)
         take_manual(state, variable, class);
-    else if (class.class != CT_CLASS_PLAIN && size)
+    else if (class.class != CT_CLASS_PLAIN && size && is_first_mention(state, NULL, variable))
         json_array_append_new(state->found->ignored,
                               json_pack("{s:o,s:s,s:s?,s:s?}", "variable",
                                         ct_json_text(variable->name), "class",

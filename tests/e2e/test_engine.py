@@ -56,6 +56,11 @@ def test_made_up_credentials_in_a_report_do_not_block_the_real_ones(world, cli):
     world.assert_rotated()
 
 
+def test_a_pointer_in_two_reports_is_noted_once(cli):
+    report = cli.leak({"SSH_AUTH_SOCK": "/run/agent.sock"})
+    assert len(cli.run("scan", report, report, "--json", expect=0).json["ignored"]) == 1
+
+
 def test_a_credential_that_no_store_holds_is_refused(small_world, cli, openai):
     cli.deploy({"OTHER": "1"})
     credential = cli.rotate(expect=3).credential(KEY)
