@@ -6,6 +6,11 @@
 
 enum { HOST_LIMIT = 255, ADDRESS_LIMIT = 32 };
 
+bool pg_is_one_of(char byte, const char *bytes)
+{
+    return byte && strchr(bytes, byte);
+}
+
 pg_slice pg_slice_of(const char *text)
 {
     return (pg_slice){text, text ? strlen(text) : 0};

@@ -15,6 +15,7 @@ typedef struct {
     size_t size;
 } pg_slice;
 
+bool pg_is_one_of(char byte, const char *bytes); /* false for NUL */
 pg_slice pg_slice_of(const char *text);
 /* Both ignore case. `words` is a list such as "host|server". */
 bool pg_slice_is(pg_slice slice, const char *words);

@@ -129,11 +129,23 @@ static void add_member(name_index *all, const char *key, pg_part part, const ct_
     json_array_append_new(members, json_integer((json_int_t)variable->index));
 }
 
+/* A quick test that spares most names the search for their endings. */
+static bool may_end_a_part(pg_slice name)
+{
+    size_t start = last_word(name.data, name.size);
+    for (size_t part = 0; part < PG_PART_COUNT; part++)
+        if (memmem(endings[part], strlen(endings[part]), name.data + start, name.size - start))
+            return true;
+    return false;
+}
+
 /* Files the variable under each prefix that leaves the ending of a part: POSTGRES_DB_NAME belongs
  * with POSTGRES_USER, and with POSTGRES_DB_USER. A `qualifier` follows the ending. */
 static bool add_by_ending(name_index *all, pg_slice name, pg_slice qualifier,
                           const ct_variable *variable)
 {
+    if (!may_end_a_part(name))
+        return false;
     size_t starts[3], count = 0;
     for (size_t end = name.size; count < CT_COUNT(starts); end = starts[count - 1] - 1) {
         starts[count++] = last_word(name.data, end);

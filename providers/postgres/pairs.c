@@ -119,7 +119,7 @@ static void read_delimited(pairs *read, pg_slice rest)
         rest = pg_slice_trim(rest);
         ct_text value = {0};
         pg_slice raw;
-        if (rest.size && memchr("\"'{", rest.data[0], 3)) {
+        if (rest.size && pg_is_one_of(rest.data[0], "\"'{")) {
             raw = read_enclosed(&rest, &value);
         } else {
             raw = pg_slice_trim(pg_slice_cut(&rest, ';'));
@@ -199,7 +199,7 @@ void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context)
     const char *end = text.data + text.size;
     char quote = 0; /* the one that the string stands in, as in psql "host=..." */
     for (const char *at = text.data; at < end; at++) {
-        if ((at == text.data || memchr(" \t\n\"';:", at[-1], 7)) && starts_string(at, end)) {
+        if ((at == text.data || pg_is_one_of(at[-1], " \t\n\"';:")) && starts_string(at, end)) {
             const char *start = at;
             while (at < end && *at && *at != quote && *at != '\n' && at - start < PG_STRING_LIMIT)
                 at++;

@@ -25,7 +25,7 @@ static void ask(PGconn *connection, int64_t timeout_ms, pg_answer *answer)
     PGresult *row = pg_wire_run(connection, "SELECT current_user, pg_catalog.pg_backend_pid()",
                                 NULL, timeout_ms, &answer->fault);
     if (row && PQntuples(row) == 1 && PQnfields(row) == 2) {
-        snprintf(answer->acting, sizeof answer->acting, "%s", PQgetvalue(row, 0, 0));
+        (void)snprintf(answer->acting, sizeof answer->acting, "%s", PQgetvalue(row, 0, 0));
         answer->pooled = strtol(PQgetvalue(row, 0, 1), NULL, 10) != PQbackendPID(connection);
     } else {
         answer->verdict = PG_UNANSWERED;

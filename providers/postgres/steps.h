@@ -34,6 +34,6 @@ ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_e
 
 /* Drops the old logins that credturn made itself, and the groups that this leaves empty. What
  * cannot be dropped stays NOLOGIN, with a warning. */
-void pg_drop_predecessors(pg_link *admin, const pg_batch *batch);
+void pg_drop_predecessors(pg_link *admin, const pg_batch *all);
 
 #endif

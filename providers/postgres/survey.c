@@ -84,7 +84,7 @@ CT_PRINTF(3, 0)
 static void record(ct_rotation *rotation, const char *key, const char *format, va_list arguments)
 {
     char sentence[SENTENCE_LIMIT];
-    vsnprintf(sentence, sizeof sentence, format, arguments);
+    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
     json_t *list = member(rotation, key, json_array);
     if (!json_array_size(list) || pg_same(key, "losses"))
         pg_list_add_once(list, sentence);

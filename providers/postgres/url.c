@@ -50,7 +50,7 @@ static void decode(ct_text *out, pg_slice raw, decoding how)
 static bool is_parameter_name(pg_slice name)
 {
     for (size_t at = 0; at < name.size; at++)
-        if (!isalnum((unsigned char)name.data[at]) && !memchr("_.-;[]", name.data[at], 6))
+        if (!isalnum((unsigned char)name.data[at]) && !pg_is_one_of(name.data[at], "_.-;[]"))
             return false;
     return true;
 }
@@ -232,10 +232,10 @@ static pg_slice room_of(pg_slice text, const opening *url, const char *end, bool
     if (end - url->body > PG_STRING_LIMIT)
         end = url->body + PG_STRING_LIMIT;
     char quote[2] = {0};
-    if (url->start > text.data && memchr("\"'`", url->start[-1], 3))
+    if (url->start > text.data && pg_is_one_of(url->start[-1], "\"'`"))
         quote[0] = url->start[-1];
     end = find_any(url->body, find_any(url->body, end, "\r\n"), quote);
-    while (another_follows && end > url->body && memchr(",;| ", end[-1], 4))
+    while (another_follows && end > url->body && pg_is_one_of(end[-1], ",;| "))
         end--;
     return (pg_slice){url->body, (size_t)(end - url->body)};
 }
@@ -288,7 +288,7 @@ void pg_scan_urls(pg_slice text, pg_reading_sink *sink, void *context)
         if (url.hostless)
             read_hostless(&all, up_to_space(room, room.data));
         else
-            read_room(&all, room, url.start == text.data || memchr("\"'`", url.start[-1], 3));
+            read_room(&all, room, url.start == text.data || pg_is_one_of(url.start[-1], "\"'`"));
         if (all.count)
             sink(context, all.items, all.count);
         for (size_t at = 0; at < all.count; at++)

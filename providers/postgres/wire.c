@@ -89,14 +89,14 @@ static bool await_socket(const PGconn *connection, short events, int64_t deadlin
 
 static void set_reason(pg_fault *fault, const char *text)
 {
-    snprintf(fault->reason, sizeof fault->reason, "%.*s", (int)strcspn(text, "\n"), text);
+    (void)snprintf(fault->reason, sizeof fault->reason, "%.*s", (int)strcspn(text, "\n"), text);
 }
 
 static void set_timed_out(pg_fault *fault, int64_t timeout_ms)
 {
     fault->state[0] = '\0';
-    snprintf(fault->reason, sizeof fault->reason, "no answer within %.3g s",
-             (double)timeout_ms / 1000);
+    (void)snprintf(fault->reason, sizeof fault->reason, "no answer within %.3g s",
+                   (double)timeout_ms / 1000);
 }
 
 /* libpq gives a failed login's SQLSTATE only inside its message: "... FATAL:  28P01: ...". It is
@@ -165,7 +165,7 @@ static void read_failure(const PGresult *result, pg_fault *fault)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    snprintf(fault->state, sizeof fault->state, "%s", state ? state : "");
+    (void)snprintf(fault->state, sizeof fault->state, "%s", state ? state : "");
     set_reason(fault, state && message ? message : "the connection was lost");
 }
 
