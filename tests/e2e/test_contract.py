@@ -71,7 +71,7 @@ def test_json_fields_states_and_exit_codes(cli, openai):
     facts = []
 
     def note(title, *arguments):
-        result = cli.run(*arguments, "--json")
+        result = cli.run("--json", *arguments)
         facts.append(f"{title}: exit {result.code}")
         command = "error" if "error" in result.json else arguments[0]
         facts.extend(fields(result.json, f"{command}: "))
@@ -94,6 +94,7 @@ def test_json_fields_states_and_exit_codes(cli, openai):
     note("rotate again", "rotate", report, "--yes")
     note("status", "status")
     note("resume", "resume")
+    note("audit of a runner that runs nothing", "audit", "--", "true")
     note("log verify", "log", "verify")
     note("revoke", "revoke", cli.leak(openai.create()), "--yes")
     cli.leak({"GITHUB_TOKEN": "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"})
