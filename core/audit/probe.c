@@ -7,7 +7,7 @@
 
 /* The programs are files of their own, so that they can be linted. */
 #define EMBED(symbol, path)                                                                        \
-    extern const char symbol[];                                                                    \
+    extern const char(symbol)[];                                                                   \
     __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection")
 EMBED(ct_python_probe, "core/audit/probe.py");
 EMBED(ct_node_probe, "core/audit/probe.js");

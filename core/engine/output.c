@@ -134,7 +134,7 @@ static void add_entry(ct_text *block, const ct_variable *variable)
     for (; *value; value++) {
         if (strchr("\"\\$`\r\n", *value))
             ct_text_putc(block, '\\');
-        ct_text_putc(block, *value == '\n' ? (char)'n' : *value == '\r' ? (char)'r' : *value);
+        ct_text_add(block, *value == '\n' ? "n" : *value == '\r' ? "r" : value, 1);
     }
     ct_text_puts(block, "\"\n");
 }

@@ -1,5 +1,6 @@
 #include "core/util/util.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Text is scrubbed before it is cut, so that no beginning of a secret is left. */
@@ -13,8 +14,7 @@ static void keep(char *field, size_t capacity, const char *text)
     size = capacity - sizeof "...";
     while (size && ((unsigned char)text[size] & 0xc0) == 0x80)
         size--;
-    memcpy(field, text, size);
-    memcpy(field + size, "...", sizeof "...");
+    (void)snprintf(field, capacity, "%.*s...", (int)size, text);
 }
 
 ct_status ct_fail(ct_error *error, ct_status status, const char *format, ...)

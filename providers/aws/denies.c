@@ -43,11 +43,6 @@ static const char reads[] =
     "ecr:BatchGet* ecr:Describe* ecr:Get* ecr:List* rds:Describe* lambda:Get* lambda:List* "
     "glue:Get* bedrock:Get* bedrock:List* es:ESHttpGet es:ESHttpHead iam:Get* iam:List*";
 
-/* Names no action, since no service is called ".". So a deny of everything but this is a deny of
- * everything. An evaluator that skips conditions, as moto's does, would apply a plain "Action":
- * "*" to the user's new key too; it reads this as a regular expression that spares every action. */
-#define NO_ACTION ".:?*"
-
 static json_t *split(const char *words)
 {
     json_t *list = json_array();
@@ -119,19 +114,17 @@ void aws_limits_note_losses(ct_rotation *rotation, const json_t *statements)
                              workload_denies[at].loss);
 }
 
-static json_t *sessions_statement(const char *cutoff, aws_deny_form form)
+static json_t *sessions_statement(const char *cutoff)
 {
-    json_t *statement = form == AWS_DENY_AS_DOCUMENTED
-                            ? deny(NULL, "Action", json_string("*"))
-                            : deny("DenyEveryAction", "NotAction", json_string(NO_ACTION));
+    json_t *statement = deny(NULL, "Action", json_string("*"));
     json_object_set_new(statement, "Condition",
                         json_pack("{s:{s:s}}", "DateLessThan", "aws:TokenIssueTime", cutoff));
     return statement;
 }
 
-json_t *aws_sessions_document(int64_t cutoff, aws_deny_form form)
+json_t *aws_sessions_document(int64_t cutoff)
 {
-    return aws_policy_of(json_pack("[o]", sessions_statement(ct_time_format(cutoff).text, form)));
+    return aws_policy_of(json_pack("[o]", sessions_statement(ct_time_format(cutoff).text)));
 }
 
 /* The console writes "*" as a list of one. */
@@ -150,9 +143,7 @@ int64_t aws_sessions_cutoff(const json_t *document)
     unwrap(statement, "Resource");
     const json_t *before = json_object_get(json_object_get(statement, "Condition"), "DateLessThan");
     const char *text = aws_field(before, "aws:TokenIssueTime");
-    json_auto_t *expected =
-        sessions_statement(text, json_object_get(statement, "Action") ? AWS_DENY_AS_DOCUMENTED
-                                                                      : AWS_DENY_BY_EXCLUSION);
+    json_auto_t *expected = sessions_statement(text);
     int64_t cutoff;
     return json_equal(statement, expected) && ct_time_parse(text, &cutoff) ? cutoff : 0;
 }

@@ -37,9 +37,8 @@ void aws_limits_note_losses(ct_rotation *rotation, const json_t *statements);
 /* The deny of every session issued before `cutoff`. */
 #define AWS_USER_SESSIONS_POLICY "credturn-revoke-sessions"
 #define AWS_ROLE_SESSIONS_POLICY "AWSRevokeOlderSessions"
-typedef enum { AWS_DENY_AS_DOCUMENTED, AWS_DENY_BY_EXCLUSION } aws_deny_form;
-json_t *aws_sessions_document(int64_t cutoff, aws_deny_form form);
-/* The cutoff of a document that is such a deny in either form, else 0. */
+json_t *aws_sessions_document(int64_t cutoff);
+/* The cutoff of a document that is such a deny, else 0. */
 int64_t aws_sessions_cutoff(const json_t *document);
 
 #endif

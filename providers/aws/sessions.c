@@ -68,21 +68,6 @@ static bool is_role(aws_entity owner)
     return strcmp(owner.kind, "Role") == 0;
 }
 
-static ct_status put_deny(ct_service *service, aws_entity owner, const char *name, int64_t cutoff,
-                          ct_error *error)
-{
-    /* A role has no long-term key to spare. */
-    aws_deny_form form = is_role(owner) ? AWS_DENY_AS_DOCUMENTED : AWS_DENY_BY_EXCLUSION;
-    AWS_SCOPED_REPLY reply = {0};
-    json_auto_t *document = aws_sessions_document(cutoff, form);
-    ct_status status = aws_inline_set(service, owner, name, document, &reply, error);
-    if (form == AWS_DENY_AS_DOCUMENTED || !aws_reply_is(&reply, "MalformedPolicyDocument"))
-        return status;
-    aws_forgive(error);
-    json_auto_t *documented = aws_sessions_document(cutoff, AWS_DENY_AS_DOCUMENTED);
-    return aws_inline_set(service, owner, name, documented, &reply, error);
-}
-
 /* A later cutoff that is there already stays. */
 static ct_status ensure_deny(ct_service *service, aws_entity owner, int64_t cutoff, bool confirm,
                              ct_error *error)
@@ -93,7 +78,8 @@ static ct_status ensure_deny(ct_service *service, aws_entity owner, int64_t cuto
         return error->status;
     if (aws_sessions_cutoff(reply.result) >= cutoff)
         return CT_OK;
-    if (put_deny(service, owner, name, cutoff, error) || !confirm ||
+    json_auto_t *deny = aws_sessions_document(cutoff);
+    if (aws_inline_set(service, owner, name, deny, &reply, error) || !confirm ||
         aws_inline_get(service, owner, name, &reply, error))
         return error->status;
     if (aws_sessions_cutoff(reply.result) >= cutoff)

@@ -31,11 +31,16 @@ def test_on_moto_alone_the_new_key_works_and_gains_nothing(cli):
     with PlainMoto() as moto:
         app = AwsApp(cli, moto)
         old = app.leak(moto.create(["s3:*", "iam:CreateUser"]))
+        # moto ignores the deny's condition, and so applies it to the new key too.
+        user = moto.client("iam").get_access_key_last_used(AccessKeyId=old[ID])["UserName"]
+        deny = {"UserName": user, "PolicyName": "credturn-revoke-sessions"}
         assert app.rotate("--privileges", "keep")["state"] == "rotated"
         assert moto.works(app.key) and not moto.works(old)
+        moto.client("iam").delete_user_policy(**deny)
         assert moto.allows(app.key, "s3:DeleteBucket")
         assert not moto.allows(app.key, "iam:ListUsers")
         assert app.rotate_again()["privileges"]["applied"]
+        moto.client("iam").delete_user_policy(**deny)
         assert moto.allows(app.key, "s3:DeleteObject")
         assert not moto.allows(app.key, "s3:DeleteBucket")
         assert not moto.allows(app.key, "iam:CreateUser")

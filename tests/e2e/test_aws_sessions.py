@@ -66,10 +66,9 @@ def test_a_later_cutoff_is_not_moved_back(aws_app, aws):
     assert cutoff(iam.get_role_policy(**where)["PolicyDocument"]) == cutoff(later)
 
 
-def test_the_documented_form_is_used_if_iam_rejects_ours(aws_app, aws):
+def test_the_deny_is_in_the_form_that_aws_documents(aws_app, aws):
     old = aws_app.leak()
     session = aws.session(old)
-    aws.inject("PutUserPolicy", "error", status=400, code="MalformedPolicyDocument")
     aws_app.rotate("--privileges", "keep")
     assert aws.policies(old)[USER_POLICY]["Statement"][0]["Action"] == "*"
     assert not aws.allows(session, "s3:GetObject")

@@ -50,5 +50,7 @@ def test_links_lead_somewhere():
             assert target.exists(), f"{page.name} links to {path}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                slugs = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+                slugs = [
+                    re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings
+                ]
                 assert anchor in slugs, f"{page.name} links to {path}#{anchor}"

@@ -149,7 +149,7 @@ static void limits_only_grow_and_fit_the_quota(void **state)
     json_auto_t *workload = aws_limits_document(NULL, CT_WORKLOAD);
     json_auto_t *reads = aws_limits_document(workload, CT_READ_ONLY);
     json_auto_t *again = aws_limits_document(reads, CT_WORKLOAD);
-    json_auto_t *sessions = aws_sessions_document(1800000000, AWS_DENY_BY_EXCLUSION);
+    json_auto_t *sessions = aws_sessions_document(1800000000);
     assert_true(json_equal(reads, again));
     assert_in_range(aws_policy_size(workload) + aws_policy_size(sessions), 1, 1400);
     assert_in_range(aws_policy_size(reads) + aws_policy_size(sessions), 1, 1400);
@@ -174,7 +174,7 @@ static void limits_only_grow_and_fit_the_quota(void **state)
 static void cutoffs_are_read_only_from_whole_denies(void **state)
 {
     (void)state;
-    json_auto_t *ours = aws_sessions_document(1800000000, AWS_DENY_BY_EXCLUSION);
+    json_auto_t *ours = aws_sessions_document(1800000000);
     json_auto_t *console =
         parse("{'Statement': [{'Effect': 'Deny', 'Action': ['*'], 'Resource': ['*'], 'Condition':"
               " {'DateLessThan': {'aws:TokenIssueTime': '2027-01-15T08:00:00.000Z'}}}]}");
