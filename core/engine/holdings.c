@@ -31,11 +31,39 @@ typedef struct {
     bool secret, id;
 } halves;
 
+/* Whether some variable holds the id without the secret. Places in one variable are neighbours. */
+static bool is_in_parts(const ct_search *search)
+{
+    bool has_secret = false;
+    for (size_t i = 0; i < search->count; i++) {
+        const ct_place *place = &search->places[i];
+        has_secret |= place->field == CT_FIELD_SECRET;
+        if (i + 1 < search->count && place[1].variable == place->variable)
+            continue;
+        if (!has_secret)
+            return true;
+        has_secret = false;
+    }
+    return false;
+}
+
+static void note_parts(ct_job *job, const ct_site_store *store, const ct_search *search)
+{
+    ct_task task = job->run->request->task;
+    if ((task == CT_TASK_PLAN || task == CT_TASK_ROTATE) && store->info.piecemeal &&
+        is_in_parts(search))
+        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                         "%s takes the id and the secret one at a time, so an application that "
+                         "starts in between has a short gap",
+                         store->info.name);
+}
+
 static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
 {
     note_leftovers(job, store, &search->leftovers);
     if (!search->count)
         return;
+    note_parts(job, store, search);
     ct_list_add(&job->stores, store);
     seen->secret |= search->holds_secret;
     seen->id |= search->holds_id;

@@ -40,6 +40,7 @@ typedef struct {
     bool write_only; /* no `read`: the host supplies the values of its `variables` */
     bool restarts;   /* `restart` is configured */
     bool offline;    /* `read` needs no network and runs nothing, so `scan` may use it */
+    bool piecemeal;  /* `write` changes one variable at a time, so the plan warns of a gap */
 } ct_store_info;
 
 typedef struct {

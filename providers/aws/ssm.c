@@ -26,6 +26,7 @@ static ct_status open_path(const json_t *given, ct_store **store, ct_store_info 
         return ct_hint(error, "write it like /prod/agent/");
     }
     CT_SCOPED char *folder = ct_format("%s%s", path, *aws_last_segment(path) ? "/" : "");
+    info->piecemeal = true;
     return aws_store_open(given, aws_ssm.name, folder, store, info, error);
 }
 
