@@ -1,18 +1,17 @@
-"""Times a long audit trail. Run: scripts/python tests/bench/trail.py [RECORDS]"""
+"""A long audit trail: reading it, and rotating beside it."""
 
 import os
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
+from functools import partial
 
 from services.common import BINARY
-from services.postgres import Postgres
 from services.trail import Trail, members
 
-ROUNDS = 9
+from bench.cluster import Cluster
+from bench.measure import Sample, Target, Workplace, alternate, require
+
+RECORDS = 1_000_000
+ROTATIONS_PER_ROUND = 5
 ABOUT = {
     "variables": ["DATABASE_URL"],
     "provider": "postgres",
@@ -26,55 +25,55 @@ ABOUT = {
 }
 
 
-class Bench:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder)}
-
-    def run(self, *arguments: str, output: str = "output") -> tuple[float, float]:
-        """Seconds and peak MiB. Started by `time`, since a child of ours inherits our peak."""
-        argv = ["time", "-f", "%M", "-o", "peak", str(BINARY), *arguments, "--quiet"]
-        with (self.folder / output).open("w") as file:
-            start = time.perf_counter()
-            subprocess.run(argv, env=self.env, cwd=self.folder, stdout=file, check=True)
-            seconds = time.perf_counter() - start
-        return seconds, int((self.folder / "peak").read_text()) / 1024
-
-    def show(self, *arguments: str, output: str = "output") -> None:
-        seconds, peak = self.run(*arguments, output=output)
-        print(f"{' '.join(arguments):45} {seconds:6.2f} s {peak:5.1f} MiB")
-
-    def rotate(self, server: Postgres, state: str) -> float:
-        text = "".join(f"{name}={value}\n" for name, value in server.create().items())
-        for name in ["app.env", "leak.txt"]:
-            (self.folder / name).write_text(text)
-        store = ["--store", "app.env", "--reload", "none"]
-        return self.run("rotate", "leak.txt", "--yes", *store, "--state", state)[0]
+def write_trail(place: Workplace, state: str, count: int) -> None:
+    trail = Trail(place.folder / state)
+    record = members(time.time(), "20260131-093000-a1b2c3d4", "verified", **ABOUT)
+    trail.append(record for _ in range(count))
+    trail.run("last", time.time())
+    with (place.folder / state / "state.db").open("rb") as file:
+        os.fsync(file.fileno())
 
 
-def main(folder: Path, records: int) -> None:
-    for name, count in [("short", 0), ("long", records)]:
-        trail = Trail(folder / name)
-        record = members(time.time(), "20260131-093000-a1b2c3d4", "verified", **ABOUT)
-        trail.append(record for _ in range(count))
-        trail.run("last", time.time())
-    os.sync()
-    print(f"{records} records, {(folder / 'long/state.db').stat().st_size >> 20} MiB")
-    bench = Bench(folder)
-    bench.run("log", "key", "--state", "long", output="key.pem")
-    bench.show("log", "verify", "--state", "long")
-    bench.show("log", "export", "--state", "long", output="export.jsonl")
-    bench.show("log", "verify", "export.jsonl", "--key", "key.pem")
-    (folder / "export.jsonl").unlink()
-    with Postgres() as server:
-        bench.env |= server.admin_env()
-        times = [
-            [bench.rotate(server, state) for state in ["short", "long"]] for _ in range(ROUNDS)
-        ]
-    short, long = (statistics.median(column) * 1000 for column in zip(*times, strict=True))
-    print(f"one rotation, median of {ROUNDS}: {long:.0f} ms; with a short trail {short:.0f} ms")
+def verify(place: Workplace, count: int, *arguments: str) -> Sample:
+    sample = place.run(BINARY, "log", "verify", *arguments)
+    require(f"intact: {count + 2} records" in place.read("output"), "every record is verified")
+    return sample
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+def rotate(place: Workplace, cluster: Cluster, state: str) -> Sample:
+    old = cluster.create()
+    place.leak(old)
+    sample = place.rotate("--state", state)
+    cluster.check_replaced(old, place.deployed())
+    return sample
+
+
+def measure(rounds: int, count: int = RECORDS) -> list[Target]:
+    """an audit trail of a million records"""
+    with Cluster() as cluster, Workplace(cluster.admin_env()) as place:
+        write_trail(place, "short", 0)
+        write_trail(place, "long", count)
+        place.run(BINARY, "log", "key", "--state", "long", output="key.pem")
+        place.run(BINARY, "log", "export", "--state", "long", output="export")
+        os.sync()
+        reading = alternate(
+            rounds,
+            {
+                "log verify": partial(verify, place, count, "--state", "long"),
+                "log verify, of an export": partial(
+                    verify, place, count, "export", "--key", "key.pem"
+                ),
+            },
+        )
+        short, long = alternate(
+            rounds * ROTATIONS_PER_ROUND,
+            {
+                f"one rotation, {s} trail": partial(rotate, place, cluster, s)
+                for s in ("short", "long")
+            },
+        )
+    return [
+        Target("the slower verification, s", max(series.seconds for series in reading), 10),
+        Target("the larger peak memory, MiB", max(series.peak_mib for series in reading), 30),
+        Target("a rotation beside it, times as long", long.seconds / short.seconds, 1.1),
+    ]
