@@ -98,7 +98,7 @@ static ct_status check_selection(const ct_run *run, ct_error *error)
 
 typedef struct {
     ct_run *run;
-    ct_map by_key, by_credential;
+    ct_map by_key;
     size_t left_out;
 } intake;
 
@@ -131,17 +131,20 @@ static ct_job *admit(intake *all, ct_job *job)
     return job;
 }
 
-static void admit_credentials(intake *all, const ct_discovery *found)
+static void **pointer_slot(ct_map *map, const void *pointer)
 {
-    CT_EACH (const ct_credential, credential, &found->credentials) {
-        ct_job *job = admit(all, ct_job_from(all->run, credential));
-        *ct_map_slot(&all->by_credential, (const void *)&credential, sizeof(void *)) = job;
-    }
-    CT_EACH (const ct_credential, credential, &found->credentials) {
-        ct_job *job = ct_map_get(&all->by_credential, (const void *)&credential, sizeof(void *));
+    return ct_map_slot(map, (const void *)&pointer, sizeof pointer);
+}
+
+static void admit_credentials(intake *all, const ct_list *credentials)
+{
+    CT_SCOPED_MAP jobs = {0};
+    CT_EACH (const ct_credential, credential, credentials)
+        *pointer_slot(&jobs, credential) = admit(all, ct_job_from(all->run, credential));
+    CT_EACH (const ct_credential, credential, credentials) {
+        ct_job *job = *pointer_slot(&jobs, credential);
         if (job && credential->other_reading_of)
-            job->other_reading_of = ct_map_get(
-                &all->by_credential, (const void *)&credential->other_reading_of, sizeof(void *));
+            job->other_reading_of = *pointer_slot(&jobs, credential->other_reading_of);
     }
 }
 
@@ -157,39 +160,58 @@ static void admit_unresolved(intake *all, const ct_report *report, const json_t 
     admit(all, job);
 }
 
-static void admit_fingerprint(intake *all, const json_t *entry, const ct_map *stored)
+static void admit_unmatched(intake *all, const json_t *entry)
 {
-    const char *fingerprint = ct_json_string(entry, "fingerprint");
-    const ct_credential *credential = ct_map_get(stored, fingerprint, strlen(fingerprint));
-    if (credential) {
-        admit(all, ct_job_from(all->run, credential));
-        return;
-    }
     const char *provider = ct_json_string(entry, "provider");
     ct_job *job = ct_job_new(all->run);
     job->provider = provider ? ct_provider_find(provider) : NULL;
     job->variables = json_incref(json_object_get(entry, "variables"));
-    (void)snprintf(job->fingerprint.hex, sizeof job->fingerprint.hex, "%s", fingerprint);
+    (void)snprintf(job->fingerprint.hex, sizeof job->fingerprint.hex, "%s",
+                   ct_json_string(entry, "fingerprint"));
     job->key = ct_strdup(job->fingerprint.hex);
     job->unseen = ct_strdup("no store holds the value that leaked: the store's value differs from "
                             "it, or the report was made with another state");
     admit(all, job);
 }
 
+static const ct_credential *likeliest_reading(const ct_credential *credential)
+{
+    while (credential->other_reading_of)
+        credential = credential->other_reading_of;
+    return credential;
+}
+
+/* One fingerprint stands for its login at every server, and for every reading of the same text. */
 static void admit_fingerprints(intake *all, const json_t *entries)
 {
     ct_run *run = all->run;
     CT_SCOPED_DISCOVERY found = {0};
+    CT_SCOPED_MAP leaked = {0};
     CT_SCOPED_MAP stored = {0};
+    CT_SCOPED_MAP texts = {0};
+    CT_SCOPED_LIST chosen = {0};
+    size_t index;
+    json_t *entry;
+    json_array_foreach (entries, index, entry) {
+        const char *fingerprint = ct_json_string(entry, "fingerprint");
+        *ct_map_slot(&leaked, fingerprint, strlen(fingerprint)) = entry;
+    }
     ct_discover(&run->store_surveys, &(ct_list){0}, &found);
     CT_EACH (ct_credential, credential, &found.credentials) {
         ct_fingerprint fingerprint = ct_credential_fingerprint(run->state, credential);
-        void **slot = ct_map_slot(&stored, fingerprint.hex, strlen(fingerprint.hex));
-        if (!*slot || credential->service)
-            *slot = credential;
+        *ct_map_slot(&stored, fingerprint.hex, strlen(fingerprint.hex)) = credential;
+        if (ct_map_get(&leaked, fingerprint.hex, strlen(fingerprint.hex)))
+            *pointer_slot(&texts, likeliest_reading(credential)) = credential;
     }
-    for (size_t i = 0; i < json_array_size(entries); i++)
-        admit_fingerprint(all, json_array_get(entries, i), &stored);
+    CT_EACH (ct_credential, credential, &found.credentials)
+        if (*pointer_slot(&texts, likeliest_reading(credential)))
+            ct_list_add(&chosen, credential);
+    admit_credentials(all, &chosen);
+    json_array_foreach (entries, index, entry) {
+        const char *fingerprint = ct_json_string(entry, "fingerprint");
+        if (!ct_map_get(&stored, fingerprint, strlen(fingerprint)))
+            admit_unmatched(all, entry);
+    }
 }
 
 static void make_jobs(ct_run *run)
@@ -199,7 +221,7 @@ static void make_jobs(ct_run *run)
     CT_SCOPED_DISCOVERY found = {0};
     ct_discover(reports->count ? &run->report_surveys : &run->store_surveys, &run->store_surveys,
                 &found);
-    admit_credentials(&all, &found);
+    admit_credentials(&all, &found.credentials);
     if (reports->count)
         json_array_extend(run->ignored, found.ignored);
     CT_EACH (const ct_report, report, reports) {
@@ -212,7 +234,6 @@ static void make_jobs(ct_run *run)
         ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", all.left_out,
                     all.left_out == 1 ? "" : "s");
     ct_map_drop(&all.by_key);
-    ct_map_drop(&all.by_credential);
 }
 
 ct_status ct_run_intake(ct_run *run, ct_error *error)
