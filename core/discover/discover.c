@@ -115,24 +115,16 @@ static const ct_sighting *whole_of(merger *state, const ct_sighting *sighting)
     return whole ? whole : sighting;
 }
 
-static const ct_variable *secret_variable(const ct_finding *finding)
-{
-    for (size_t i = 0; i < finding->place_count; i++)
-        if (finding->places[i].field == CT_FIELD_SECRET)
-            return finding->places[i].variable;
-    return finding->places[0].variable;
-}
-
 static bool is_stores_other_reading(const ct_sighting *sighting)
 {
-    return secret_variable(sighting->finding)->flags & CT_VARIABLE_OTHER_READING;
+    return ct_secret_variable(sighting->finding)->flags & CT_VARIABLE_OTHER_READING;
 }
 
 /* The credential that the likeliest reading of the same text gave, or NULL. */
 static ct_credential *likelier_credential(const merger *state, const ct_survey *survey,
                                           const ct_finding *finding)
 {
-    const ct_variable *variable = secret_variable(finding);
+    const ct_variable *variable = ct_secret_variable(finding);
     const void *source = finding->other_reading_of;
     while ((variable->flags & CT_VARIABLE_OTHER_READING) &&
            variable->index + 1 < ct_variables_count(survey->variables))
@@ -157,7 +149,7 @@ static void take_sighting(merger *state, const ct_survey *survey, const ct_sight
     ct_credential *rival = likelier_credential(state, survey, finding);
     if (first || !rival)
         credential->other_reading_of = rival != credential ? rival : NULL;
-    const void *sources[] = {finding, secret_variable(finding)};
+    const void *sources[] = {finding, ct_secret_variable(finding)};
     for (size_t i = 0; i < CT_COUNT(sources); i++)
         keep_first(ct_map_slot(&state->by_source, (const void *)&sources[i], sizeof(void *)),
                    credential);

@@ -83,6 +83,30 @@ static void take_sightings(const ct_survey *survey, ct_search *search, ct_login 
     }
 }
 
+static bool reads_same_text(const ct_search *search, const ct_sighting *other)
+{
+    const ct_variable *theirs = ct_secret_variable(other->finding);
+    CT_EACH (const ct_sighting, own, &search->sightings) {
+        const ct_variable *ours = ct_secret_variable(own->finding);
+        if (ours == theirs || (((ours->flags | theirs->flags) & CT_VARIABLE_OTHER_READING) &&
+                               strcmp(ours->name, theirs->name) == 0))
+            return true;
+    }
+    return false;
+}
+
+static bool has_rival(const ct_survey *survey, const ct_search *search)
+{
+    const ct_login *login = search->from;
+    const ct_sighting *each =
+        login->id ? ct_survey_find_id(survey, search->provider, search->service, login->id) : NULL;
+    for (; each; each = each->same_id)
+        if (!ct_secret_equal(each->finding->login.secret, login->secret) &&
+            !reads_same_text(search, each))
+            return true;
+    return false;
+}
+
 static void take_logins(const ct_survey *survey, ct_search *search)
 {
     const ct_login *from = search->from;
@@ -91,8 +115,10 @@ static void take_logins(const ct_survey *survey, ct_search *search)
     take_sightings(survey, search, *from, !to || new_id, true);
     if (from->id)
         take_sightings(survey, search, (ct_login){NULL, from->secret}, false, true);
-    if (!to)
+    if (!to) {
+        search->holds_rival = has_rival(survey, search);
         return;
+    }
     take_sightings(survey, search, *to, false, false);
     take_sightings(survey, search, (ct_login){NULL, to->secret}, false, false);
     if (new_id) {
@@ -135,8 +161,12 @@ static void add_needles(sweep *all, ct_search *search)
     const char *id = search->from->id;
     if (id && !(search->to && search->to->id && strcmp(search->to->id, id) == 0))
         add_needle(all, (probe){search, CT_FIELD_ID, CT_PLAIN, false}, id, strlen(id));
-    if (search->to)
-        add_spellings(all, search, search->to, true);
+    if (!search->to)
+        return;
+    add_spellings(all, search, search->to, true);
+    if (search->to->id)
+        add_needle(all, (probe){search, CT_FIELD_ID, CT_PLAIN, true}, search->to->id,
+                   strlen(search->to->id));
 }
 
 static bool is_taken(const ct_search *search, const ct_variable *variable)
@@ -155,7 +185,9 @@ static void on_hit(void *context, void *owner, size_t offset, size_t size)
     const probe *hit = owner;
     ct_search *search = hit->search;
     ct_list *left = &search->leftovers;
-    if (hit->is_new)
+    if (hit->is_new && hit->field == CT_FIELD_ID)
+        search->holds_new_id |= all->editable;
+    else if (hit->is_new)
         search->holds_new |= all->editable;
     else if (all->editable && ct_matches_by_value(search->provider))
         ct_search_add(search, (ct_place){all->variable, offset, size, hit->field, hit->encoding});

@@ -16,6 +16,8 @@ typedef struct {
     size_t count;
     bool holds_secret, holds_id; /* of `from` */
     bool holds_new;              /* the secret of `to` */
+    bool holds_new_id;           /* the id of `to`, where a key is matched by value */
+    bool holds_rival;            /* another password with the id of `from`; only with no `to` */
     bool id_fixed;               /* a copy of the secret has no id that could change with it */
     ct_list sightings;           /* of `from` */
     ct_list leftovers;           /* ct_variable: equal bytes that are not this credential's */

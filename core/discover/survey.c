@@ -57,9 +57,16 @@ static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provid
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, provider, service, &finding->login);
     void **first = ct_map_slot(&survey->by_login, key.data, key.size);
-    *sighting = (ct_sighting){provider, service, finding, *first};
+    *sighting = (ct_sighting){provider, service, finding, *first, NULL};
     *first = sighting;
     ct_list_add(&survey->sightings, sighting);
+    if (!finding->login.id || ct_matches_by_value(provider))
+        return;
+    CT_SCOPED_TEXT id = {0};
+    ct_login_key(&id, provider, service, &(ct_login){finding->login.id, NULL});
+    first = ct_map_slot(&survey->by_id, id.data, id.size);
+    sighting->same_id = *first;
+    *first = sighting;
 }
 
 ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
@@ -88,6 +95,7 @@ void ct_survey_drop(ct_survey **slot)
         ct_free(sighting);
     ct_list_drop(&survey->sightings);
     ct_map_drop(&survey->by_login);
+    ct_map_drop(&survey->by_id);
     ct_findings_drop(survey->found);
     ct_free(survey->found);
     ct_free(survey);
@@ -100,4 +108,20 @@ const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *pr
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, provider, service, login);
     return ct_map_get(&survey->by_login, key.data, key.size);
+}
+
+const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
+                                     const ct_site_service *service, char *id)
+{
+    CT_SCOPED_TEXT key = {0};
+    ct_login_key(&key, provider, service, &(ct_login){id, NULL});
+    return ct_map_get(&survey->by_id, key.data, key.size);
+}
+
+const ct_variable *ct_secret_variable(const ct_finding *finding)
+{
+    for (size_t i = 0; i < finding->place_count; i++)
+        if (finding->places[i].field == CT_FIELD_SECRET)
+            return finding->places[i].variable;
+    return finding->places[0].variable;
 }

@@ -8,13 +8,13 @@ typedef struct ct_sighting {
     const ct_provider *provider;
     ct_site_service *service; /* NULL if no configured one serves it */
     const ct_finding *finding;
-    const struct ct_sighting *same_login; /* the next one in the index */
+    const struct ct_sighting *same_login, *same_id; /* the next ones in the indexes */
 } ct_sighting;
 
 typedef struct {
     const ct_variables *variables, *remarks; /* borrowed; remarks may be NULL */
     ct_list sightings;
-    ct_map by_login;
+    ct_map by_login, by_id;
     struct ct_findings *found;
 } ct_survey;
 
@@ -26,6 +26,10 @@ void ct_survey_drop(ct_survey **slot);
 /* The first sighting of exactly this login, or NULL. */
 const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *provider,
                                   const ct_site_service *service, const ct_login *login);
+/* The first sighting of a password with this user name, or NULL. */
+const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
+                                     const ct_site_service *service, char *id);
+const ct_variable *ct_secret_variable(const ct_finding *finding);
 
 bool ct_matches_by_value(const ct_provider *provider);
 /* Bytes that tell one credential from all others. The same password on another server is another

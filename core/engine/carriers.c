@@ -28,11 +28,28 @@ static bool carries(const json_t *carriers, const char *name)
     return false;
 }
 
+static size_t number_at(const json_t *array, size_t index)
+{
+    return (size_t)json_integer_value(json_array_get(array, index));
+}
+
+static bool carries_id(const json_t *carriers)
+{
+    for (size_t i = 0; i < json_array_size(carriers); i++) {
+        const json_t *places = json_array_get(json_array_get(carriers, i), 2);
+        for (size_t j = 0; j < json_array_size(places); j++)
+            if (number_at(json_array_get(places, j), 2) == CT_FIELD_ID)
+                return true;
+    }
+    return false;
+}
+
 void ct_carriers_gather(ct_job *job, const ct_site_store *store, const ct_search *search)
 {
     const json_t *declared = ct_site_store_declared(store);
     json_t *carriers = json_object_get(job->carriers, store->info.name);
-    if (!search->holds_secret || (carriers && !declared))
+    bool adds_id = search->holds_id && !carries_id(carriers);
+    if (!search->holds_secret || (carriers && !declared && !adds_id))
         return;
     json_t *places = NULL;
     for (size_t i = 0; i < search->count; i++) {
@@ -56,11 +73,6 @@ void ct_carriers_gather(ct_job *job, const ct_site_store *store, const ct_search
                                                     (json_int_t)place->size, place->field,
                                                     place->encoding));
     }
-}
-
-static size_t number_at(const json_t *array, size_t index)
-{
-    return (size_t)json_integer_value(json_array_get(array, index));
 }
 
 void ct_carriers_locate(const ct_job *job, ct_site_store *store, ct_search *search)

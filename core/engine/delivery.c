@@ -99,7 +99,7 @@ static void note_holders(delivery *all, const ct_edit_set *set)
         ct_job *job = set->jobs->items[i];
         if (set->store->info.write_only || set->searches[i].holds_new)
             mark(&all->held, job);
-        else if (!set->searches[i].holds_id)
+        else if (!set->searches[i].holds_new_id)
             ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
                              "someone else took it out of %s during the run",
                              set->store->info.name);

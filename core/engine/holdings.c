@@ -3,28 +3,34 @@
 #include "core/engine/edits.h"
 #include "core/engine/output.h"
 
+#include <string.h>
+
 enum { LEFTOVERS_NAMED = 5 };
 
 static bool may_hold(const ct_site_store *store, const ct_job *job)
 {
     const json_t *declared = ct_site_store_declared(store);
-    for (size_t i = 0; i < json_array_size(job->variables); i++)
-        if (ct_json_has(declared, json_string_value(json_array_get(job->variables, i))))
+    for (size_t i = 0; i < json_array_size(job->names); i++)
+        if (ct_json_has(declared, json_string_value(json_array_get(job->names, i))))
             return true;
     return !declared;
 }
 
-static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_list *leftovers)
+/* A copy that belongs to another credential of this run is told of there. */
+static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_list *leftovers,
+                           const ct_map *taken)
 {
     CT_SCOPED_TEXT names = {0};
-    for (size_t i = 0; i < leftovers->count && i < LEFTOVERS_NAMED; i++)
-        ct_text_printf(&names, "%s%s", i ? ", " : "", ((ct_variable *)leftovers->items[i])->name);
-    if (leftovers->count > LEFTOVERS_NAMED)
-        ct_text_printf(&names, " and %zu more", leftovers->count - LEFTOVERS_NAMED);
-    if (leftovers->count)
+    size_t count = 0;
+    CT_EACH (const ct_variable, left, leftovers)
+        if (!ct_map_get(taken, (const void *)&left, sizeof(void *)) && count++ < LEFTOVERS_NAMED)
+            ct_text_printf(&names, "%s%s", names.size ? ", " : "", left->name);
+    if (count > LEFTOVERS_NAMED)
+        ct_text_printf(&names, " and %zu more", count - LEFTOVERS_NAMED);
+    if (count)
         ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
                          "the same value stands in %s of %s, which credturn leaves as it is",
-                         names.data, store->info.name);
+                         ct_text_string(&names), store->info.name);
 }
 
 typedef struct {
@@ -60,11 +66,15 @@ static void note_parts(ct_job *job, const ct_site_store *store, const ct_search 
 
 static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
 {
-    note_leftovers(job, store, &search->leftovers);
+    if (search->holds_rival)
+        job->rival = store;
     if (!search->count)
         return;
     note_parts(job, store, search);
     ct_list_add(&job->stores, store);
+    for (size_t i = 0; i < search->count; i++)
+        if (i == 0 || search->places[i].variable != search->places[i - 1].variable)
+            json_array_append_new(job->names, ct_json_text(search->places[i].variable->name));
     seen->secret |= search->holds_secret;
     seen->id |= search->holds_id;
     job->stored |= search->holds_secret && !store->info.write_only;
@@ -108,23 +118,29 @@ static void gather_all_carriers(ct_run *run, const ct_list *jobs)
 static void search_store(ct_run *run, size_t index, const ct_list *jobs, halves *seen)
 {
     ct_site_store *store = run->site.stores.items[index];
-    if (store->error.status != CT_OK) {
-        CT_EACH (ct_job, job, jobs)
-            if (!job->unreachable && may_hold(store, job))
-                job->unreachable = store;
+    if (store->error.status != CT_OK)
         return;
-    }
     CT_SCOPED_EDITS set =
         ct_edits_find(run, store, run->store_surveys.items[index], jobs, CT_REHEARSE);
-    for (size_t i = 0; i < jobs->count; i++)
+    CT_SCOPED_MAP taken = {0};
+    for (size_t i = 0; i < set.count; i++) {
+        const ct_place *place = &set.origins[i].place;
+        if (place->field == CT_FIELD_SECRET && !ct_matches_by_value(set.origins[i].job->provider))
+            *ct_map_slot(&taken, (const void *)&place->variable, sizeof(void *)) = store;
+    }
+    for (size_t i = 0; i < jobs->count; i++) {
+        note_leftovers(jobs->items[i], store, &set.searches[i].leftovers, &taken);
         take_search(jobs->items[i], store, &set.searches[i], &seen[i]);
+    }
 }
 
 static void forget_holdings(ct_job *job)
 {
     job->stores.count = 0;
     job->stored = false;
-    job->unreachable = NULL;
+    job->unreachable = job->rival = NULL;
+    json_decref(job->names);
+    job->names = json_copy(job->variables);
     job->rotation.id_writable = true;
     json_decref(job->carriers);
     job->carriers = NULL;
@@ -145,10 +161,34 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
         search_store(run, i, &jobs, seen);
     for (size_t i = 0; i < jobs.count; i++) {
         ct_job *job = jobs.items[i];
+        CT_EACH (const ct_site_store, store, &run->site.stores)
+            if (!job->unreachable && store->error.status != CT_OK && may_hold(store, job))
+                job->unreachable = store;
         if (!seen[i].secret)
             job->stores.count = 0;
         if (!seen[i].id && job->rotation.old.id)
             job->rotation.id_writable = false;
+    }
+}
+
+/* A store that cannot be read has one value for a name, so a second replacement would be lost. */
+static void refuse_namesakes(const ct_edit_set *set)
+{
+    CT_SCOPED_MAP by_name = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        const ct_variable *variable = set->origins[i].place.variable;
+        void **slot = ct_map_slot(&by_name, variable->name, strlen(variable->name));
+        const ct_edit_origin *first = *slot = *slot ? *slot : &set->origins[i];
+        if (ct_secret_equal(first->place.variable->value, variable->value))
+            continue;
+        ct_error why;
+        ct_fail(&why, CT_REFUSED,
+                "two live credentials are named %s, and %s cannot be read to see which it holds",
+                variable->name, set->store->info.name);
+        ct_hint(&why, "rotate the one that it holds with a report of its own; revoke the other, or "
+                      "rotate it without that store");
+        ct_job_end(first->job, CT_OUTCOME_REFUSED, &why);
+        ct_job_end(set->origins[i].job, CT_OUTCOME_REFUSED, &why);
     }
 }
 
@@ -171,6 +211,8 @@ static void rehearse_in(ct_run *run, size_t index, const ct_list *all)
                        &why);
         return;
     }
+    if (store->info.write_only && !ct_is_output(store))
+        refuse_namesakes(&set);
     for (size_t i = 0; i < set.count; i++) {
         const ct_edit_origin *origin = &set.origins[i];
         if (set.edits[i].refusal && origin->place.field == CT_FIELD_ID) {

@@ -94,6 +94,8 @@ typedef struct ct_job {
     ct_secret *extra;
     const ct_site_store *unreachable; /* may hold it, and cannot be read */
     bool stored;                      /* a readable store holds it */
+    const ct_site_store *rival;       /* holds another password of the same login; or NULL */
+    json_t *names;                    /* `variables`, and what the stores call it; or NULL */
     char *unseen;                     /* why only its name or fingerprint is known; or NULL */
     char *resource;                   /* what it claims, once planned */
     bool claimed;                     /* it has a row in the state, which this run owns */

@@ -8,8 +8,8 @@ static void apply_rule(ct_job *job)
     const ct_request *request = job->run->request;
     ct_rotation *rotation = &job->rotation;
     ct_rule rule =
-        ct_config_rule(request->config, job->variables, job->provider ? job->provider->name : NULL,
-                       ct_job_principal(job));
+        ct_config_rule(request->config, job->names ? job->names : job->variables,
+                       job->provider ? job->provider->name : NULL, ct_job_principal(job));
     job->max_age_ms = rule.max_age_ms;
     /* A rule's grace is for the schedule: a leaked credential waits only on request. */
     job->grace_ms = request->has_grace    ? request->grace_ms
@@ -116,11 +116,21 @@ void ct_policy_before_identify(ct_job *job)
     }
 }
 
+void ct_job_advise_on_rival(ct_job *job)
+{
+    ct_job_advise(job,
+                  "%s holds another password of this login: copy that one to wherever this one "
+                  "stands; if it is dead too, rotate it with --reissue",
+                  job->rival->info.name);
+}
+
 static void already_dead(ct_job *job)
 {
     job->outcome = CT_ALREADY_DEAD;
     bool accounted_for = ct_job_known(job, "retired_at") || job->rotation.liveness == CT_GONE;
-    if (job->stored)
+    if (job->stored && job->rival)
+        ct_job_advise_on_rival(job);
+    else if (job->stored)
         ct_job_advise(job,
                       "a store still holds this dead credential%s: run again with --reissue to "
                       "replace it",
@@ -160,6 +170,18 @@ static void guard_administrator(ct_job *job)
     rotation->revoke_first = false;
 }
 
+static void require_reloads(ct_job *job, const char *on_grace)
+{
+    CT_EACH (const ct_site_store, store, &job->stores) {
+        if (!ct_site_store_reloads(store)) {
+            ct_job_refuse(job,
+                          "%s has no reload hook, so the application would keep a dead credential",
+                          store->info.name);
+            ct_job_advise(job, "give the store `reload` (or `reload: none`), %s", on_grace);
+        }
+    }
+}
+
 static void check_stores(ct_job *job)
 {
     if (job->unreachable) {
@@ -173,16 +195,8 @@ static void check_stores(ct_job *job)
         ct_job_advise(job, "name the application's file with --store, take the replacement with "
                            "--output FILE, or end it with `credturn revoke`");
     }
-    if (job->outcome != CT_UNDECIDED || !job->rotation.scheduled || job->grace_ms)
-        return;
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        if (!ct_site_store_reloads(store)) {
-            ct_job_refuse(job,
-                          "%s has no reload hook, so the application would keep a dead credential",
-                          store->info.name);
-            ct_job_advise(job, "give the store `reload` (or `reload: none`), or set `grace`");
-        }
-    }
+    if (job->outcome == CT_UNDECIDED && job->rotation.scheduled && !job->grace_ms)
+        require_reloads(job, "or set `grace`");
 }
 
 void ct_policy_after_identify(ct_job *job)
@@ -201,6 +215,9 @@ void ct_policy_after_identify(ct_job *job)
     const char *principal = ct_job_note_text(job, CT_NOTE_PRINCIPAL);
     if (rotation->liveness != CT_LIVE && !may_reissue(job)) {
         already_dead(job);
+    } else if (rotation->liveness != CT_LIVE && job->rival) {
+        ct_job_refuse(job, "--reissue would also end another password of this login");
+        ct_job_advise_on_rival(job);
     } else if (is_young(job) && !job->claimed) {
         job->outcome = CT_CURRENT;
     } else if (ct_is_protected(principal)) {
@@ -242,6 +259,8 @@ void ct_policy_after_plan(ct_job *job)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the old credential ends before the new one is delivered, so the "
                          "application has a short gap");
+        if (rotation->scheduled)
+            require_reloads(job, "since `grace` cannot cover a gap");
     }
     if (job->outcome != CT_UNDECIDED)
         job->progress &= ~(unsigned)CT_PLANNED;

@@ -54,6 +54,7 @@ void ct_policy_before_identify(ct_job *job);
 void ct_policy_after_identify(ct_job *job);
 void ct_policy_after_plan(ct_job *job);
 void ct_policy_choose_readings(const ct_list *jobs);
+void ct_job_advise_on_rival(ct_job *job); /* for a dead one: --reissue would end its rival too */
 /* When its credential was made, is due and passes its maximum age; 0 for unknown. */
 typedef struct {
     int64_t created_at, due_at, limit_at;

@@ -76,6 +76,8 @@ static void judge_stored(ct_job *job)
     } else if (dead || (ct_job_known(job, "retired_at") && job->rotation.liveness != CT_LIVE)) {
         ct_job_refuse(job, "the store holds a credential that no longer works");
         ct_job_advise(job, "run `credturn rotate --variable %s --reissue`", ct_job_name(job));
+        if (job->rival)
+            ct_job_advise_on_rival(job);
         job->outcome = verify ? CT_OUTCOME_FAILED : CT_ALREADY_DEAD;
     } else if (job->outcome == CT_CURRENT) {
         judge_age(job);

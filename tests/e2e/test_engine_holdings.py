@@ -1,6 +1,7 @@
 """One credential under several names, in several stores and at several servers."""
 
 import pytest
+from dotenv import dotenv_values
 from services.postgres import accepts, part
 
 KEY = "OPENAI_API_KEY"
@@ -36,3 +37,88 @@ def test_a_fingerprint_stands_for_every_reading_of_its_text(cli, postgres):
     assert cli.rotate(expect=0).states == ["rotated"]
     assert not accepts(postgres.url(user, "kept%41as-typed"))
     assert postgres.works(cli.deployed())
+
+
+def second_store(cli):
+    path = cli.folder / "second.env"
+    path.write_text(cli.env_file.read_text())
+    return path, {"type": "dotenv", "path": str(path)}
+
+
+def write_only(cli, *names):
+    return {"type": "command", "write": ["tee", str(cli.folder / "written")], "variables": names}
+
+
+def test_a_rule_knows_a_credential_by_its_name_in_the_store(small_world, cli):
+    small_world.configure(rules=[{"variable": KEY, "privileges": "read-only"}])
+    cli.leak({"RENAMED": small_world.old[KEY]})
+    assert cli.rotate(expect=0).credential("RENAMED")["privileges"]["profile"] == "read-only"
+
+
+def test_an_unreachable_store_is_matched_by_the_name_in_other_stores(small_world, cli):
+    down = {"type": "command", "read": ["false"], "write": ["false"], "variables": [KEY]}
+    small_world.configure(stores=[down])
+    cli.leak({"RENAMED": small_world.old[KEY]})
+    assert "may hold it" in cli.rotate(expect=1).credential("RENAMED")["error"]
+    small_world.assert_untouched()
+
+
+def test_reissue_spares_the_password_that_another_store_holds(cli, postgres):
+    old = postgres.create()
+    cli.deploy(old)
+    cli.leak(old)
+    forgotten, store = second_store(cli)
+    cli.configure([postgres], [cli.dotenv()])
+    cli.rotate("--strategy", "in-place", expect=0)
+    cli.configure([postgres], [cli.dotenv(), store])
+    assert f"{cli.env_file} holds another" in cli.rotate(expect=3).credential("DATABASE_URL")["next"]
+    assert cli.rotate("--reissue", expect=3).states == ["refused"]
+    assert postgres.works(cli.deployed())
+    forgotten.write_text(cli.env_file.read_text())
+    assert cli.rotate(expect=0).states == ["already-dead"]
+
+
+def test_two_credentials_of_one_name_do_not_share_a_write_only_store(cli, openai):
+    first, second = openai.create(), openai.create()
+    cli.configure([openai], [write_only(cli, KEY)])
+    other = cli.leak(second).rename(cli.folder / "other.txt")
+    cli.leak(first)
+    assert cli.rotate(other, expect=3).states == ["refused"] * 2
+    assert not openai.changes
+    assert cli.rotate(expect=0).states == ["rotated"]
+
+
+def test_two_roles_with_one_password_are_not_each_others_leftovers(cli, postgres):
+    first, second = (postgres.create()["DATABASE_URL"] for _ in range(2))
+    postgres.set_password(part(second, "user"), part(first, "password"))
+    old = {"A_URL": first, "B_URL": postgres.url(part(second, "user"), part(first, "password"))}
+    cli.configure([postgres], [cli.dotenv()])
+    cli.deploy(old)
+    cli.leak(old)
+    alone = cli.run("plan", cli.report, "--json", "--variable", "A_URL", expect=3)
+    assert "B_URL" in alone.credential("A_URL")["warnings"][0]
+    assert [c["warnings"] for c in cli.rotate(expect=0).json["credentials"]] == [[], []]
+    assert not any(map(accepts, old.values()))
+    assert all(map(accepts, cli.deployed().values()))
+
+
+def test_a_key_id_and_its_secret_in_two_stores(cli, aws):
+    old = aws.create()
+    cli.deploy({"AWS_ACCESS_KEY_ID": old["AWS_ACCESS_KEY_ID"]})
+    ids, store = second_store(cli)
+    cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
+    cli.configure([aws], [cli.dotenv(), store])
+    cli.leak(old)
+    assert cli.rotate(expect=0).credential("AWS_ACCESS_KEY_ID")["warnings"] == []
+    assert aws.works(cli.deployed() | dotenv_values(ids))
+
+
+def test_output_takes_the_key_id_that_no_store_holds(cli, aws):
+    old = aws.create()
+    cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
+    cli.configure([aws], [cli.dotenv()])
+    cli.leak(old)
+    assert "--output" in cli.rotate(expect=3).credential("AWS_ACCESS_KEY_ID")["next"]
+    cli.rotate("--output", "new.env", expect=0)
+    new = dict(dotenv_values(cli.folder / "new.env"))
+    assert aws.works(new) and cli.deployed().items() < new.items()

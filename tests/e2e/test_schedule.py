@@ -225,3 +225,12 @@ def test_notify_posts_the_outcome_and_never_blocks(small_world, cli, webhook, an
     assert message["checkpoint"]["signature"] in message["text"]
     assert small_world.old[KEY] not in post and cli.deployed()[KEY] not in post
     assert any("HTTP 500" in warning for warning in result.json["warnings"]) == (answer == 500)
+
+
+def test_grace_does_not_stand_in_for_a_reload_where_there_is_a_gap(cli, postgres):
+    old = postgres.create()
+    cli.deploy(old)
+    rule = {"variable": "*", "strategy": "in-place", "grace": "1h"}
+    cli.configure([postgres], [cli.dotenv()], rules=[rule])
+    assert "no reload hook" in due(cli, expect=3).credential("DATABASE_URL")["error"]
+    assert cli.deployed() == old and postgres.works(old)
