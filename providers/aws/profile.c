@@ -46,7 +46,7 @@ static const char *other_active_key(const ct_rotation *rotation)
 /* Whether these inline policies leave room for the deny of sessions. */
 static bool fits(json_t *policies)
 {
-    json_auto_t *sessions = aws_sessions_document(0, AWS_DENY_BY_EXCLUSION);
+    json_auto_t *sessions = aws_sessions_document(0);
     size_t size = aws_policy_size(sessions);
     const char *name;
     json_t *document;
