@@ -21,7 +21,7 @@ char *cmd_credential_label(const json_t *credential)
     const json_t *names = json_object_get(credential, "variables");
     const char *first = json_string_value(json_array_get(names, 0));
     if (json_array_size(names) > 1)
-        return ct_format("%s +%zu", first, json_array_size(names) - 1);
+        return ct_format("%s (+%zu)", first, json_array_size(names) - 1);
     return ct_strdup(first ? first : "(unnamed)");
 }
 
@@ -115,7 +115,12 @@ static void print_credential(FILE *to, const json_t *credential)
         say(&about, CMD_PLAIN, "last use", ct_json_string(credential, "last_used_at"));
         say_each(&about, CMD_PLAIN, "will", json_object_get(credential, "changes"));
     }
-    say(&about, CMD_PLAIN, "new", new_key ? new_key : new_principal);
+    CT_SCOPED char *made = new_key         ? ct_format("key with id %s", new_key)
+                           : new_principal ? ct_format("login %s", new_principal)
+                                           : NULL;
+    say(&about, CMD_PLAIN, "new", made);
+    if (is(credential, "state", "rotated") || is(credential, "state", "pending"))
+        say_each(&about, CMD_PLAIN, "now in", json_object_get(credential, "stores"));
     say_rights(&about, planned);
     say(&about, CMD_PLAIN, "proof", ct_json_string(credential, "proof"));
     say_each(&about, CMD_NOTICE, "warning", json_object_get(credential, "warnings"));

@@ -137,7 +137,7 @@ static void check_files(json_t *checks, const ct_audit_facts *facts, const char 
     if (step.finding.size)
         add_sentence(&step.fix,
                      "leave these files out of the sandbox, or run the code as another user");
-    finish(checks, "secrets", &step, doubt, "no store or usual credential file could be read");
+    finish(checks, "secret files", &step, doubt, "no store or usual credential file could be read");
 }
 
 static void check_rotation(json_t *checks, const ct_audit_facts *facts, const char *doubt)
@@ -154,7 +154,8 @@ static void check_rotation(json_t *checks, const ct_audit_facts *facts, const ch
     }
     if (step.finding.size)
         add_sentence(&step.fix, "then fix the runner and audit again");
-    finish(checks, "rotation", &step, doubt, "no real secret was visible, so none needs rotating");
+    finish(checks, "nothing to rotate", &step, doubt,
+           "no real secret was visible, so none needs rotating");
 }
 
 json_t *ct_audit_checks(const ct_audit_facts *facts)

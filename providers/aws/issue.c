@@ -221,7 +221,7 @@ ct_status aws_verify(ct_service *service, ct_rotation *rotation)
     aws_verdict verdict = aws_probe(service, &rotation->fresh, NULL, &reply, &rotation->error);
     if (verdict == AWS_NO_ANSWER ||
         !aws_settle(service, rotation, "accepted", verdict == AWS_ACCEPTED,
-                    "AWS does not accept the new key steadily"))
+                    "AWS does not accept the new key reliably"))
         return rotation->error.status;
     const char *arn = aws_field(reply.result, "Arn");
     if (strcmp(aws_last_segment(arn), aws_journal(rotation, "target")) != 0)

@@ -83,10 +83,12 @@ static void note_limits_after(ct_rotation *rotation, const aws_rights *rights, b
 {
     CT_SCOPED_TEXT allowed = {0};
     aws_policy_describe(rights->statements, &allowed);
-    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s", allowed.data,
-                     !is_limited                         ? ""
-                     : rotation->profile == CT_READ_ONLY ? ", less all but reads"
-                                                         : ", less administration and destruction");
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s",
+                     !is_limited ? ""
+                     : rotation->profile == CT_READ_ONLY
+                         ? "only the reads among "
+                         : "all but administration and destruction among ",
+                     allowed.data);
 }
 
 /* `policies` are the target's inline ones, and become what they will be. */

@@ -74,7 +74,7 @@ ct_status aws_prove(ct_service *service, ct_rotation *rotation)
     int64_t denied = aws_integer(rotation->journal, "denied");
     rotation->liveness = CT_GONE;
     ct_rotation_note(rotation, CT_NOTE_PROOF,
-                     "STS refuses the key steadily (InvalidClientTokenId) while it accepts %s; IAM "
+                     "STS keeps refusing the key (InvalidClientTokenId) while it accepts %s; IAM "
                      "no longer lists it%s%s",
                      rotation->fresh.secret ? "the new one" : "credturn's own",
                      denied ? "; the user's sessions are denied if issued before " : "",

@@ -237,9 +237,12 @@ static void note_rights(ct_rotation *rotation)
 {
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_BEFORE, "those of role %s",
                      pg_noted(rotation, "acting"));
+    const char *what = rotation->profile == CT_WORKLOAD ? "rows, sequences and functions, through"
+                       : rotation->profile == CT_READ_ONLY ? "SELECT alone, through"
+                                                           : "those of";
     if (rotation->replace)
-        ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "those of role %s (%s)",
-                         pg_noted(rotation, "parent"), profile_name(rotation->profile));
+        ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s role %s", what,
+                         pg_noted(rotation, "parent"));
 }
 
 static void check_membership(const pg_link *admin, ct_rotation *rotation, const char *name,

@@ -180,13 +180,13 @@ void pg_prove(pg_link *admin, const pg_batch *batch)
         if (rotation->error.status != CT_OK)
             continue;
         rotation->liveness = pg_role_at(roles, batch, at) ? CT_REJECTED : CT_GONE;
-        ct_rotation_note(
-            rotation, CT_NOTE_PROOF,
-            "%s refused the old password (SQLSTATE 28P01) and accepted %s%s%s; the old "
-            "sessions were ended",
-            admin->endpoint->address, ct_json_string(control->admin, "name"),
-            rotation->fresh.id ? " and the new login " : "",
-            rotation->fresh.id ? rotation->fresh.id : "");
+        ct_rotation_note(rotation, CT_NOTE_PROOF,
+                         "%s refused the old password (SQLSTATE 28P01) and accepted the "
+                         "administrator %s%s%s; the old "
+                         "sessions were ended",
+                         admin->endpoint->address, ct_json_string(control->admin, "name"),
+                         rotation->fresh.id ? " and the new login " : "",
+                         rotation->fresh.id ? rotation->fresh.id : "");
     }
     pg_drop_predecessors(admin, batch);
 }

@@ -57,7 +57,13 @@ def test_an_inherited_environment_leaks(app, cli, language):
     assert {"HOME", "GREETING"} <= set(result.json["variables"])
     assert "OPENAI_ADMIN_KEY" not in result.json["variables"]
     checks = findings(result)
-    assert list(checks) == ["entry point", "sandbox", "environment", "secrets", "rotation"]
+    assert list(checks) == [
+        "entry point",
+        "sandbox",
+        "environment",
+        "secret files",
+        "nothing to rotate",
+    ]
     assert KEY in checks["environment"]["finding"] and checks["environment"]["fix"]
 
 
@@ -180,7 +186,7 @@ def test_usual_credential_files_count(cli, name, language):
     env = {"HOME": str(path.parent)} if name.endswith("pgpass") else {}
     runner = ["env", "-i", *sandbox(language, "--ro-bind", path, path)]
     result = audit(cli, *runner, language=language, env=env, expect=3)
-    assert str(path) in findings(result)["secrets"]["finding"]
+    assert str(path) in findings(result)["secret files"]["finding"]
 
 
 @pytest.mark.sanitized

@@ -71,7 +71,9 @@ def test_reissue_spares_the_password_that_another_store_holds(cli, postgres):
     cli.configure([postgres], [cli.dotenv()])
     cli.rotate("--strategy", "in-place", expect=0)
     cli.configure([postgres], [cli.dotenv(), store])
-    assert f"{cli.env_file} holds another" in cli.rotate(expect=3).credential("DATABASE_URL")["next"]
+    assert (
+        f"{cli.env_file} holds another" in cli.rotate(expect=3).credential("DATABASE_URL")["next"]
+    )
     assert cli.rotate("--reissue", expect=3).states == ["refused"]
     assert postgres.works(cli.deployed())
     forgotten.write_text(cli.env_file.read_text())

@@ -54,6 +54,10 @@ class StoreService(Protocol):
         """Read all variables with the service's own client."""
 
 
+class NeedsConda(FileNotFoundError):
+    """A program that scripts/setup can install only where there is micromamba or conda."""
+
+
 def tools() -> Path:
     """Where scripts/setup keeps what it installs. Root's is readable by the postgres user."""
     if "CREDTURN_TOOLS" in os.environ:
@@ -68,7 +72,8 @@ def program(name: str, environment: str | None = None) -> str:
     folders = [str(tools() / environment / "bin")] if environment else []
     found = shutil.which(name, path=os.pathsep.join([*folders, os.environ["PATH"], "/usr/sbin"]))
     if found is None:
-        raise FileNotFoundError(f"{name} is not installed: run scripts/setup test")
+        missing = NeedsConda if environment in ("postgres18", "stores") else FileNotFoundError
+        raise missing(f"{name} is not installed: run scripts/setup test")
     return found
 
 
