@@ -87,6 +87,13 @@ static void say_each(block *about, cmd_style style, const char *label, const jso
         say(about, style, i ? "" : label, json_string_value(json_array_get(texts, i)));
 }
 
+/* Labelled, so that nobody takes it for a printed secret. */
+static void say_new(block *about, const char *what, const char *name)
+{
+    CT_SCOPED char *text = ct_format("%s %s", what, name);
+    say(about, CMD_PLAIN, "new", text);
+}
+
 static void say_rights(block *about, bool planned)
 {
     const json_t *privileges = json_object_get(about->credential, "privileges");
@@ -115,10 +122,10 @@ static void print_credential(FILE *to, const json_t *credential)
         say(&about, CMD_PLAIN, "last use", ct_json_string(credential, "last_used_at"));
         say_each(&about, CMD_PLAIN, "will", json_object_get(credential, "changes"));
     }
-    CT_SCOPED char *made = new_key         ? ct_format("key with id %s", new_key)
-                           : new_principal ? ct_format("login %s", new_principal)
-                                           : NULL;
-    say(&about, CMD_PLAIN, "new", made);
+    if (new_key && !is(credential, "new_principal", new_key))
+        say_new(&about, "key with id", new_key);
+    else if (new_principal)
+        say_new(&about, "login", new_principal);
     if (is(credential, "state", "rotated") || is(credential, "state", "pending"))
         say_each(&about, CMD_PLAIN, "now in", json_object_get(credential, "stores"));
     say_rights(&about, planned);

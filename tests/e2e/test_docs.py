@@ -30,6 +30,22 @@ def test_the_playbook(world, cli):
     assert "DATABASE_URL" in (cli.folder / "incident.html").read_text()
 
 
+def test_the_readme_leads_from_init_to_evidence(cli, postgres):
+    old = postgres.create()
+    cli.deploy(old)
+    cli.leak(old)
+    cli.env |= postgres.admin_env()
+    del cli.env["CREDTURN_CONFIG"]
+    for line in commands("README.md"):
+        line = line.replace("/srv/agent/.env", str(cli.env_file))
+        line = line.replace("systemctl restart agent", "touch reloaded")
+        line = line.replace("rotate leak.txt", "rotate leak.txt --yes")
+        assert run(cli, f"{line} > out", cli.folder) == 0, line
+    assert not postgres.works(old) and postgres.works(cli.deployed())
+    assert (cli.folder / "reloaded").exists()
+    assert "DATABASE" in (cli.folder / "out").read_text()
+
+
 def test_the_playbook_covers_every_state():
     documented = (ROOT / "docs/output.md").read_text().split("## States")[1].split("##")[0]
     states = re.findall(r"`[a-z-]+`", "".join(re.findall(r"^\|[^|]*", documented, re.M)))
