@@ -295,6 +295,21 @@ static void print_nothing(FILE *to, const json_t *result)
                 is(result, "command", "resume") ? "No rotation is unfinished." : "Nothing to do.");
 }
 
+static bool has_dealt_with_all(const json_t *result)
+{
+    return ct_setting_integer(result, "exit", 0) == CMD_EXIT_OK &&
+           !ct_setting_integer(result, "left_out", 0) &&
+           json_array_size(json_object_get(result, "reports")) && !is(result, "command", "audit");
+}
+
+static bool any_planned(const json_t *credentials)
+{
+    for (size_t i = 0; i < json_array_size(credentials); i++)
+        if (is(json_array_get(credentials, i), "state", "planned"))
+            return true;
+    return false;
+}
+
 void cmd_print_result(FILE *to, const json_t *result, bool asking)
 {
     const json_t *credentials = json_object_get(result, "credentials");
@@ -311,14 +326,12 @@ void cmd_print_result(FILE *to, const json_t *result, bool asking)
         print_tally(to, result);
     if (!asking && !scanned &&
         print_live(to, credentials, true) + print_live(to, credentials, false) == 0 &&
-        json_integer_value(json_object_get(result, "exit")) == CMD_EXIT_OK &&
-        json_array_size(json_object_get(result, "reports")) && !is(result, "command", "audit"))
+        has_dealt_with_all(result))
         cmd_say(to, CMD_GOOD, "", "Nothing exposed is left live.");
     cmd_print_next(to, result);
     if (scanned)
         cmd_say(to, CMD_PLAIN, "",
                 "`credturn plan` shows which are live; `credturn rotate` replaces them.");
-    else if (is(result, "command", "plan") &&
-             json_integer_value(json_object_get(result, "exit")) == CMD_EXIT_ACTION)
+    else if (is(result, "command", "plan") && any_planned(credentials))
         cmd_say(to, CMD_PLAIN, "", "`credturn rotate`, with the same arguments, carries this out.");
 }

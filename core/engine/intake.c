@@ -99,7 +99,6 @@ static ct_status check_selection(const ct_run *run, ct_error *error)
 typedef struct {
     ct_run *run;
     ct_map by_key;
-    size_t left_out;
 } intake;
 
 static bool is_selected(const ct_request *request, const json_t *variables)
@@ -111,12 +110,12 @@ static bool is_selected(const ct_request *request, const json_t *variables)
 }
 
 /* Takes over the job. Returns NULL, having freed it, if it is not selected or is there already. */
-static ct_job *admit(intake *all, ct_job *job)
+static ct_job *admit(intake *all, ct_job *job, bool is_likeliest)
 {
     const ct_request *request = all->run->request;
     void **same = ct_map_slot(&all->by_key, job->key, strlen(job->key));
     if (*same || !is_selected(request, job->variables)) {
-        all->left_out += !*same && request->reports.count;
+        all->run->left_out += !*same && request->reports.count && is_likeliest;
         ct_job_free(job);
         return NULL;
     }
@@ -140,7 +139,8 @@ static void admit_credentials(intake *all, const ct_list *credentials)
 {
     CT_SCOPED_MAP jobs = {0};
     CT_EACH (const ct_credential, credential, credentials)
-        *pointer_slot(&jobs, credential) = admit(all, ct_job_from(all->run, credential));
+        *pointer_slot(&jobs, credential) =
+            admit(all, ct_job_from(all->run, credential), !credential->other_reading_of);
     CT_EACH (const ct_credential, credential, credentials) {
         ct_job *job = *pointer_slot(&jobs, credential);
         if (job && credential->other_reading_of)
@@ -157,7 +157,7 @@ static void admit_unresolved(intake *all, const ct_report *report, const json_t 
     job->variables = json_pack("[s]", name);
     job->unseen = ct_strdup(ct_json_string(entry, "reason"));
     job->key = ct_strdup(ct_state_fingerprint(all->run->state, "unresolved", name, digest).hex);
-    admit(all, job);
+    admit(all, job, true);
 }
 
 static void admit_unmatched(intake *all, const json_t *entry)
@@ -171,7 +171,7 @@ static void admit_unmatched(intake *all, const json_t *entry)
     job->key = ct_strdup(job->fingerprint.hex);
     job->unseen = ct_strdup("no store holds the value that leaked: the store's value differs from "
                             "it, or the report was made with another state");
-    admit(all, job);
+    admit(all, job, true);
 }
 
 static const ct_credential *likeliest_reading(const ct_credential *credential)
@@ -230,9 +230,9 @@ static void make_jobs(ct_run *run)
         for (size_t i = 0; i < json_array_size(report->unresolved); i++)
             admit_unresolved(&all, report, json_array_get(report->unresolved, i));
     }
-    if (all.left_out)
-        ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", all.left_out,
-                    all.left_out == 1 ? "" : "s");
+    if (run->left_out)
+        ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", run->left_out,
+                    run->left_out == 1 ? "" : "s");
     ct_map_drop(&all.by_key);
 }
 

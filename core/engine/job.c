@@ -1,5 +1,6 @@
 #include "core/engine/run.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum { NOTE_LIMIT = 400 };
@@ -190,6 +191,20 @@ const char *ct_job_name(const ct_job *job)
 {
     const char *name = json_string_value(json_array_get(job->variables, 0));
     return name ? name : "NAME";
+}
+
+/* Advice gets pasted, and the name comes from the report. */
+char *ct_job_argument(const ct_job *job)
+{
+    const char *name = ct_job_name(job);
+    bool plain = *name != '\0';
+    ct_text word = {0};
+    for (const char *at = name; *at; at++) {
+        plain &= isalnum((unsigned char)*at) || strchr("_-./:@", *at);
+        ct_text_add(&word, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
+    }
+    CT_SCOPED char *escaped = ct_text_take(&word);
+    return ct_format(plain ? "%s" : "'%s'", escaped);
 }
 
 void ct_job_blame(ct_job *job, const ct_error *error)

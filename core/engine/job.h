@@ -137,6 +137,7 @@ const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or 
 json_t *ct_job_notes(const ct_job *job, ct_note kind);         /* an array; caller frees */
 void ct_job_drop_notes(ct_job *job, ct_note kind);
 const char *ct_job_name(const ct_job *job); /* its first variable, for messages */
+char *ct_job_argument(const ct_job *job);   /* the same as one word of a shell; caller frees */
 
 void ct_job_clear_verdict(ct_job *job); /* its outcome, failure and advice */
 /* Says why it stopped. `error` may be the job's own. */

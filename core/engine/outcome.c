@@ -112,7 +112,8 @@ static void advise_on_stores(const ct_job *job, ct_text *advice)
     CT_EACH (const ct_site_store, store, &job->stores) {
         if (!job->rotation.replace && !store->info.write_only)
             add_advice(advice,
-                       "%s%s holds a dead credential: `credturn rotate --reissue` replaces it",
+                       "%s%s holds a dead credential: to replace it, run this command again "
+                       "with `rotate --reissue` in place of `revoke`",
                        when, store->info.name);
         else if (job->rotation.replace && ct_is_output(store))
             add_advice(advice,
@@ -125,15 +126,22 @@ static void advise_on_stores(const ct_job *job, ct_text *advice)
         add_advice(advice, "%sgive credturn the new administrator credential too", when);
 }
 
+static void advise_after_check(const ct_job *job, ct_text *advice)
+{
+    CT_SCOPED char *name = ct_job_argument(job);
+    add_advice(advice, "the new credential stays, as the old one is gone");
+    if (job->rotation.narrows)
+        add_advice(advice,
+                   "`credturn rotate --variable %s --privileges original` gives its rights back",
+                   name);
+}
+
 static void advise_on_failure(const ct_job *job, ct_text *advice)
 {
     if (ct_job_is_unfinished(job))
         add_advice(advice, "%srun `credturn resume`", advice->size ? "then " : "");
     else if (ct_job_has(job, CT_CHECK_FAILED))
-        add_advice(advice, "the new credential stays, as the old one is gone%s",
-                   job->rotation.narrows ? "; `credturn rotate --variable NAME --privileges "
-                                           "original` gives its rights back"
-                                         : "");
+        advise_after_check(job, advice);
     else if (!advice->size)
         add_advice(advice, "mend the cause, and run this command again");
 }
@@ -141,6 +149,7 @@ static void advise_on_failure(const ct_job *job, ct_text *advice)
 static json_t *next_action(const ct_job *job)
 {
     CT_SCOPED_TEXT advice = {0};
+    CT_SCOPED char *name = ct_job_argument(job);
     if (is_acknowledged(job) && !has_way_in(job))
         return json_null();
     if (job->next)
@@ -157,7 +166,7 @@ static json_t *next_action(const ct_job *job)
         add_advice(&advice, "close the way back in that is listed under review");
     if (has_way_in(job) || (job->outcome == CT_OUTCOME_MANUAL && ct_run_changes(job->run) &&
                             job->trigger == CT_BY_EXPOSURE && job->rotation.liveness != CT_LIVE))
-        add_advice(&advice, "then run `credturn ack %s --note TEXT`", ct_job_name(job));
+        add_advice(&advice, "then run `credturn ack %s --note TEXT`", name);
     return ct_json_text(advice.size ? advice.data : NULL);
 }
 
@@ -288,8 +297,9 @@ json_t *ct_run_describe(ct_run *run, bool release_jobs)
     if (release_jobs)
         run->jobs.count = 0;
     json_t *reports = describe_reports(run, &exit_code);
-    return json_pack("{s:i,s:s,s:s,s:i,s:o,s:O,s:o,s:O,s:O,s:O}", "schema", 1, "run",
+    return json_pack("{s:i,s:s,s:s,s:i,s:o,s:O,s:o,s:I,s:O,s:O,s:O}", "schema", 1, "run",
                      ct_state_run(run->state), "command", run->request->command, "exit", exit_code,
                      "reports", reports, "variables", run->names, "credentials", credentials,
-                     "ignored", run->ignored, "warnings", run->warnings, "errors", run->errors);
+                     "left_out", (json_int_t)run->left_out, "ignored", run->ignored, "warnings",
+                     run->warnings, "errors", run->errors);
 }

@@ -73,6 +73,7 @@ static void no_service(ct_job *job)
 
 static void judge_unseen(ct_job *job)
 {
+    CT_SCOPED char *name = ct_job_argument(job);
     if (ct_job_known(job, "retired_at")) {
         job->outcome = CT_ALREADY_DEAD;
         job->rotation.liveness = CT_GONE;
@@ -87,7 +88,7 @@ static void judge_unseen(ct_job *job)
         ct_job_advise(job,
                       "name a store that holds the leaked value, or give a report that shows it; "
                       "if it is dealt with, run `credturn ack %s --note TEXT`",
-                      ct_job_name(job));
+                      name);
     }
 }
 
@@ -126,6 +127,7 @@ void ct_job_advise_on_rival(ct_job *job)
 
 static void already_dead(ct_job *job)
 {
+    CT_SCOPED char *name = ct_job_argument(job);
     job->outcome = CT_ALREADY_DEAD;
     bool accounted_for = ct_job_known(job, "retired_at") || job->rotation.liveness == CT_GONE;
     if (job->stored && job->rival)
@@ -142,7 +144,7 @@ static void already_dead(ct_job *job)
         ct_job_advise(job,
                       "credturn did not retire it, so a thief may have changed it: lock them out "
                       "with --reissue, or if you changed it, run `credturn ack %s --note TEXT`",
-                      ct_job_name(job));
+                      name);
 }
 
 /* Rule: no replacement without possession, but for the operator's explicit --reissue. */

@@ -15,6 +15,7 @@ typedef struct ct_run {
     ct_list store_surveys;  /* of ct_survey, one for each of the site's stores when last read */
     json_t *names, *ignored, *warnings, *errors; /* arrays for the result */
     json_t *hurried;  /* ids of pending rotations whose grace must end now */
+    size_t left_out;  /* exposed secrets that --variable did not select */
     bool others_busy; /* another process is at work on this state */
 } ct_run;
 

@@ -75,7 +75,8 @@ static void judge_stored(ct_job *job)
         judge_age(job);
     } else if (dead || (ct_job_known(job, "retired_at") && job->rotation.liveness != CT_LIVE)) {
         ct_job_refuse(job, "the store holds a credential that no longer works");
-        ct_job_advise(job, "run `credturn rotate --variable %s --reissue`", ct_job_name(job));
+        CT_SCOPED char *name = ct_job_argument(job);
+        ct_job_advise(job, "run `credturn rotate --variable %s --reissue`", name);
         if (job->rival)
             ct_job_advise_on_rival(job);
         job->outcome = verify ? CT_OUTCOME_FAILED : CT_ALREADY_DEAD;
@@ -111,8 +112,12 @@ static void show_open_work(ct_job *job)
     }
     ct_job_refuse(job, "exposed since %s",
                   ct_time_format(ct_setting_integer(open, "since", 0)).text);
-    ct_job_advise(job, "%s%swhen it is dealt with, run `credturn ack %s --note TEXT`",
-                  detail ? detail : "", detail && *detail ? "; " : "", ct_job_name(job));
+    CT_SCOPED char *name = ct_job_argument(job);
+    if (detail && strstr(detail, "`credturn ack "))
+        ct_job_advise(job, "%s", detail);
+    else
+        ct_job_advise(job, "%s%swhen it is dealt with, run `credturn ack %s --note TEXT`",
+                      detail ? detail : "", detail && *detail ? "; " : "", name);
     job->trigger = CT_BY_EXPOSURE;
     job->outcome = strcmp(kind, "manual") == 0 ? CT_OUTCOME_MANUAL : CT_EXPOSED;
 }
