@@ -122,12 +122,25 @@ static void show_open_work(ct_job *job)
     job->outcome = strcmp(kind, "manual") == 0 ? CT_OUTCOME_MANUAL : CT_EXPOSED;
 }
 
+/* With no age known, it gets the tenth of its maximum age that any due credential gets. */
+static bool is_past_its_time(const ct_job *job)
+{
+    ct_age age = ct_job_age(job);
+    int64_t limit_at = age.created_at ? age.limit_at : job->revoke_after + job->max_age_ms / 10000;
+    return job->revoke_after < ct_now() && limit_at < ct_now();
+}
+
 static void judge_unfinished(ct_job *job)
 {
     if (job->outcome != CT_UNDECIDED)
         return;
     bool only_waited = job->revoke_after && !ct_job_has(job, CT_REVOKING);
     job->outcome = only_waited ? CT_PENDING : CT_OUTCOME_FAILED;
+    if (only_waited && is_past_its_time(job)) {
+        job->outcome = CT_OVERDUE;
+        ct_job_advise(job, "its grace ended on %s, and it still works: run `credturn resume`",
+                      ct_time_format(job->revoke_after).text);
+    }
     if (!only_waited && !job->failure)
         job->failure = ct_format("its rotation is unfinished%s",
                                  job->run->others_busy ? ", and another run may be at it" : "");

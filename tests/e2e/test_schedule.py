@@ -234,3 +234,13 @@ def test_grace_does_not_stand_in_for_a_reload_where_there_is_a_gap(cli, postgres
     cli.configure([postgres], [cli.dotenv()], rules=[rule])
     assert "no reload hook" in due(cli, expect=3).credential("DATABASE_URL")["error"]
     assert cli.deployed() == old and postgres.works(old)
+
+
+def test_a_pending_credential_that_nothing_revokes_becomes_overdue(small_world, cli):
+    assert due(cli, 82, "--grace", "1h").states == ["pending"]
+    assert status(cli, 89).states == ["current", "pending"]
+    late = status(cli, 91, expect=3)
+    assert late.states == ["current", "overdue"]
+    assert "credturn resume" in late.json["credentials"][1]["next"]
+    cli.run("resume", env=later(91), expect=0)
+    assert status(cli, 91).states == ["current"]
