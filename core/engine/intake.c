@@ -148,16 +148,74 @@ static void admit_credentials(intake *all, const ct_list *credentials)
     }
 }
 
-/* Its key ties an acknowledgement to this report, since the value is not known. */
+/* Ties what is known of a hidden value to its report. */
+static ct_fingerprint hidden_key(const ct_run *run, const ct_report *report, const char *name)
+{
+    CT_SCOPED_SECRET digest = ct_secret_new(report->digest.hex, strlen(report->digest.hex));
+    return ct_state_fingerprint(run->state, "unresolved", name, digest);
+}
+
 static void admit_unresolved(intake *all, const ct_report *report, const json_t *entry)
 {
     const char *name = ct_json_string(entry, "variable");
-    CT_SCOPED_SECRET digest = ct_secret_new(report->digest.hex, strlen(report->digest.hex));
     ct_job *job = ct_job_new(all->run);
     job->variables = json_pack("[s]", name);
     job->unseen = ct_strdup(ct_json_string(entry, "reason"));
-    job->key = ct_strdup(ct_state_fingerprint(all->run->state, "unresolved", name, digest).hex);
+    job->superseded = json_is_true(json_object_get(entry, "differs"));
+    job->key = ct_strdup(hidden_key(all->run, report, name).hex);
     admit(all, job, true);
+}
+
+static void add_alias(const intake *all, ct_job *job, const char *key)
+{
+    if (ct_map_get(&all->by_key, key, strlen(key))) /* it is another job's own */
+        return;
+    if (!job->aliases)
+        job->aliases = json_array();
+    json_array_append_new(job->aliases, json_string(key));
+}
+
+/* Another run on this report may find no store that holds a hidden value, before or after. */
+static void alias_hidden_values(const intake *all, const ct_report *report)
+{
+    CT_SCOPED_MAP resolved = {0};
+    size_t index;
+    json_t *name;
+    json_array_foreach (report->resolved, index, name)
+        *ct_map_slot(&resolved, json_string_value(name), json_string_length(name)) = name;
+    CT_EACH (ct_job, job, &all->run->jobs)
+        json_array_foreach (job->variables, index, name)
+            if (job->service &&
+                ct_map_get(&resolved, json_string_value(name), json_string_length(name)))
+                add_alias(all, job, hidden_key(all->run, report, json_string_value(name)).hex);
+}
+
+/* A password that was refused for want of a provider is on record without its server. */
+static ct_status alias_if_unserved_before(const intake *all, ct_job *job, ct_error *error)
+{
+    json_auto_t *document = NULL;
+    if (!job->service || ct_matches_by_value(job->provider) || job->trigger != CT_BY_EXPOSURE)
+        return CT_OK;
+    if (ct_state_credential(all->run->state, job->fingerprint.hex, &document, error) != CT_OK)
+        return error->status;
+    const json_t *names = json_object_get(document, "variables");
+    bool covered = json_object_get(document, "open");
+    for (size_t i = 0; covered && i < json_array_size(names); i++)
+        covered = ct_json_has(job->variables, json_string_value(json_array_get(names, i)));
+    if (covered)
+        add_alias(all, job, job->fingerprint.hex);
+    return CT_OK;
+}
+
+static ct_status find_aliases(const intake *all, ct_error *error)
+{
+    CT_EACH (const ct_report, report, &all->run->request->reports)
+        if (json_array_size(report->resolved))
+            alias_hidden_values(all, report);
+    CT_EACH (ct_job, job, &all->run->jobs)
+        if (alias_if_unserved_before(all, job, error) != CT_OK)
+            return error->status;
+    return CT_OK;
 }
 
 static void admit_unmatched(intake *all, const json_t *entry)
@@ -214,7 +272,7 @@ static void admit_fingerprints(intake *all, const json_t *entries)
     }
 }
 
-static void make_jobs(ct_run *run)
+static ct_status make_jobs(ct_run *run, ct_error *error)
 {
     const ct_list *reports = &run->request->reports;
     intake all = {.run = run};
@@ -233,7 +291,9 @@ static void make_jobs(ct_run *run)
     if (run->left_out)
         ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", run->left_out,
                     run->left_out == 1 ? "" : "s");
+    ct_status status = ct_run_changes(run) ? find_aliases(&all, error) : CT_OK;
     ct_map_drop(&all.by_key);
+    return status;
 }
 
 ct_status ct_run_intake(ct_run *run, ct_error *error)
@@ -252,7 +312,5 @@ ct_status ct_run_intake(ct_run *run, ct_error *error)
     if (check_selection(run, error) != CT_OK ||
         ct_state_open(request->config, mode, &run->state, error) != CT_OK)
         return error->status;
-    if (request->task != CT_TASK_RESUME)
-        make_jobs(run);
-    return CT_OK;
+    return request->task == CT_TASK_RESUME ? CT_OK : make_jobs(run, error);
 }

@@ -79,6 +79,7 @@ void ct_job_free(ct_job *job)
     drop_all_notes(job);
     ct_job_clear_verdict(job);
     json_decref(job->names);
+    json_decref(job->aliases);
     ct_secret_drop(&job->extra);
     ct_list_drop(&job->stores);
     ct_free(job->key);

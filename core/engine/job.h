@@ -82,6 +82,7 @@ typedef struct ct_job {
     ct_list stores;    /* the ct_site_store that hold it */
     json_t *carriers;  /* for stores that cannot be read: see carriers.h; or NULL */
     json_t *spellings; /* how the old credential was written, where unusual; or NULL */
+    json_t *aliases;   /* keys that it had, or would have, while less was known of it; or NULL */
     ct_list notes;     /* of ct_job_note */
     unsigned progress;
     ct_trigger trigger;
@@ -98,6 +99,7 @@ typedef struct ct_job {
     json_t *names;                    /* `variables`, and what the stores call it; or NULL */
     char *unseen;                     /* why only its name or fingerprint is known; or NULL */
     char *resource;                   /* what it claims, once planned */
+    bool superseded;                  /* unseen, and a store has another value in its place */
     bool claimed;                     /* it has a row in the state, which this run owns */
     bool adopted;                     /* that row was begun by another run */
     bool deferred;                    /* looked at again in the next pass */

@@ -42,6 +42,7 @@ static const struct {
       {"document", offsetof(ct_job, document)},
       {"carriers", offsetof(ct_job, carriers)},
       {"spellings", offsetof(ct_job, spellings)},
+      {"aliases", offsetof(ct_job, aliases)},
       {"journal", offsetof(ct_job, rotation.journal)},
       {"memory", offsetof(ct_job, rotation.memory)},
 };

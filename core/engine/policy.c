@@ -74,11 +74,13 @@ static void no_service(ct_job *job)
 static void judge_unseen(ct_job *job)
 {
     CT_SCOPED char *name = ct_job_argument(job);
-    if (ct_job_known(job, "retired_at")) {
+    /* Two leaks may give the same list of names, so the report must show that its value is old. */
+    int64_t retired_at = ct_job_known(job, job->superseded ? "settled_at" : "retired_at");
+    if (retired_at) {
         job->outcome = CT_ALREADY_DEAD;
         job->rotation.liveness = CT_GONE;
         ct_rotation_note(&job->rotation, CT_NOTE_PROOF, "proven dead on %s, as the trail records",
-                         ct_time_format(ct_job_known(job, "retired_at")).text);
+                         ct_time_format(retired_at).text);
     } else if (job->fingerprint.hex[0] && !job->provider) {
         job->outcome = CT_OUTCOME_MANUAL;
         ct_job_advise(job, "rotate it where it was issued");

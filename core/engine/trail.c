@@ -134,6 +134,10 @@ static void remember_old(const ct_job *job, ct_changes *changes)
         set_text(fields, "replaced_by", job->new_key);
     }
     ct_changes_merge_credential(changes, job->key, fields);
+    for (size_t i = 0; proven && i < json_array_size(job->aliases); i++)
+        ct_changes_merge_credential(
+            changes, json_string_value(json_array_get(job->aliases, i)),
+            json_pack("{s:n,s:I}", "open", "settled_at", (json_int_t)ct_now()));
 }
 
 static void stage_documents(ct_job *job, const char *event, ct_changes *changes)

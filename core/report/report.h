@@ -25,7 +25,7 @@ typedef struct {
      * Neighbours are looked for within one environment. */
     ct_list environments;
     json_t *names; /* every variable read, once each and in order, with or without a value */
-    /* Secrets whose value is hidden and was not found in a store: [{variable, reason}]. */
+    /* Secrets whose value is hidden and was not found in a store: [{variable, reason, differs}]. */
     json_t *unresolved;
     json_t *resolved; /* names whose value was taken from a store */
     /* From credturn's own JSON output: [{fingerprint, provider, variables}]. */

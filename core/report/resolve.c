@@ -31,13 +31,15 @@ static bool first_time(ct_map *seen, const char *name)
     return first;
 }
 
-static void list_unresolved(resolver *state, const char *name, const char *what, const char *why)
+static void list_unresolved(resolver *state, const char *name, const char *what, const char *why,
+                            bool differs)
 {
     if (!first_time(&state->unresolved, name))
         return;
     CT_SCOPED char *reason = ct_format("%s, and %s", what, why);
     json_array_append_new(state->report->unresolved,
-                          json_pack("{soss}", "variable", ct_json_text(name), "reason", reason));
+                          json_pack("{sosssb}", "variable", ct_json_text(name), "reason", reason,
+                                    "differs", differs));
 }
 
 static void list_resolved(resolver *state, const char *name)
@@ -176,7 +178,8 @@ static void give_up(resolver *state, const ct_hidden_value *hidden, lookup found
     ct_span shown = span_of_secret(hidden->shown);
     bool example = !found.differs && !found.ambiguous && is_example(state, hidden);
     if (!example && ct_hidden_is_secret(hidden))
-        list_unresolved(state, hidden->name, what_is_hidden(hidden), why_not_found(state, found));
+        list_unresolved(state, hidden->name, what_is_hidden(hidden), why_not_found(state, found),
+                        found.differs && !found.ambiguous);
     else if (example || (hidden->how != CT_HIDDEN_CUT && hidden->how != CT_HIDDEN_ABSENT &&
                          ct_hidden_visible(hidden)))
         add(hidden, shown);
@@ -294,7 +297,8 @@ static void follow_file(resolver *state, ct_variables *environment, const ct_var
         list_unresolved(state, pointer->name, "it names a file that holds the secret",
                         found.ambiguous ? why_not_found(state, found)
                                         : "a path from a report is never opened; if the leaking "
-                                          "process could read it, add that file as a store");
+                                          "process could read it, add that file as a store",
+                        false);
     }
 }
 

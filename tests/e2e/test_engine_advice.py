@@ -47,3 +47,35 @@ def test_what_variable_leaves_out_is_not_called_dead(small_world, cli, openai):
     assert "`rotate --reissue` in place of `revoke`" in said
     assert cli.rotate("--reissue", "--variable", KEY, expect=0).json["left_out"] == 1
     assert openai.works(cli.deployed())
+
+
+def test_configuring_the_provider_as_advised_closes_the_work(cli, postgres):
+    old = postgres.create()
+    cli.deploy(old)
+    cli.leak(old)
+    cli.configure([], [cli.dotenv()])
+    assert cli.rotate(expect=3).states == ["refused"]
+    cli.configure([postgres], [cli.dotenv()])
+    cli.rotate(expect=0)
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+
+
+def test_a_masked_report_is_settled_once_its_store_is_named(small_world, cli, openai):
+    key = small_world.old[KEY]
+    cli.leak({"PATH": "/bin", KEY: f"{key[:12]}****{key[-4:]}"})
+    cli.configure([openai])
+    assert cli.rotate(expect=3).states == ["refused"]
+    assert cli.run("status", "--json", expect=3).credential(KEY)["next"].count("ack") == 1
+    small_world.configure()
+    assert cli.rotate(expect=0).states == ["rotated"]
+    assert cli.rotate(expect=0).states == ["already-dead"]
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+    assert cli.run("evidence", "--since", "2020-01-01", "--format", "csv").out.count("\n") == 3
+    small_world.assert_rotated()
+
+
+def test_a_report_that_shows_nothing_of_a_value_may_be_a_new_leak(small_world, cli, openai):
+    cli.leak({"PATH": "/bin", KEY: "***"})
+    assert cli.rotate(expect=0).states == ["rotated"]
+    cli.configure([openai])
+    assert cli.rotate(expect=3).states == ["refused"]
