@@ -160,6 +160,7 @@ static void take_up(adoption *all, const json_t *row, bool owned)
     } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
         job->claimed = owned;
         prepare_to_resume(job, named);
+        ct_policy_before_resuming(job);
     }
 }
 

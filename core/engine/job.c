@@ -57,6 +57,8 @@ static void drop_all_notes(ct_job *job)
     CT_EACH (ct_job_note, note, &job->notes)
         ct_free(note);
     ct_list_drop(&job->notes);
+    ct_free(job->owner);
+    job->owner = NULL;
 }
 
 void ct_job_clear_verdict(ct_job *job)
@@ -141,6 +143,14 @@ void ct_rotation_note(ct_rotation *rotation, ct_note kind, const char *format, .
     va_start(arguments, format);
     CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
     va_end(arguments);
+    if (kind == CT_NOTE_PRINCIPAL) { /* a report can pass off a protected name as a password */
+        ct_text owner = {0};
+        va_start(arguments, format);
+        ct_text_vprintf(&owner, format, arguments);
+        va_end(arguments);
+        ct_free(job->owner);
+        job->owner = ct_text_take(&owner);
+    }
     if (kind < CT_NOTE_REACH)
         ct_job_drop_notes(job, kind);
     size_t of_kind = 0;

@@ -98,14 +98,15 @@ typedef struct ct_job {
     const ct_site_store *rival;       /* holds another password of the same login; or NULL */
     json_t *names;                    /* `variables`, and what the stores call it; or NULL */
     char *unseen;                     /* why only its name or fingerprint is known; or NULL */
-    char *resource;                   /* what it claims, once planned */
-    bool superseded;                  /* unseen, and a store has another value in its place */
-    bool claimed;                     /* it has a row in the state, which this run owns */
-    bool adopted;                     /* that row was begun by another run */
-    bool deferred;                    /* looked at again in the next pass */
-    bool recorded;                    /* its outcome is in the trail */
-    bool unsaved;                     /* a commit failed, so its row is as it was before */
-    bool undeliverable;               /* the old one is gone, and the new one is not in place */
+    char *owner;        /* its principal, with no secret cut out: for matching, never for showing */
+    char *resource;     /* what it claims, once planned */
+    bool superseded;    /* unseen, and a store has another value in its place */
+    bool claimed;       /* it has a row in the state, which this run owns */
+    bool adopted;       /* that row was begun by another run */
+    bool deferred;      /* looked at again in the next pass */
+    bool recorded;      /* its outcome is in the trail */
+    bool unsaved;       /* a commit failed, so its row is as it was before */
+    bool undeliverable; /* the old one is gone, and the new one is not in place */
     bool looked_again, rehearsed, recheck;
     unsigned tries, failures;
     int64_t step_began_ms, failing_since_ms, wake_ms;

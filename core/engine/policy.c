@@ -7,9 +7,9 @@ static void apply_rule(ct_job *job)
 {
     const ct_request *request = job->run->request;
     ct_rotation *rotation = &job->rotation;
-    ct_rule rule =
-        ct_config_rule(request->config, job->names ? job->names : job->variables,
-                       job->provider ? job->provider->name : NULL, ct_job_principal(job));
+    ct_rule rule = ct_config_rule(request->config, job->names ? job->names : job->variables,
+                                  job->provider ? job->provider->name : NULL,
+                                  job->owner ? job->owner : ct_job_principal(job));
     job->max_age_ms = rule.max_age_ms;
     /* A rule's grace is for the schedule: a leaked credential waits only on request. */
     job->grace_ms = request->has_grace    ? request->grace_ms
@@ -203,6 +203,19 @@ static void check_stores(ct_job *job)
         require_reloads(job, "or set `grace`");
 }
 
+static void refuse_protected(ct_job *job, const char *advice)
+{
+    ct_job_refuse(job, "%s is on the `protect` list", job->owner);
+    ct_job_advise(job, "%s", advice);
+}
+
+void ct_policy_before_resuming(ct_job *job)
+{
+    if (ct_job_has(job, CT_PLANNED) && !ct_job_has(job, CT_UNDOING) &&
+        !ct_job_has(job, CT_REVOKING) && ct_is_protected(job->owner))
+        refuse_protected(job, "take it off that list, and run `credturn resume`");
+}
+
 void ct_policy_after_identify(ct_job *job)
 {
     ct_rotation *rotation = &job->rotation;
@@ -216,7 +229,6 @@ void ct_policy_after_identify(ct_job *job)
         apply_rule(job);
     if (ct_job_has(job, CT_FALLEN_BACK))
         rotation->profile = CT_KEEP;
-    const char *principal = ct_job_note_text(job, CT_NOTE_PRINCIPAL);
     if (rotation->liveness != CT_LIVE && !may_reissue(job)) {
         already_dead(job);
     } else if (rotation->liveness != CT_LIVE && job->rival) {
@@ -224,9 +236,8 @@ void ct_policy_after_identify(ct_job *job)
         ct_job_advise_on_rival(job);
     } else if (is_young(job) && !job->claimed) {
         job->outcome = CT_CURRENT;
-    } else if (ct_is_protected(principal)) {
-        ct_job_refuse(job, "%s is on the `protect` list", principal);
-        ct_job_advise(job, "rotate it by hand, or take it off that list");
+    } else if (ct_is_protected(job->owner)) {
+        refuse_protected(job, "rotate it by hand, or take it off that list");
     } else if (rotation->is_admin) {
         guard_administrator(job);
     }

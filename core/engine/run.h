@@ -54,6 +54,7 @@ void ct_rehearse(ct_run *run, const ct_list *jobs);
 void ct_policy_before_identify(ct_job *job);
 void ct_policy_after_identify(ct_job *job);
 void ct_policy_after_plan(ct_job *job);
+void ct_policy_before_resuming(ct_job *job);
 void ct_policy_choose_readings(const ct_list *jobs);
 void ct_job_advise_on_rival(ct_job *job); /* for a dead one: --reissue would end its rival too */
 /* When its credential was made, is due and passes its maximum age; 0 for unknown. */

@@ -254,3 +254,22 @@ def test_names_from_a_report_never_reach_the_terminal_raw(small_world, cli):
         result = cli.run(command[0], cli.report, *command[1:])
         assert "A\\x1b[2J\\u202e_KEY" in result.out
         assert not {"\x1b", "\u202e"} & set(result.out + result.err)
+
+
+def test_a_report_cannot_hide_a_protected_name_by_calling_it_a_password(cli, aws):
+    old = aws.create()
+    cli.configure([aws], [cli.dotenv()], protect=[aws.arn(old)])
+    cli.deploy(old)
+    cli.leak(old | {"DECOY": f"postgresql://u:{aws.user(old)}@db.invalid/x"})
+    assert "protect" in cli.rotate(expect=3).credential("AWS_ACCESS_KEY_ID")["error"]
+    assert not aws.changes
+
+
+def test_protect_holds_for_a_rotation_that_began_before_it(small_world, cli, openai):
+    cli.rotate("--grace", "1h", expect=3)
+    small_world.configure(protect=["*"])
+    assert cli.rotate(expect=3).states == ["refused"]
+    assert openai.works(small_world.old)
+    small_world.configure()
+    assert cli.run("resume", "--json", expect=0).states == ["rotated"]
+    small_world.assert_rotated()
