@@ -101,6 +101,7 @@ typedef struct ct_job {
     char *owner;        /* its principal, with no secret cut out: for matching, never for showing */
     char *resource;     /* what it claims, once planned */
     bool superseded;    /* unseen, and a store has another value in its place */
+    bool unaccounted;   /* some service refused it without showing it gone */
     bool claimed;       /* it has a row in the state, which this run owns */
     bool adopted;       /* that row was begun by another run */
     bool deferred;      /* looked at again in the next pass */

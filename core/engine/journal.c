@@ -205,5 +205,12 @@ ct_status ct_job_load_document(ct_job *job, ct_error *error)
         ct_state_credential(job->run->state, job->key, &document, error) != CT_OK)
         return error->status;
     ct_job_set_document(job, document);
+    /* Only the service that retired a key can say more of it, or reissue it. */
+    const char *name = ct_job_known(job, "retired_at") ? ct_json_string(document, "service") : NULL;
+    ct_site_service *service =
+        name && job->service ? ct_site_find_service(&job->run->site, job->provider->name, name)
+                             : NULL;
+    if (service)
+        job->service = service;
     return CT_OK;
 }

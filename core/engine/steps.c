@@ -138,22 +138,6 @@ static void check_promise(ct_job *job, ct_step_name step)
                 name);
 }
 
-static const char *succeeded(ct_job *job, ct_step_name step)
-{
-    job->progress |= STEPS[step].progress;
-    if (step == CT_STEP_IDENTIFY || step == CT_STEP_RECHECK)
-        ct_policy_after_identify(job);
-    else if (step == CT_STEP_PLAN)
-        ct_policy_after_plan(job);
-    else if (step == CT_STEP_VERIFY)
-        ct_host_set_successor(job, true);
-    else if (step == CT_STEP_REVOKE)
-        job->rotation.liveness = CT_UNKNOWN;
-    else if (step == CT_STEP_WITHDRAW)
-        withdrawn(job);
-    return job->claimed && job->outcome != CT_OUTCOME_REFUSED ? STEPS[step].event : NULL;
-}
-
 static bool pass_to_next_service(ct_job *job)
 {
     bool passed = false;
@@ -166,6 +150,41 @@ static bool pass_to_next_service(ct_job *job)
         passed |= each == job->service;
     }
     return false;
+}
+
+/* A service refuses the keys of another endpoint or partition just as it does dead ones. */
+static bool may_live_elsewhere(const ct_job *job)
+{
+    return job->rotation.liveness != CT_LIVE && ct_matches_by_value(job->provider) &&
+           !ct_job_note_text(job, CT_NOTE_PRINCIPAL) && !ct_job_known(job, "retired_at");
+}
+
+static void identified(ct_job *job)
+{
+    job->unaccounted |= job->rotation.liveness == CT_REJECTED;
+    if (may_live_elsewhere(job) && pass_to_next_service(job))
+        return;
+    if (may_live_elsewhere(job) && job->unaccounted)
+        job->rotation.liveness = CT_REJECTED;
+    ct_policy_after_identify(job);
+}
+
+static const char *succeeded(ct_job *job, ct_step_name step)
+{
+    job->progress |= STEPS[step].progress;
+    if (step == CT_STEP_IDENTIFY)
+        identified(job);
+    else if (step == CT_STEP_RECHECK)
+        ct_policy_after_identify(job);
+    else if (step == CT_STEP_PLAN)
+        ct_policy_after_plan(job);
+    else if (step == CT_STEP_VERIFY)
+        ct_host_set_successor(job, true);
+    else if (step == CT_STEP_REVOKE)
+        job->rotation.liveness = CT_UNKNOWN;
+    else if (step == CT_STEP_WITHDRAW)
+        withdrawn(job);
+    return job->claimed && job->outcome != CT_OUTCOME_REFUSED ? STEPS[step].event : NULL;
 }
 
 static void turned_away(ct_job *job, const ct_error *error)

@@ -2,6 +2,7 @@
 
 import pytest
 from dotenv import dotenv_values
+from services.openai import OpenAI
 from services.postgres import accepts, part
 
 KEY = "OPENAI_API_KEY"
@@ -124,3 +125,18 @@ def test_output_takes_the_key_id_that_no_store_holds(cli, aws):
     cli.rotate("--output", "new.env", expect=0)
     new = dict(dotenv_values(cli.folder / "new.env"))
     assert aws.works(new) and cli.deployed().items() < new.items()
+
+
+def test_a_key_that_one_endpoint_refuses_is_tried_at_the_next(cli, openai):
+    with OpenAI() as second:
+        old = second.create()
+        (cli.env["SECOND_ADMIN"],) = [v for k, v in second.admin_env().items() if "ADMIN" in k]
+        cli.configure(
+            [openai, second.config() | {"admin": {"env": "SECOND_ADMIN"}}], [cli.dotenv()]
+        )
+        cli.deploy(old)
+        cli.leak(old)
+        assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"]
+        assert not second.works(old)
+        assert cli.rotate("--reissue", expect=0).states == ["rotated"]
+        assert second.works(cli.deployed()) and not openai.changes
