@@ -133,6 +133,23 @@ static void prepare_to_resume(ct_job *job, const ct_job *named)
                      "finish the rotation that an earlier run began");
 }
 
+/* A replacement that was revoked meanwhile can be no control for the proof. */
+static void forget_revoked_replacement(ct_job *job)
+{
+    json_auto_t *document = NULL;
+    ct_error error = {0};
+    if (!job->new_key || !ct_job_has(job, CT_DELIVERED))
+        return;
+    if (ct_state_credential(job->run->state, job->new_key, &document, &error) != CT_OK)
+        ct_job_stop(job, &error);
+    if (!ct_setting_integer(document, "retired_at", 0))
+        return;
+    job->rotation.replace = false;
+    job->progress &= ~(unsigned)(CT_ISSUED | CT_VERIFIED | CT_DELIVERING | CT_DELIVERED);
+    job->stores.count = 0;
+    ct_login_drop(&job->rotation.fresh);
+}
+
 static void take_up(adoption *all, const json_t *row, bool owned)
 {
     ct_run *run = all->run;
@@ -159,7 +176,9 @@ static void take_up(adoption *all, const json_t *row, bool owned)
         job->recorded = true;
     } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
         job->claimed = owned;
-        prepare_to_resume(job, named);
+        forget_revoked_replacement(job);
+        if (job->outcome == CT_UNDECIDED)
+            prepare_to_resume(job, named);
         ct_policy_before_resuming(job);
     }
 }

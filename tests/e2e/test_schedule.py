@@ -244,3 +244,13 @@ def test_a_pending_credential_that_nothing_revokes_becomes_overdue(small_world, 
     assert "credturn resume" in late.json["credentials"][1]["next"]
     cli.run("resume", env=later(91), expect=0)
     assert status(cli, 91).states == ["current"]
+
+
+@pytest.mark.parametrize("first", [["resume"], ["rotate", "leak.txt", "--reissue", "--yes"]])
+def test_a_pending_rotation_ends_although_its_replacement_was_revoked(world, cli, first):
+    cli.rotate("--grace", "1h", expect=3)
+    cli.leak(cli.deployed())
+    assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"] * 3
+    cli.run(*first, env=later(0.1), expect=0)
+    cli.rotate("--reissue", expect=0)
+    world.assert_rotated()
