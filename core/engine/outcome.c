@@ -139,7 +139,7 @@ static void advise_after_check(const ct_job *job, ct_text *advice)
 static void advise_on_failure(const ct_job *job, ct_text *advice)
 {
     if (ct_job_is_unfinished(job))
-        add_advice(advice, "%srun `credturn resume`", advice->size ? "then " : "");
+        add_advice(advice, "%srun `credturn resume`", job->next ? "then " : "");
     else if (ct_job_has(job, CT_CHECK_FAILED))
         advise_after_check(job, advice);
     else if (!advice->size)
@@ -152,6 +152,8 @@ static json_t *next_action(const ct_job *job)
     CT_SCOPED char *name = ct_job_argument(job);
     if (is_acknowledged(job) && !has_way_in(job))
         return json_null();
+    if (job->undeliverable && !ct_job_has(job, CT_DELIVERING))
+        add_advice(&advice, "the application has no working credential until this is finished");
     if (job->next)
         add_advice(&advice, "%s", job->next);
     if (job->outcome == CT_OUTCOME_FAILED)

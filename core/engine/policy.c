@@ -136,17 +136,18 @@ static void already_dead(ct_job *job)
         ct_job_advise_on_rival(job);
     else if (job->stored)
         ct_job_advise(job,
-                      "a store still holds this dead credential%s: run again with --reissue to "
-                      "replace it",
+                      "a store still holds this dead credential%s: `rotate --reissue`, with the "
+                      "same arguments, replaces it",
                       accounted_for ? "" : ", and a thief may have changed it");
     else if (job->unreachable)
         ct_job_advise(job, "%s could not be read and may still hold it: mend that, and run again",
                       job->unreachable->info.name);
     else if (!accounted_for)
-        ct_job_advise(job,
-                      "credturn did not retire it, so a thief may have changed it: lock them out "
-                      "with --reissue, or if you changed it, run `credturn ack %s --note TEXT`",
-                      name);
+        ct_job_advise(
+            job,
+            "credturn did not retire it, so a thief may have changed it: lock them out with "
+            "`rotate --reissue%s`, or if you changed it, run `credturn ack %s --note TEXT`",
+            job->stores.count ? "" : " --output FILE", name);
 }
 
 /* Rule: no replacement without possession, but for the operator's explicit --reissue. */
@@ -196,8 +197,11 @@ static void check_stores(ct_job *job)
                       why.hint, why.hint[0] ? "; " : "");
     } else if (!job->stores.count) {
         ct_job_refuse(job, "no store holds it, so a replacement would have nowhere to go");
-        ct_job_advise(job, "name the application's file with --store, take the replacement with "
-                           "--output FILE, or end it with `credturn revoke`");
+        ct_job_advise(job,
+                      "name the application's file with --store, or take the replacement with "
+                      "--output FILE%s",
+                      job->rotation.liveness == CT_LIVE ? "; or end it with `credturn revoke`"
+                                                        : "");
     }
     if (job->outcome == CT_UNDECIDED && job->rotation.scheduled && !job->grace_ms)
         require_reloads(job, "or set `grace`");

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from services.common import BINARY
+from services.postgres import accepts, part
 
 KEY = "OPENAI_API_KEY"
 pytestmark = pytest.mark.sanitized
@@ -79,3 +80,23 @@ def test_a_report_that_shows_nothing_of_a_value_may_be_a_new_leak(small_world, c
     assert cli.rotate(expect=0).states == ["rotated"]
     cli.configure([openai])
     assert cli.rotate(expect=3).states == ["refused"]
+
+
+def test_a_thief_is_locked_out_as_advised_where_no_store_holds_the_login(cli, postgres):
+    old = postgres.create()
+    user = part(old["DATABASE_URL"], "user")
+    postgres.set_password(user, "the-thief's-own")
+    cli.configure([postgres])
+    cli.leak(old)
+    told = cli.run("revoke", cli.report, "--yes", "--json", expect=3).credential("DATABASE_URL")
+    assert "`rotate --reissue --output FILE`" in told["next"]
+    assert "revoke" not in cli.rotate("--reissue", expect=3).credential("DATABASE_URL")["next"]
+    cli.rotate("--reissue", "--output", "new.env", expect=0)
+    assert not accepts(postgres.url(user, "the-thief's-own"))
+
+
+def test_an_outage_is_the_first_thing_said(small_world, cli, openai):
+    openai.inject(None, "error", times=None, status=403, when=lambda r: r.method == "POST")
+    assert "no working" not in cli.rotate(expect=1).credential(KEY)["next"]
+    advice = cli.rotate("--revoke-first", expect=1).credential(KEY)["next"]
+    assert advice.startswith("the application has no working credential")
