@@ -147,8 +147,8 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
     note_quarantine(rotation, &rights);
     json_object_set_new(rotation->memory, "user", json_string(user));
     json_object_set_new(rotation->memory, "key", json_string(rotation->old.id));
-    json_object_set_new(rotation->memory, "origin",
-                        json_deep_copy(json_object_get(rotation->lineage, "origin")));
+    if (aws_origin(rotation))
+        json_object_set_new(rotation->memory, "origin", json_string(aws_origin(rotation)));
     if (rotation->replace && plan_replacement(service, rotation, &rights))
         return error->status;
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "deactivate and delete the key %s",

@@ -227,10 +227,10 @@ static ct_status plan_explicit(ct_service *service, ct_rotation *rotation, const
 
 static ct_status plan_rights(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
-    const char *origin = aws_field(rotation->lineage, "origin");
+    const char *origin = aws_origin(rotation);
     if (rotation->profile == CT_EXPLICIT)
         return plan_explicit(service, rotation, rights);
-    if (rotation->profile == CT_ORIGINAL && *origin)
+    if (rotation->profile == CT_ORIGINAL && origin)
         return plan_return(service, rotation, origin);
     if (rotation->profile == CT_ORIGINAL &&
         json_object_get(rights->inline_policies, EXPLICIT_POLICY))

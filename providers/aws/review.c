@@ -84,7 +84,7 @@ static void review_other_logins(review *self)
 static ct_status remove_superseded(const review *self)
 {
     ct_rotation *rotation = self->rotation;
-    bool is_superseded = json_object_get(rotation->lineage, "origin") && rotation->fresh.id &&
+    bool is_superseded = aws_origin(rotation) && rotation->fresh.id &&
                          strcmp(aws_field(rotation->lineage, "holder"), self->user) == 0 &&
                          strcmp(aws_journal(rotation, "target"), self->user) != 0;
     if (!is_superseded || self->found > 0 ||

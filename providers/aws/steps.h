@@ -39,6 +39,8 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
 /* Gives up the profile, and says why. */
 void aws_profile_keep(ct_rotation *rotation, const char *reason);
 
+/* The user from which the old key's own descends, if credturn made that one; or NULL. */
+const char *aws_origin(const ct_rotation *rotation);
 /* A new user with these inline policies, and with the old one's groups and managed policies if
  * `inherited` is not NULL. Planning is read-only; the other two may be repeated. */
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,

@@ -25,12 +25,19 @@ static json_t *creation_parameters(const char *name, const json_t *user)
     return parameters;
 }
 
+/* A retired key has the lineage of its replacement, whose origin may be this very user. */
+const char *aws_origin(const ct_rotation *rotation)
+{
+    const char *origin = ct_json_string(rotation->lineage, "origin");
+    return origin && strcmp(origin, aws_journal(rotation, "user")) != 0 ? origin : NULL;
+}
+
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
                              const aws_rights *inherited)
 {
     ct_error *error = &rotation->error;
     const char *user = aws_journal(rotation, "user"), *old_arn = aws_journal(rotation, "arn");
-    const char *origin = ct_json_string(rotation->lineage, "origin");
+    const char *origin = aws_origin(rotation);
     if (!origin)
         origin = user;
     CT_SCOPED char *name = ct_format("%.*s-%s", STEM_LIMIT, origin, rotation->tag);

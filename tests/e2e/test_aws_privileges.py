@@ -121,6 +121,17 @@ def test_a_successor_inherits_and_users_do_not_pile_up(aws_app, aws, member):
     aws_app.assert_replaced(member)
 
 
+def test_the_first_user_is_never_taken_for_a_successor(aws_app, aws):
+    old = aws_app.leak()
+    first = aws.user(old)
+    aws_app.rotate("--strategy", "successor", "--privileges", "keep")
+    aws_app.leak(old)  # the file comes back from a backup
+    aws_app.rotate("--reissue", "--privileges", "keep")
+    assert aws.user(aws_app.key) == first
+    aws_app.rotate_again("--strategy", "successor", "--privileges", "keep")
+    assert first in aws.family(old)
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("strategy", ["auto", "successor"])
 def test_a_failed_check_puts_rights_and_users_back(aws_app, aws, member, strategy):
