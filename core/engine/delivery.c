@@ -243,8 +243,13 @@ static void find_set_back(ct_run *run, ct_site_store *store, const ct_list *jobs
 /* Hooks take time, and revoking on a store that was set back would lose the new credential. */
 static void look_back(delivery *all, ct_site_store *store)
 {
-    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST forward = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST jobs = {0};
     CT_SCOPED_LIST set_back = {0};
+    /* One whose write failed still has its old secret there, and keeps that reason. */
+    CT_EACH (ct_job, job, &forward)
+        if (!job->undeliverable)
+            ct_list_add(&jobs, job);
     find_set_back(all->run, store, &jobs, &set_back);
     ct_error why;
     ct_fail(&why, CT_FAILED, "someone set %s back to the old credential", store->info.name);
