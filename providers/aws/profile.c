@@ -2,6 +2,7 @@
  * is either a deny on the key's user or a new user. */
 #include "policy.h"
 #include "steps.h"
+#include "store.h"
 
 #include <string.h>
 
@@ -264,6 +265,11 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
     if (rotation->is_admin && rotation->strategy == CT_SUCCESSOR)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "no successor is made, since credturn itself signs in as this user");
+    /* The new key must write itself to that store, perhaps when the old one is gone. */
+    if ((rotation->profile == CT_READ_ONLY || rotation->profile == CT_EXPLICIT) &&
+        aws_store_uses_key(rotation->old.id))
+        aws_profile_keep(rotation, "credturn writes to a store with this key; give that store "
+                                   "a `profile` of its own");
     if (!rotation->is_admin && plan_rights(service, rotation, rights))
         return rotation->error.status;
     json_object_set_new(rotation->memory, "holder", json_string(aws_journal(rotation, "target")));

@@ -1,6 +1,10 @@
 #include "store.h"
 
+#include <pthread.h>
 #include <string.h>
+
+static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static ct_store *open_stores;
 
 /* arn:PARTITION:SERVICE:REGION:... */
 static char *region_in(const char *arn)
@@ -22,7 +26,10 @@ ct_status aws_store_open(const json_t *settings, const char *type, const char *s
     if (aws_client_open(settings, region, &client, error))
         return error->status;
     *store = ct_alloc(1, sizeof **store);
-    **store = (ct_store){client, ct_strdup(subject)};
+    pthread_mutex_lock(&open_lock);
+    **store = (ct_store){client, ct_strdup(subject), open_stores};
+    open_stores = *store;
+    pthread_mutex_unlock(&open_lock);
     CT_SCOPED char *name = ct_format("%s:%s", type, subject);
     info->name = aws_client_label(settings, name);
     return CT_OK;
@@ -32,7 +39,25 @@ void aws_store_close(ct_store *store)
 {
     if (!store)
         return;
+    pthread_mutex_lock(&open_lock);
+    ct_store **link = &open_stores;
+    while (*link != store)
+        link = &(*link)->next_open;
+    *link = store->next_open;
+    pthread_mutex_unlock(&open_lock);
     aws_client_close(store->client);
     ct_free(store->subject);
     ct_free(store);
+}
+
+bool aws_store_uses_key(const char *id)
+{
+    bool uses = false;
+    pthread_mutex_lock(&open_lock);
+    for (const ct_store *store = open_stores; store && !uses; store = store->next_open) {
+        CT_SCOPED char *source_id = aws_client_source_id(store->client);
+        uses = source_id && strcmp(source_id, id) == 0;
+    }
+    pthread_mutex_unlock(&open_lock);
+    return uses;
 }

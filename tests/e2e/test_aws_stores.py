@@ -131,18 +131,51 @@ def test_parameters_that_are_refused_halfway_are_put_back(cli, aws, incident, ss
     scene.assert_untouched()
 
 
-@pytest.mark.sanitized
-@pytest.mark.parametrize("check", ["true", "false"])
-def test_the_rotated_key_is_the_one_that_reaches_the_store(cli, aws, store, check):
+def leak_the_stores_own_key(cli, aws, store, **settings):
     old = aws.create(actions=["secretsmanager:*", "ssm:*"])
     store.put(old)
     login = {"access_key_id": {"env": "APP_ID"}, "secret_access_key": {"env": "APP_SECRET"}}
     cli.env.update(APP_ID=old[ID], APP_SECRET=old[SECRET])
-    cli.configure([aws], [{**store.config(), **login, "check": [check]}])
+    cli.configure([aws], [{**store.config(), **login, **settings}])
     cli.leak(old)
+    return old
+
+
+def take_the_other_slot(aws, key):
+    """With a key that is inactive, and so no reason to keep the user's rights."""
+    iam, user = aws.client("iam"), aws.user(key)
+    other = iam.create_access_key(UserName=user)["AccessKey"]["AccessKeyId"]
+    iam.update_access_key(UserName=user, AccessKeyId=other, Status="Inactive")
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("check", ["true", "false"])
+def test_the_rotated_key_is_the_one_that_reaches_the_store(cli, aws, store, check):
+    old = leak_the_stores_own_key(cli, aws, store, check=[check])
     cli.rotate(*(["--revoke-first"] * (check == "true")), expect=int(check == "false"))
     assert aws.works(store.get()) and aws.live_count(old) == 1
     assert (store.get() == old) == (check == "false")
+
+
+@pytest.mark.parametrize("profile", ["workload", "read-only"])
+def test_the_stores_own_key_with_both_slots_taken(cli, aws, secrets_manager, profile):
+    old = leak_the_stores_own_key(cli, aws, secrets_manager)
+    take_the_other_slot(aws, old)
+    (credential,) = cli.rotate("--privileges", profile, expect=0).json["credentials"]
+    assert credential["privileges"]["profile"] == profile.replace("read-only", "keep")
+    assert aws.works(secrets_manager.get()) and not aws.works(old)
+
+
+@pytest.mark.parametrize("operation", ["CreateAccessKey", "PutSecretValue"])
+def test_resume_reaches_the_store_after_its_own_key_is_gone(cli, aws, secrets_manager, operation):
+    old = leak_the_stores_own_key(cli, aws, secrets_manager)
+    take_the_other_slot(aws, old)
+    aws.inject(operation, "error", status=403, code="AccessDenied", times=None)
+    assert "AccessDenied" in cli.rotate(expect=1).json["credentials"][0]["error"]
+    assert not aws.works(old)
+    aws.heal()
+    cli.run("resume", "--yes", expect=0)
+    assert aws.works(secrets_manager.get())
 
 
 def test_a_store_that_is_not_there_holds_the_revocation_back(cli, aws, store):
