@@ -89,26 +89,26 @@ static ct_status check_usable(ct_rotation *rotation, const json_t *role)
     return CT_OK;
 }
 
-static bool reaches(const json_t *role, const char *name)
+static bool may_become(const json_t *role, const char *name)
 {
     const json_t *reach = json_object_get(role, "reach");
     for (size_t at = 0; at < json_array_size(reach); at++)
         if (pg_same(ct_json_string(json_array_get(reach, at), "name"), name))
-            return true;
+            return pg_flag(json_array_get(reach, at), "settable");
     return false;
 }
 
 /* Only the mark and the memberships are evidence: the role can write its own settings. Its choice
- * of a role to act as is followed only because the server allows no role that it is not in. */
+ * of a role to act as is followed only where the server follows it too. */
 static void trace_ancestry(ct_rotation *rotation, const json_t *role)
 {
     const char *name = ct_json_string(role, "name"), *chosen = pg_settings_role(role);
     json_auto_t *mark = pg_mark_read(role, "login");
     bool own = pg_list_has(json_object_get(role, "parents"), ct_json_string(mark, "parent")) &&
                ct_json_string(mark, "origin") && ct_json_string(mark, "original");
-    const char *acting = own                     ? ct_json_string(mark, "parent")
-                         : reaches(role, chosen) ? chosen
-                                                 : name;
+    const char *acting = own                        ? ct_json_string(mark, "parent")
+                         : may_become(role, chosen) ? chosen
+                                                    : name;
     pg_note(rotation, "acting", acting);
     json_object_set_new(rotation->journal, "own", json_boolean(own));
     json_object_set_new(

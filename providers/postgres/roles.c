@@ -42,10 +42,11 @@ static const char full_sql[] = BRIEF_FIELDS
     " 'reach', (SELECT json_agg(json_build_object('name', u.rolname, 'superuser', u.rolsuper,"
     "     'createrole', u.rolcreaterole, 'createdb', u.rolcreatedb,"
     "     'replication', u.rolreplication, 'bypassrls', u.rolbypassrls,"
-    "     'switched', NOT pg_has_role(r.oid, u.oid, 'USAGE') AND pg_has_role(r.oid, u.oid,"
-    "       CASE WHEN current_setting('server_version_num')::int < 160000"
-    "       THEN 'MEMBER' ELSE 'SET' END)))"
-    "   FROM pg_roles u WHERE u.oid = ANY (c.oids))" FROM_NAMES
+    "     'settable', settable,"
+    "     'switched', settable AND NOT pg_has_role(r.oid, u.oid, 'USAGE')))"
+    "   FROM pg_roles u, pg_has_role(r.oid, u.oid,"
+    "     CASE WHEN current_setting('server_version_num')::int < 160000"
+    "     THEN 'MEMBER' ELSE 'SET' END) settable WHERE u.oid = ANY (c.oids))" FROM_NAMES
     ", LATERAL (WITH RECURSIVE up(oid) AS (SELECT r.oid UNION"
     "   SELECT unnest(ARRAY(SELECT roleid FROM pg_auth_members WHERE member = up.oid)) FROM up)"
     "   SELECT array_agg(oid) AS oids FROM up) c,"

@@ -10,7 +10,7 @@ typedef enum {
     /* name, quoted, oid, login, superuser, createrole, replication, connected, comment */
     PG_BRIEF,
     /* and: limit, until, expired, may_grant, has_objects, owns_other, administers, parents,
-     * databases, settings, and reach (each role that it can become, itself included) */
+     * databases, settings, and reach (each role that it is in, itself included) */
     PG_FULL,
 } pg_detail;
 
