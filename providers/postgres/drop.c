@@ -6,13 +6,23 @@
 #include "steps.h"
 
 static const char unused_sql[] =
-    "SELECT to_json(NOT EXISTS (SELECT FROM pg_auth_members m WHERE m.roleid = r.oid"
-    "   AND NOT (m.admin_option AND pg_get_userbyid(m.member) = session_user)))"
+    "SELECT json_build_object('unused', NOT EXISTS (SELECT FROM pg_auth_members m"
+    "   WHERE m.roleid = r.oid"
+    "   AND NOT (m.admin_option AND pg_get_userbyid(m.member) = session_user)),"
+    "   'owns', (SELECT count(*) > 0 FROM pg_shdepend WHERE refobjid = r.oid"
+    "     AND refclassid = 'pg_authid'::regclass AND deptype = 'o'))"
     " FROM json_array_elements_text($1::json) WITH ORDINALITY n(name, position)"
     " LEFT JOIN LATERAL (SELECT oid FROM pg_roles WHERE rolname = n.name::name OFFSET 0) r ON true"
     " ORDER BY position";
 
-/* The rotations whose role under `key` exists, bears credturn's mark and has no members. */
+static void warn_of_staying(ct_rotation *rotation, const char *key, const char *why)
+{
+    ct_rotation_note(rotation, CT_NOTE_WARNING, "role \"%s\" stays, without a login: %s",
+                     pg_noted(rotation, key), why);
+}
+
+/* The rotations whose role under `key` exists, bears credturn's mark, has no members and owns
+ * nothing. An owner keeps its rights too: its views, functions and foreign keys run with them. */
 static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char *key,
                                  const char *kind)
 {
@@ -30,9 +40,13 @@ static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char
     ct_error error = {0};
     json_auto_t *answers = marked.count ? pg_query(admin, unused_sql, names, &error) : NULL;
     pg_batch_fail(&marked, &error);
-    for (size_t at = 0; at < marked.count; at++)
-        if (json_is_true(json_array_get(answers, at)))
+    for (size_t at = 0; at < marked.count; at++) {
+        const json_t *answer = json_array_get(answers, at);
+        if (pg_flag(answer, "unused") && pg_flag(answer, "owns"))
+            warn_of_staying(marked.items[at], key, "it owns objects");
+        else if (pg_flag(answer, "unused"))
             unused.items[unused.count++] = marked.items[at];
+    }
     return unused;
 }
 
@@ -46,8 +60,7 @@ static void drop_roles(pg_link *admin, const pg_batch *batch, const char *key)
         ct_rotation *rotation = batch->items[at];
         if (rotation->error.status != CT_FAILED && rotation->error.status != CT_CONFLICT)
             continue;
-        ct_rotation_note(rotation, CT_NOTE_WARNING, "role \"%s\" stays, without a login: %s",
-                         pg_noted(rotation, key), rotation->error.message);
+        warn_of_staying(rotation, key, rotation->error.message);
         rotation->error = (ct_error){0};
     }
 }

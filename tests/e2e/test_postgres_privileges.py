@@ -181,3 +181,24 @@ def test_a_login_that_acts_as_a_group_goes_on_doing_so(postgres_app, postgres):
     assert app.may("TABLE items") and not app.may("DROP TABLE items")
     app.rotate("--privileges", "original")
     assert app.query("SELECT current_user") == [(app.role,)]
+
+
+def test_a_role_that_the_login_cannot_become_is_not_acted_as(postgres_app, postgres18_limited):
+    app = postgres_app(postgres18_limited)
+    other = f"other_{secrets.token_hex(4)}"
+    postgres18_limited.create_roles([other])
+    app.sql(f"GRANT {other} TO {{role}} WITH INHERIT FALSE, SET FALSE")
+    app.query(f"ALTER ROLE {app.role} SET role = {other}")
+    assert not app.may(f"TABLE {other}.items")
+    app.rotate()
+    assert app.may("TABLE items") and not app.may(f"TABLE {other}.items")
+
+
+def test_a_group_that_owns_a_view_keeps_what_the_view_needs(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.rotate()
+    ((group,),) = app.query("SELECT current_user")
+    app.sql(f"GRANT CREATE ON SCHEMA {{role}} TO {group}")
+    app.query("CREATE VIEW notes AS SELECT note FROM items")
+    assert f'role "{group}" stays' in " ".join(app.rotate()["warnings"])
+    assert app.query("TABLE notes") == [("first",)]
