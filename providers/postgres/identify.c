@@ -10,6 +10,8 @@ enum { NAMED_DATABASE_LIMIT = 8 };
 static const char databases_sql[] =
     "SELECT json_object_agg(datname, true) FROM pg_database WHERE datallowconn";
 
+#define STRANDED_SESSIONS " FROM pg_stat_activity WHERE usename IS NULL AND usesysid > 0"
+
 /* Only names that the server knows are kept, so a misread password never travels as one. */
 static json_t *named_databases(const ct_rotation *rotation, const json_t *existing)
 {
@@ -78,8 +80,24 @@ static ct_status check_aliases(const pg_link *admin, ct_rotation *rotation, pg_a
     return CT_OK;
 }
 
+/* DROP ROLE ends no session, and leaves nothing to tell whose one it was. Where credturn dropped
+ * the role itself, it ended them first. */
+static ct_status check_stranded(pg_link *admin, ct_rotation *rotation)
+{
+    if (pg_same(ct_json_string(rotation->lineage, "retired"), rotation->old.id))
+        return CT_OK;
+    json_auto_t *rows =
+        pg_query(admin, "SELECT to_json(count(*))" STRANDED_SESSIONS, NULL, &rotation->error);
+    if (!json_integer_value(json_array_get(rows, 0)))
+        return rotation->error.status;
+    ct_fail(&rotation->error, CT_MANUAL,
+            "role \"%s\" is gone, but a dropped role still has a session open", rotation->old.id);
+    return ct_hint(&rotation->error,
+                   "to end it, run: SELECT pg_terminate_backend(pid)" STRANDED_SESSIONS);
+}
+
 /* False if the server gave no answer at all. */
-static bool judge(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static bool judge(pg_link *admin, ct_rotation *rotation, const json_t *role)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->old, NULL, rotation->facts, false};
     pg_answer answer = try_databases(admin, rotation, &attempt);
@@ -87,7 +105,8 @@ static bool judge(const pg_link *admin, ct_rotation *rotation, const json_t *rol
     bool locked = answer.verdict == PG_DISALLOWED && answer.fault.used_password && role &&
                   !pg_flag(role, "login");
     if (answer.verdict == PG_REFUSED) {
-        if (check_aliases(admin, rotation, attempt) == CT_OK)
+        if (check_aliases(admin, rotation, attempt) == CT_OK &&
+            (role || check_stranded(admin, rotation) == CT_OK))
             rotation->liveness = role ? CT_REJECTED : CT_GONE;
     } else if (role && (answer.verdict == PG_ENTERED || answer.verdict == PG_BARRED || locked)) {
         rotation->liveness = CT_LIVE;

@@ -330,3 +330,21 @@ def test_ten_rotations_under_load_fail_no_connection(postgres_app, postgres, cli
     assert query(app.url, "SELECT count(*) FROM items") == [(1 + 2 * len(results),)]
     assert len({part(result.args[-1], "user") for result in results}) == 11
     assert sizes[-1] == sizes[1] == 3
+
+
+def test_a_dropped_role_is_not_dead_while_its_session_lives(postgres_app, postgres_limited):
+    app = postgres_app(postgres_limited)
+    login = f"{app.role}_login"
+    (url,) = postgres_limited.create_roles([login], tables=False)
+    app.sql(f"GRANT {{role}} TO {login}")
+    app.deploy(url)
+    with connect(url) as thief:
+        thief.execute(f"SET ROLE {app.role}")
+        app.sql(f"DROP OWNED BY {login}; DROP ROLE {login}")
+        assert thief.execute(f"SELECT note FROM {app.role}.items").fetchall() == [("first",)]
+        credential = app.run("revoke", expect=3)
+        assert credential["state"] == "manual"
+        app.sql(credential["next"].split("run: ")[1].split(";")[0])
+        session = f"SELECT 1 FROM pg_stat_activity WHERE pid = {thief.info.backend_pid}"
+        wait_until(lambda: not app.sql(session), "the session to end")
+    assert app.run("revoke", expect=3)["state"] == "already-dead"  # and still in the store
