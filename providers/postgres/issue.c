@@ -8,11 +8,12 @@
 
 enum { PASSWORD_LENGTH = 40 };
 
-/* They would otherwise be recorded in the server's log, password and all. */
+/* They would otherwise be recorded in the server's log or statistics, password and all. */
 static const char hide_statements[] =
     "SET log_statement = none; SET log_min_error_statement = panic;"
     "SET log_min_duration_statement = -1; SET log_min_duration_sample = -1;"
-    "SET log_transaction_sample_rate = 0; SET track_activities = off";
+    "SET log_transaction_sample_rate = 0; SET track_activities = off;"
+    "SET pg_stat_statements.track_utility = off; SET pgaudit.log = none";
 
 /* backend_xid is one of the few columns that the administrator always sees. */
 static const char end_writers_sql[] =
