@@ -121,11 +121,13 @@ static bool prove_elsewhere(const pg_link *admin, ct_rotation *rotation,
         return !pg_is_silence(&answer);
     fail_alive(rotation, "the old password is still accepted at ", endpoint->address);
     ct_hint(&rotation->error, "%s, then run: credturn resume",
-            endpoint->kind == PG_STANDBY ? "let that standby catch up"
-                                         : "remove it from that pooler's own user list");
+            endpoint->kind == PG_STANDBY
+                ? "let that standby catch up"
+                : "take it off that pooler's own user list and restart the pooler");
     return true;
 }
 
+/* A thief can use any address, and not only the application's. */
 static void prove_endpoints(const pg_link *admin, const pg_batch *batch)
 {
     for (size_t next = 1; next < admin->service->endpoint_count; next++) {
@@ -133,11 +135,10 @@ static void prove_endpoints(const pg_link *admin, const pg_batch *batch)
         bool reachable = true;
         for (size_t at = 0; at < batch->count; at++) {
             ct_rotation *rotation = batch->items[at];
-            if (rotation->error.status != CT_OK ||
-                (endpoint->kind == PG_ALIAS && !pg_uses(rotation, endpoint)))
+            if (rotation->error.status != CT_OK)
                 continue;
             reachable = reachable && prove_elsewhere(admin, rotation, endpoint);
-            if (!reachable)
+            if (!reachable && (endpoint->kind != PG_ALIAS || pg_uses(rotation, endpoint)))
                 pg_warn_unreachable(rotation, endpoint);
         }
     }

@@ -53,12 +53,30 @@ def test_a_name_does_not_come_back_behind_a_pooler(pooled):
 def test_a_pooler_with_its_own_list_of_users(postgres_app, postgres):
     app = postgres_app(postgres)
     listed = {app.role: part(app.first, "password"), "only_here": "the-poolers-own"}
-    with PgBouncer(postgres, listed) as pooler:
+    with PgBouncer(postgres, listed, forced=True) as pooler:
         app.configure({"aliases": [pooler.address]})
         app.deploy(pooler.through(postgres.url("only_here", listed["only_here"])))
         assert "auth_file" in app.turned_away(state="manual")
         app.deploy(pooler.through(app.first))
         credential = app.run("revoke", expect=1)
+        assert (credential["state"], credential["old_live"]) == ("failed", True)
+
+
+def test_a_pooler_that_cannot_learn_the_new_login_keeps_the_old_one(postgres_app, postgres):
+    app = postgres_app(postgres)
+    with PgBouncer(postgres, {app.role: part(app.first, "password")}) as pooler:
+        app.configure({"aliases": [pooler.address]})
+        app.deploy(pooler.through(app.first))
+        assert "auth_query" in app.turned_away(state="failed", expect=1)
+        assert app.query("SELECT note FROM items") == [("first",)]
+
+
+def test_the_proof_covers_a_pooler_that_the_application_does_not_use(postgres_app, postgres):
+    app = postgres_app(postgres)
+    with PgBouncer(postgres, {app.role: part(app.first, "password")}, forced=True) as pooler:
+        app.configure({"aliases": [pooler.address]})
+        credential = app.run("rotate", expect=1)
+        assert accepts(pooler.through(app.first))
         assert (credential["state"], credential["old_live"]) == ("failed", True)
 
 
@@ -174,3 +192,13 @@ def test_plaintext_is_an_opt_in_for_a_server_that_refuses_verifiers(postgres_app
         app.configure({"plaintext_passwords": True}, admin=admin)
         app.rotate()
     assert part(app.url, "password") not in postgres.log()
+
+
+def test_plaintext_stays_out_of_the_statement_statistics(postgres_app):
+    with Postgres(settings={"shared_preload_libraries": "pg_stat_statements"}) as server:
+        app = postgres_app(server)
+        app.sql("CREATE EXTENSION pg_stat_statements")
+        app.configure({"plaintext_passwords": True})
+        app.rotate()
+        recorded = str(app.sql("SELECT query FROM pg_stat_statements"))
+        assert "NOLOGIN PASSWORD NULL" in recorded and part(app.url, "password") not in recorded

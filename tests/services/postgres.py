@@ -329,10 +329,13 @@ class Postgres(Daemon):
 class PgBouncer(Daemon):
     """A running pooler in transaction mode, which asks `server` for each user's verifier.
 
-    With `listed`, it knows those users and passwords alone, and connects for them as itself.
+    With `listed`, it knows those users and passwords alone. With `forced`, it connects for every
+    client as itself.
     """
 
-    def __init__(self, server: Postgres, listed: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, server: Postgres, listed: dict[str, str] | None = None, forced: bool = False
+    ) -> None:
         super().__init__()
         self.server = server
         role, password = f"pooler_{secrets.token_hex(4)}", secrets.token_hex(16)
@@ -340,9 +343,10 @@ class PgBouncer(Daemon):
             server.sql(f"CREATE ROLE {role} LOGIN SUPERUSER PASSWORD '{password}'")
             known = {role: password, **(listed or {})}
             users = self.write("users.txt", "".join(f'"{u}" "{p}"\n' for u, p in known.items()))
+            logins = f" auth_user={role}" * (not listed) + f" user={role}" * forced
             lines = [
                 "[databases]",
-                f"* = host=127.0.0.1 port={server.port} {'user' if listed else 'auth_user'}={role}",
+                f"* = host=127.0.0.1 port={server.port}{logins}",
                 "[pgbouncer]",
                 "listen_addr = 127.0.0.1",
                 f"listen_port = {self.port}",
