@@ -1,10 +1,13 @@
-/* What `doctor` learns of the admin key, without changing anything. */
+/* What `doctor` and `plan` learn of the admin key, without changing anything. */
 #include "api.h"
 #include "evidence.h"
 #include "listing.h"
 #include "scopes.h"
 
+#include <stdatomic.h>
 #include <time.h>
+
+#define WRITE_SCOPE "api.management.write"
 
 static void read_clock(const openai_reply *reply, int64_t *clock)
 {
@@ -13,14 +16,50 @@ static void read_clock(const openai_reply *reply, int64_t *clock)
         *clock = timegm(&parts);
 }
 
-/* Only a write would prove write access, so the audit log is asked instead. */
-static ct_status describe_key(const openai_job *job, const json_t *key, ct_text *summary)
+/* Only a write would prove write access, so the audit log is asked instead. Leaves `key` NULL if
+ * the admin key cannot be told from the others. */
+static ct_status look_up(const openai_job *job, json_t **key, openai_evidence *logged)
 {
-    OPENAI_SCOPED_EVIDENCE logged = {0};
-    if (key && openai_logged_scopes(job, openai_text(key, "id"), &logged) != CT_OK)
+    json_auto_t *keys = NULL;
+    const ct_secret *admin;
+    if (openai_listing(job, OPENAI_KEYS, NULL, OPENAI_ANY_AGE, &keys) != CT_OK ||
+        openai_admin(job, &admin) != CT_OK)
         return job->error->status;
-    if (logged.exact && !openai_scopes_cover(logged.scopes, "api.management.write")) {
-        ct_fail(job->error, CT_FAILED, "the admin key lacks the scope api.management.write");
+    json_auto_t *matches = openai_matches(keys, admin);
+    if (json_array_size(matches) != 1)
+        return CT_OK;
+    *key = json_incref(json_array_get(matches, 0));
+    return openai_logged_scopes(job, openai_text(*key, "id"), logged);
+}
+
+static bool cannot_write(const openai_evidence *logged)
+{
+    return logged->exact && !openai_scopes_cover(logged->scopes, WRITE_SCOPE);
+}
+
+void openai_warn_of_admin(const openai_job *job)
+{
+    if (atomic_exchange(&job->service->admin_examined, true))
+        return;
+    ct_error ignored = {0};
+    json_auto_t *key = NULL;
+    OPENAI_SCOPED_EVIDENCE logged = {0};
+    look_up(&(openai_job){.service = job->service, .error = &ignored}, &key, &logged);
+    if (cannot_write(&logged))
+        ct_rotation_note(job->rotation, CT_NOTE_WARNING,
+                         "by the audit log, credturn's admin key lacks " WRITE_SCOPE ", so no key "
+                         "can be made or deleted; give it write access to Organization "
+                         "Administration");
+}
+
+static ct_status describe_key(const openai_job *job, ct_text *summary)
+{
+    json_auto_t *key = NULL;
+    OPENAI_SCOPED_EVIDENCE logged = {0};
+    if (look_up(job, &key, &logged) != CT_OK)
+        return job->error->status;
+    if (cannot_write(&logged)) {
+        ct_fail(job->error, CT_FAILED, "the admin key lacks the scope " WRITE_SCOPE);
         return ct_hint(job->error, "give it write access to Organization Administration");
     }
     ct_text_puts(summary, "admin key");
@@ -40,14 +79,8 @@ ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, 
     const openai_job job = {.service = service, .error = error};
     OPENAI_SCOPED_REPLY reply = {0};
     openai_request request = {.path = "/organization/projects?limit=1"};
-    json_auto_t *keys = NULL;
-    const ct_secret *admin;
-    if (openai_call(&job, "list the projects", request, &reply) != CT_OK ||
-        openai_listing(&job, OPENAI_KEYS, NULL, OPENAI_ANY_AGE, &keys) != CT_OK ||
-        openai_admin(&job, &admin) != CT_OK)
+    if (openai_call(&job, "list the projects", request, &reply) != CT_OK)
         return error->status;
     read_clock(&reply, clock);
-    json_auto_t *matches = openai_matches(keys, admin);
-    return describe_key(&job, json_array_size(matches) == 1 ? json_array_get(matches, 0) : NULL,
-                        summary);
+    return describe_key(&job, summary);
 }

@@ -28,6 +28,7 @@ struct ct_service {
 
     pthread_mutex_t admin_lock;
     ct_secret *admin; /* resolved at first use */
+    _Atomic bool admin_examined;
 
     pthread_mutex_t trial_lock; /* held by the one rotation that finds out `deletion` */
     _Atomic openai_deletion deletion;
@@ -56,6 +57,9 @@ ct_status openai_withdraw(const openai_job *job);
 ct_status openai_review(const openai_job *job);
 ct_status openai_recheck(const openai_job *job);
 ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
+/* Once in a run, warns if the admin key seems unable to write. It refuses nothing: the audit log
+ * can lag behind a right that was given a moment ago. */
+void openai_warn_of_admin(const openai_job *job);
 
 /* False if either is NULL. */
 static inline bool openai_same(const char *a, const char *b)

@@ -126,5 +126,8 @@ ct_status openai_plan(const openai_job *job)
         ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete key %s%s", openai_text(old, "id"),
                          unsure ? " (with its account, if OpenAI insists and no other key is on it)"
                                 : "");
+    /* An earlier rotation has shown that credturn can write. */
+    if (!rotation->lineage)
+        openai_warn_of_admin(job);
     return CT_OK;
 }

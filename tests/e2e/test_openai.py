@@ -349,12 +349,14 @@ def test_many_keys_share_one_listing(app, cli, openai):
     assert len(openai.seen("create_account")) == 1
 
 
-def test_doctor_names_the_admin_key_and_its_missing_right(app, cli, openai):
+def test_doctor_and_plan_name_the_admin_keys_missing_right(app, cli, openai):
     app.leak(openai.add_key())
     assert "rotation" in cli.run("doctor", expect=0).out
+    assert "api.management.write" not in app.run("plan", cli.report, expect=3)["text"]
     openai.set_scopes(openai.admin, ["api.management.read", "api.audit_logs.read"])
     result = cli.run("doctor")
     assert result.code != 0 and "api.management.write" in result.out + result.err
+    assert "api.management.write" in str(app.run("plan", cli.report, expect=3)["warnings"])
     assert not openai.changes
 
 
