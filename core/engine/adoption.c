@@ -169,6 +169,12 @@ static void take_up(adoption *all, const json_t *row, bool owned)
             successor->outcome = CT_OMITTED;
         else
             successor->deferred = owned;
+        if (successor->outcome == CT_OMITTED && successor->trigger == CT_BY_REQUEST)
+            ct_run_warn(run,
+                        "%s is not replaced a second time, as its value comes from the unfinished "
+                        "rotation; if that value leaked too, or needs other rights, run this "
+                        "command once more",
+                        ct_job_name(successor));
     }
     if (in_grace) {
         ct_job_clear_verdict(job);

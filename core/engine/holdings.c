@@ -28,9 +28,8 @@ static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_lis
     if (count > LEFTOVERS_NAMED)
         ct_text_printf(&names, " and %zu more", count - LEFTOVERS_NAMED);
     if (count)
-        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                         "the same value stands in %s of %s, which credturn leaves as it is",
-                         ct_text_string(&names), store->info.name);
+        ct_job_caution(job, "the same value stands in %s of %s, which credturn leaves as it is",
+                       ct_text_string(&names), store->info.name);
 }
 
 typedef struct {
@@ -138,6 +137,8 @@ static void forget_holdings(ct_job *job)
 {
     job->stores.count = 0;
     job->stored = false;
+    json_array_clear(job->cautions);
+    ct_job_drop_notes(job, CT_NOTE_WARNING);
     job->unreachable = job->rival = NULL;
     json_decref(job->names);
     job->names = json_copy(job->variables);

@@ -81,6 +81,7 @@ void ct_job_free(ct_job *job)
     drop_all_notes(job);
     ct_job_clear_verdict(job);
     json_decref(job->names);
+    json_decref(job->cautions);
     json_decref(job->aliases);
     ct_secret_drop(&job->extra);
     ct_list_drop(&job->stores);
@@ -107,6 +108,9 @@ void ct_job_reset(ct_job *job)
     job->undeliverable = job->rehearsed = false;
     drop_all_notes(job);
     ct_job_clear_verdict(job);
+    for (size_t i = 0; i < json_array_size(job->cautions); i++)
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "%s",
+                         json_string_value(json_array_get(job->cautions, i)));
 }
 
 void ct_job_set_document(ct_job *job, json_t *document)
@@ -196,6 +200,18 @@ json_t *ct_job_notes(const ct_job *job, ct_note kind)
         if (note->kind == kind)
             json_array_append_new(texts, ct_json_text(note->text));
     return texts;
+}
+
+void ct_job_caution(ct_job *job, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
+    va_end(arguments);
+    if (!job->cautions)
+        job->cautions = json_array();
+    ct_json_add_once(job->cautions, text);
+    ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", text);
 }
 
 const char *ct_job_name(const ct_job *job)

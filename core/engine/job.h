@@ -97,7 +97,8 @@ typedef struct ct_job {
     bool stored;                      /* a readable store holds it */
     const ct_site_store *rival;       /* holds another password of the same login; or NULL */
     json_t *names;                    /* `variables`, and what the stores call it; or NULL */
-    char *unseen;                     /* why only its name or fingerprint is known; or NULL */
+    json_t *cautions;   /* warnings about its stores, which outlast a reset; or NULL */
+    char *unseen;       /* why only its name or fingerprint is known; or NULL */
     char *owner;        /* its principal, with no secret cut out: for matching, never for showing */
     char *resource;     /* what it claims, once planned */
     bool superseded;    /* unseen, and a store has another value in its place */
@@ -140,6 +141,7 @@ int64_t ct_job_known(const ct_job *job, const char *field); /* a number in its d
 const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or NULL */
 json_t *ct_job_notes(const ct_job *job, ct_note kind);         /* an array; caller frees */
 void ct_job_drop_notes(ct_job *job, ct_note kind);
+void ct_job_caution(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
 const char *ct_job_name(const ct_job *job); /* its first variable, for messages */
 char *ct_job_argument(const ct_job *job);   /* the same as one word of a shell; caller frees */
 

@@ -195,7 +195,9 @@ def test_another_command_finishes_a_crashed_rotation_once(small_world, cli, agai
     small_world.configure({"reload": kill_in_hook(cli)})
     cli.rotate(expect=-signal.SIGKILL)
     delivered = cli.deployed()
-    assert cli.run(*again, "--yes", "--json", expect=0).states == ["rotated"]
+    result = cli.run(*again, "--yes", "--json", expect=0)
+    assert result.states == ["rotated"]
+    assert ("not replaced a second time" in result.out) == ("--variable" in again)
     assert cli.deployed() == delivered
     small_world.assert_rotated()
 
@@ -273,3 +275,10 @@ def test_protect_holds_for_a_rotation_that_began_before_it(small_world, cli, ope
     small_world.configure()
     assert cli.run("resume", "--json", expect=0).states == ["rotated"]
     small_world.assert_rotated()
+
+
+def test_a_copy_that_is_left_is_still_reported_after_the_second_try(small_world, cli):
+    small_world.configure({"check": script(cli, "test -e tried || { touch tried; false; }")})
+    cli.env_file.write_text(f"{cli.env_file.read_text()}# was {small_world.old[KEY]}\n")
+    warnings = " ".join(cli.rotate(expect=0).credential(KEY)["warnings"])
+    assert "check failed" in warnings and "a comment" in warnings
