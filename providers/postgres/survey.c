@@ -18,7 +18,8 @@ static const char names_sql[] =
     "   format('the row-level security policy %I on %s depends on the login''s name',"
     "     p.polname, p.polrelid::regclass))"
     " FROM pg_policy p, seeds s WHERE concat(p.polqual, p.polwithcheck) ~ ':op 12 '"
-    " AND has_any_column_privilege(s.oid, p.polrelid, 'SELECT, INSERT, UPDATE')"
+    " AND (has_any_column_privilege(s.oid, p.polrelid, 'SELECT, INSERT, UPDATE')"
+    "   OR has_table_privilege(s.oid, p.polrelid, 'DELETE'))"
     " AND (SELECT relrowsecurity AND (relforcerowsecurity OR"
     "   NOT pg_has_role(s.oid, relowner, 'USAGE')) FROM pg_class WHERE oid = p.polrelid)";
 
@@ -26,7 +27,8 @@ static const char hazards_sql[] =
     ", found(subject, kind, text) AS ("
     "  SELECT s.subject, 'rights', format('row-level security on %s would show a new role"
     " other rows', c.oid::regclass) FROM pg_class c, seeds s WHERE c.relrowsecurity"
-    "   AND has_any_column_privilege(s.oid, c.oid, 'SELECT, INSERT, UPDATE') AND ("
+    "   AND (has_any_column_privilege(s.oid, c.oid, 'SELECT, INSERT, UPDATE')"
+    "     OR has_table_privilege(s.oid, c.oid, 'DELETE')) AND ("
     "     (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = s.oid)"
     "     OR (NOT c.relforcerowsecurity AND pg_has_role(s.oid, c.relowner, 'USAGE'))"
     "     OR EXISTS (SELECT FROM pg_policy p WHERE p.polrelid = c.oid AND ("

@@ -202,3 +202,14 @@ def test_a_group_that_owns_a_view_keeps_what_the_view_needs(postgres_app, postgr
     app.query("CREATE VIEW notes AS SELECT note FROM items")
     assert f'role "{group}" stays' in " ".join(app.rotate()["warnings"])
     assert app.query("TABLE notes") == [("first",)]
+
+
+def test_a_policy_that_restricts_only_deletes_is_not_escaped(postgres_app, postgres):
+    app = postgres_app(postgres, database=postgres.database())
+    app.sql("""
+        CREATE TABLE public.jobs AS SELECT 1 AS id; GRANT DELETE ON jobs TO {role};
+        ALTER TABLE jobs ENABLE ROW LEVEL SECURITY; CREATE POLICY everyone ON jobs USING (true);
+        CREATE POLICY spared ON jobs AS RESTRICTIVE TO {role} USING (id > 1)""")
+    app.rotate()
+    app.query("DELETE FROM jobs")
+    assert app.sql("TABLE jobs") == [(1,)]
