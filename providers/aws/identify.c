@@ -113,6 +113,8 @@ static ct_status find_user(ct_service *service, ct_rotation *rotation, const cha
 static ct_status conclude(ct_rotation *rotation, ct_liveness liveness, const char *proof)
 {
     rotation->liveness = liveness;
+    if (liveness == CT_GONE && !rotation->reissue)
+        aws_sessions_note_spared(rotation);
     ct_rotation_note(rotation, CT_NOTE_PROOF, "%s, while credturn's own credentials work", proof);
     return CT_OK;
 }

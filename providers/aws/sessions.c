@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { NAMED_ROLES_LIMIT = 20 };
+enum { NAMED_ROLES_LIMIT = 20, LONGEST_SESSION_S = 36 * 3600 };
 
 static const char *listed_role(const ct_service *service, size_t at)
 {
@@ -61,6 +61,22 @@ void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rig
         ct_rotation_note(rotation, CT_NOTE_CHANGE,
                          "deny the earlier sessions of the role %s, whoever holds them", role);
     note_assumable(service, rotation, rights);
+}
+
+void aws_sessions_note_spared(ct_rotation *rotation)
+{
+    int64_t until = aws_integer(rotation->lineage, "spared_at") + LONGEST_SESSION_S;
+    if (rotation->scheduled)
+        return;
+    if (strcmp(aws_field(rotation->lineage, "key"), rotation->old.id) != 0)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "sessions that the key obtained work for up to 36 hours after its "
+                         "deletion; if that was recent, deny them by hand as docs/aws.md shows");
+    else if (ct_now() < until)
+        ct_rotation_note(rotation, CT_NOTE_WAY_IN,
+                         "a schedule deleted the key and left its sessions, which may work until "
+                         "%s; deny them by hand as docs/aws.md shows",
+                         ct_time_format(until).text);
 }
 
 static bool is_role(aws_entity owner)

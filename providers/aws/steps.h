@@ -13,7 +13,8 @@
  *   remaining    the user's keys after the proof                       from prove
  * and the marks of aws_settle and aws_has_tries_left.
  * The memory holds `key`, the old key's id; `user` and `holder`, the owners of the old and the new
- * key; and, where credturn made the holder, `origin`: the user from which it descends. */
+ * key; where credturn made the holder, `origin`: the user from which it descends; and `spared_at`,
+ * when a schedule deleted the old key and left its sessions alone. */
 #ifndef AWS_STEPS_H
 #define AWS_STEPS_H
 
@@ -51,6 +52,8 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
 /* Denies the sessions that the old key may have started up to `alive_at`. What AWS refuses to deny
  * is noted as a way in. With `confirm`, reads the policies back. */
 ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm);
+/* Notes the sessions that an exposed key may have left, when the key itself is gone already. */
+void aws_sessions_note_spared(ct_rotation *rotation);
 void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
 
 /* ct_rotation_settle, which holds under `name` in the journal for as long as answers agree. So a

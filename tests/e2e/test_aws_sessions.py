@@ -125,3 +125,16 @@ def test_an_exposure_of_a_pending_key_denies_its_sessions(aws_app, aws):
     aws_app.rotate()
     aws_app.assert_replaced(old)
     assert not aws.allows(session, "s3:GetObject")
+
+
+def test_an_exposure_of_a_key_that_a_schedule_has_just_deleted_names_its_sessions(aws_app, aws):
+    old = aws_app.leak()
+    session = aws.session(old)
+    aws.backdate(old, days=100)
+    aws_app.configure({"reload": "none"})
+    assert aws_app.run("rotate", "--due", "--yes")["state"] == "rotated"
+    credential = aws_app.rotate(expect=3)
+    assert aws.allows(session, "s3:GetObject")
+    assert credential["state"] == "already-dead" and "sessions" in str(credential["review"])
+    aws_app.cli.run("ack", credential["variables"][0], "--note", "denied by hand", expect=0)
+    aws_app.cli.run("status", "--verify", expect=0)
