@@ -1,13 +1,26 @@
+/* Open addressing, with the entries packed into a few blocks: a large map is then quick to grow
+ * and to drop, and a miss touches no entry. */
 #include "core/util/util.h"
 
 #include <string.h>
 
-struct ct_map_entry {
-    struct ct_map_entry *next;
+enum { FIRST_CAPACITY = 8, FIRST_BLOCK = 128, LARGEST_BLOCK = 32 << 10 };
+
+typedef struct {
     void *value;
-    uint64_t hash;
     size_t size;
     char key[];
+} entry;
+
+struct ct_map_bucket {
+    uint64_t hash;
+    entry *entry; /* NULL if the bucket is free */
+};
+
+struct ct_map_block {
+    struct ct_map_block *earlier;
+    size_t used, size;
+    _Alignas(entry) char bytes[];
 };
 
 /* Seeded by an address that differs from run to run, so that a report cannot be prepared to make
@@ -30,66 +43,87 @@ static uint64_t hash_of(const void *key, size_t size)
     return hash;
 }
 
-static struct ct_map_entry *find(const ct_map *map, const void *key, size_t size, uint64_t hash)
+static bool holds(const struct ct_map_bucket *bucket, const void *key, size_t size, uint64_t hash)
 {
-    struct ct_map_entry *entry = map->capacity ? map->buckets[hash & (map->capacity - 1)] : NULL;
-    while (entry && (entry->hash != hash || entry->size != size ||
-                     (size && memcmp(entry->key, key, size) != 0)))
-        entry = entry->next;
-    return entry;
+    return bucket->hash == hash && bucket->entry->size == size &&
+           (!size || memcmp(bucket->entry->key, key, size) == 0);
 }
 
-static void link_entry(ct_map *map, struct ct_map_entry *entry)
+/* The key's bucket, or the free one where it would go. There is always a free one. */
+static struct ct_map_bucket *find(const ct_map *map, const void *key, size_t size, uint64_t hash)
 {
-    struct ct_map_entry **bucket = &map->buckets[entry->hash & (map->capacity - 1)];
-    entry->next = *bucket;
-    *bucket = entry;
+    size_t mask = map->capacity - 1;
+    size_t at = hash & mask;
+    while (map->buckets[at].entry && !holds(&map->buckets[at], key, size, hash))
+        at = (at + 1) & mask;
+    return &map->buckets[at];
 }
 
 static void grow(ct_map *map)
 {
     ct_map old = *map;
-    map->capacity = old.capacity ? old.capacity * 2 : 8;
-    map->buckets = ct_alloc(map->capacity, sizeof(struct ct_map_entry *));
+    map->capacity = old.capacity ? old.capacity * 2 : FIRST_CAPACITY;
+    map->buckets = ct_alloc(map->capacity, sizeof *map->buckets);
+    size_t mask = map->capacity - 1;
     for (size_t i = 0; i < old.capacity; i++) {
-        for (struct ct_map_entry *entry = old.buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            link_entry(map, entry);
-        }
+        if (!old.buckets[i].entry)
+            continue;
+        size_t at = old.buckets[i].hash & mask;
+        while (map->buckets[at].entry)
+            at = (at + 1) & mask;
+        map->buckets[at] = old.buckets[i];
     }
     ct_free(old.buckets);
 }
 
+static void add_block(ct_map *map, size_t least)
+{
+    size_t size = map->blocks ? map->blocks->size * 2 : FIRST_BLOCK;
+    size = size < LARGEST_BLOCK ? size : LARGEST_BLOCK;
+    size = size < least ? least : size;
+    struct ct_map_block *block = ct_alloc(1, sizeof *block + size);
+    block->earlier = map->blocks;
+    block->size = size;
+    map->blocks = block;
+}
+
+static entry *add_entry(ct_map *map, const void *key, size_t size)
+{
+    size_t room = (sizeof(entry) + size + _Alignof(entry) - 1) / _Alignof(entry) * _Alignof(entry);
+    if (!map->blocks || map->blocks->size - map->blocks->used < room)
+        add_block(map, room);
+    entry *added = (void *)(map->blocks->bytes + map->blocks->used);
+    map->blocks->used += room;
+    added->size = size;
+    if (size)
+        memcpy(added->key, key, size);
+    return added;
+}
+
 void *ct_map_get(const ct_map *map, const void *key, size_t size)
 {
-    const struct ct_map_entry *entry = find(map, key, size, hash_of(key, size));
-    return entry ? entry->value : NULL;
+    const entry *found = map->count ? find(map, key, size, hash_of(key, size))->entry : NULL;
+    return found ? found->value : NULL;
 }
 
 void **ct_map_slot(ct_map *map, const void *key, size_t size)
 {
-    uint64_t hash = hash_of(key, size);
-    struct ct_map_entry *entry = find(map, key, size, hash);
-    if (entry)
-        return &entry->value;
-    if (map->count++ == map->capacity)
+    if (map->count >= map->capacity / 4 * 3)
         grow(map);
-    entry = ct_alloc(1, sizeof *entry + size);
-    entry->hash = hash;
-    entry->size = size;
-    if (size)
-        memcpy(entry->key, key, size);
-    link_entry(map, entry);
-    return &entry->value;
+    uint64_t hash = hash_of(key, size);
+    struct ct_map_bucket *bucket = find(map, key, size, hash);
+    if (!bucket->entry) {
+        *bucket = (struct ct_map_bucket){hash, add_entry(map, key, size)};
+        map->count++;
+    }
+    return &bucket->entry->value;
 }
 
 void ct_map_drop(ct_map *map)
 {
-    for (size_t i = 0; i < map->capacity; i++) {
-        for (struct ct_map_entry *entry = map->buckets[i], *next; entry; entry = next) {
-            next = entry->next;
-            ct_free(entry);
-        }
+    for (struct ct_map_block *block = map->blocks, *earlier; block; block = earlier) {
+        earlier = block->earlier;
+        ct_free(block);
     }
     ct_free(map->buckets);
     *map = (ct_map){0};

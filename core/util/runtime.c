@@ -2,6 +2,7 @@
 #include "core/util/util.h"
 
 #include <ctype.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,6 +19,16 @@ static atomic_bool stopping;
 static void *json_allocate(size_t size)
 {
     return ct_resize(NULL, size, 1);
+}
+
+/* A job passes from thread to thread, so with an arena for each, what one frees another could not
+ * use. Fast bins put off the merging of small blocks until they have left the processor's cache. */
+static void tune_allocator(void)
+{
+#ifdef __GLIBC__
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MXFAST, 0);
+#endif
 }
 
 /* The kernel shows the original block in /proc/PID/environ, where a child running as root could
@@ -44,6 +55,7 @@ void ct_runtime_init(void)
 {
     if (received)
         return;
+    tune_allocator();
     struct rlimit core;
     if (getrlimit(RLIMIT_CORE, &core) == 0) {
         core.rlim_cur = 0;

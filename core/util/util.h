@@ -66,7 +66,8 @@ void ct_list_drop(ct_list *list);
 
 /* A hash table from bytes, which it copies, to pointers, which it does not own. Starts as {0}. */
 typedef struct {
-    struct ct_map_entry **buckets;
+    struct ct_map_bucket *buckets;
+    struct ct_map_block *blocks;
     size_t count, capacity;
 } ct_map;
 void *ct_map_get(const ct_map *map, const void *key, size_t size);
