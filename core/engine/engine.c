@@ -62,6 +62,9 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
         ct_list_add(fresh, job);
     }
     ct_find_holdings(run, fresh);
+    /* They are large, and a later pass makes them again. */
+    ct_run_drop_surveys(&run->report_surveys);
+    ct_run_drop_surveys(&run->store_surveys);
     CT_EACH (ct_job, job, fresh)
         if (!job->recheck)
             ct_policy_before_identify(job);
@@ -206,8 +209,10 @@ static ct_status take_passes(ct_run *run, ct_error *error)
         size_t ended = count_ended(run);
         if (ct_run_adopt(run, &waiting, error) != CT_OK)
             return error->status;
-        if (!first && has_work(run))
+        if (!first && has_work(run)) {
             ct_run_read_stores(run);
+            ct_run_survey_reports(run);
+        }
         if ((first || has_work(run)) && take_pass(run, &asked, error) != CT_OK)
             return error->status == CT_REFUSED ? CT_OK : error->status;
         if (!reopen_deferred(run) && !waiting && !has_work(run))

@@ -60,7 +60,15 @@ static void add_name(ct_run *run, ct_map *listed, const char *name)
     *slot = run;
 }
 
-static void survey_reports(ct_run *run)
+void ct_run_survey_reports(ct_run *run)
+{
+    ct_run_drop_surveys(&run->report_surveys);
+    CT_EACH (const ct_report, report, &run->request->reports)
+        CT_EACH (const ct_variables, environment, &report->environments)
+            ct_list_add(&run->report_surveys, ct_survey_new(&run->site, environment, NULL));
+}
+
+static void resolve_reports(ct_run *run)
 {
     CT_SCOPED_LIST held = {0};
     CT_SCOPED_MAP listed = {0};
@@ -69,8 +77,6 @@ static void survey_reports(ct_run *run)
             ct_list_add(&held, store->snapshot.variables);
     CT_EACH (ct_report, report, &run->request->reports) {
         ct_report_resolve(report, &held);
-        CT_EACH (const ct_variables, environment, &report->environments)
-            ct_list_add(&run->report_surveys, ct_survey_new(&run->site, environment, NULL));
         for (size_t i = 0; i < json_array_size(report->names); i++)
             add_name(run, &listed, json_string_value(json_array_get(report->names, i)));
         json_array_extend(run->warnings, report->warnings);
@@ -305,7 +311,8 @@ ct_status ct_run_intake(ct_run *run, ct_error *error)
     ct_run_read_stores(run);
     if (check_stores(run, error) != CT_OK)
         return error->status;
-    survey_reports(run);
+    resolve_reports(run);
+    ct_run_survey_reports(run);
     ct_state_mode mode = ct_run_changes(run)             ? CT_STATE_WRITE
                          : request->task == CT_TASK_SCAN ? CT_STATE_KEYS
                                                          : CT_STATE_READ;

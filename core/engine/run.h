@@ -33,6 +33,7 @@ void ct_run_fail(ct_run *run, const ct_error *error, const char *format, ...) CT
 /* intake.c: reads the stores, opens the state once the input is known to be good, and makes a
  * job of each credential that the request selects. */
 void ct_run_read_stores(ct_run *run);
+void ct_run_survey_reports(ct_run *run);
 void ct_run_drop_surveys(ct_list *surveys);
 ct_status ct_run_intake(ct_run *run, ct_error *error);
 
