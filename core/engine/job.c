@@ -87,6 +87,7 @@ void ct_job_free(ct_job *job)
     ct_list_drop(&job->stores);
     ct_free(job->key);
     ct_free(job->new_key);
+    ct_free(job->folded_journal);
     ct_free(job->unseen);
     ct_free(job->resource);
     ct_free(job);
@@ -96,6 +97,7 @@ void ct_job_reset(ct_job *job)
 {
     ct_rotation *rotation = &job->rotation;
     ct_login_drop(&rotation->fresh);
+    ct_job_unfold_journal(job);
     json_decref(rotation->journal);
     json_decref(rotation->memory);
     rotation->journal = json_object();

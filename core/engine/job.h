@@ -93,6 +93,7 @@ typedef struct ct_job {
     ct_outcome outcome;
     const char *kind; /* what sort of secret, with no provider */
     ct_secret *extra;
+    char *folded_journal;             /* see ct_job_fold_journal */
     const ct_site_store *unreachable; /* may hold it, and cannot be read */
     bool stored;                      /* a readable store holds it */
     const ct_site_store *rival;       /* holds another password of the same login; or NULL */

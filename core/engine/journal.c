@@ -99,6 +99,30 @@ static void take_members(ct_job *job, const json_t *body)
             json_incref(json_object_get(body, VALUES[i].name));
 }
 
+/* One that cannot be written out stays as it is, for the commit to refuse. */
+void ct_job_fold_journal(ct_job *job)
+{
+    job->folded_journal = json_dumps(job->rotation.journal, JSON_COMPACT);
+    if (!job->folded_journal)
+        return;
+    json_decref(job->rotation.journal);
+    job->rotation.journal = NULL;
+}
+
+static json_t *unfolded(const ct_job *job)
+{
+    return json_loads(job->folded_journal, JSON_ALLOW_NUL, NULL);
+}
+
+void ct_job_unfold_journal(ct_job *job)
+{
+    if (!job->folded_journal)
+        return;
+    job->rotation.journal = unfolded(job);
+    ct_free(job->folded_journal);
+    job->folded_journal = NULL;
+}
+
 json_t *ct_job_to_json(const ct_job *job)
 {
     const ct_rotation *rotation = &job->rotation;
@@ -117,6 +141,8 @@ json_t *ct_job_to_json(const ct_job *job)
                   login_to_json(&rotation->fresh), "extra", ct_secret_to_json(job->extra), "stores",
                   stores, "notes", notes);
     add_members(body, job);
+    if (job->folded_journal)
+        json_object_set_new(body, "journal", unfolded(job));
     return body;
 }
 

@@ -89,6 +89,10 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs);
 
 /* journal.c */
 json_t *ct_job_to_json(const ct_job *job);
+/* Between steps, the provider's journal is kept as text, in a seventh of the memory, and
+ * rotation.journal is NULL. */
+void ct_job_fold_journal(ct_job *job);
+void ct_job_unfold_journal(ct_job *job);
 /* A job whose provider is not configured comes back failed. */
 ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body);
 

@@ -178,6 +178,7 @@ static void run_batch(ct_run *run, const ct_site_service *service, ct_step_name 
             job->step_began_ms = called_ms;
         if (step == CT_STEP_PROVE)
             job->rotation.liveness = CT_UNKNOWN;
+        ct_job_unfold_journal(job);
         ct_list_add(&going, job);
     }
     if (!going.count)
@@ -189,6 +190,8 @@ static void run_batch(ct_run *run, const ct_site_service *service, ct_step_name 
     CT_EACH (ct_job, job, &going)
         after_step(job, step, called_ms, changes, &staged);
     ct_jobs_commit(run, (ct_job *const *)staged.items, staged.count, changes);
+    CT_EACH (ct_job, job, &going)
+        ct_job_fold_journal(job);
 }
 
 static void nap(pool *all)

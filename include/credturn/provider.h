@@ -68,7 +68,8 @@ typedef struct {
     ct_login fresh; /* owned by the rotation; allocate the id with ct_strdup */
     bool applied;   /* the service confirms that the profile is in force */
 
-    /* Objects that any step may write. Both are committed with the rotation. */
+    /* Objects that any step may write. Both are committed with the rotation. A pointer into one
+     * lasts only until the step returns. */
     json_t *journal; /* sealed, and erased when the rotation ends */
     json_t *memory;  /* kept for good with both credentials, unsealed: no secret */
 
