@@ -66,6 +66,8 @@ static json_t *fill_blanks(const json_t *argv, const char *path, const char *pro
 
 static char *explain(const ct_probe_answer *answer, const ct_process_result *result)
 {
+    if (ct_stopping())
+        return ct_strdup("a signal stopped the audit");
     if (result->timed_out)
         return ct_strdup("the command did not finish in time, and was killed");
     if (answer->ended)
@@ -86,6 +88,7 @@ ct_status ct_runner_probe(const ct_audit_request *request, const ct_probe *probe
                           const ct_variables *environment, ct_probe_answer *answer, char **doubt,
                           ct_error *error)
 {
+    ct_catch_signals(); /* so that Ctrl-C leaves neither the runner nor the probe behind */
     CT_SCOPED char *program = ct_probe_program(probe, request->language);
     __attribute__((cleanup(remove_probe))) probe_file file = {0};
     if (mentions(request->argv, "{probe}") &&
@@ -105,6 +108,7 @@ ct_status ct_runner_probe(const ct_audit_request *request, const ct_probe *probe
                                       .output = &output,
                                       .timeout_ms = request->timeout_ms},
                           .environment = entries,
+                          .interruptible = true,
                           .merge_stderr = true};
     ct_process_result result;
     ct_status status = ct_process_run(&process, &result, error);

@@ -59,8 +59,11 @@ static bool concerns_us(const adoption *all, const json_t *row)
 {
     if (find(&all->by_id, ct_json_string(row, "id")))
         return false;
-    return all->run->request->task != CT_TASK_REVOKE ||
-           named_job(all, json_object_get(row, "body"));
+    const json_t *body = json_object_get(row, "body");
+    /* A revocation goes round a withdrawal, which may fail again and is none of its business. */
+    bool withdrawing =
+        (ct_setting_integer(body, "progress", 0) & (CT_UNDOING | CT_DELIVERING)) == CT_UNDOING;
+    return all->run->request->task != CT_TASK_REVOKE || (named_job(all, body) && !withdrawing);
 }
 
 static ct_status claim_idle_rows(adoption *all, const json_t *rows, bool *any, ct_error *error)
@@ -117,6 +120,10 @@ static void prepare_to_resume(ct_job *job, const ct_job *named)
         if (!job->run->request->has_grace)
             job->grace_ms = 0;
     }
+    /* Much can happen in a grace period, and the old credential may be the only one that works. */
+    if (job->revoke_after && job->revoke_after <= ct_now() && job->trigger == CT_BY_SCHEDULE &&
+        !ct_job_has(job, CT_REVOKING))
+        job->progress &= ~(unsigned)CT_VERIFIED;
     job->revoke_after = 0;
     if (ct_job_has(job, CT_UNDOING))
         job->progress |= CT_START_OVER;

@@ -34,10 +34,13 @@ static ct_step_name next_change(const ct_job *job)
     bool at_once = !rotation->replace || rotation->revoke_first || ct_job_has(job, CT_URGENT);
     if (at_once && !ct_job_has(job, CT_REVOKED))
         return CT_STEP_REVOKE;
-    if (rotation->replace && !ct_job_has(job, CT_DELIVERED) && !job->undeliverable) {
+    if (rotation->replace && !job->undeliverable) {
         if (!ct_job_has(job, CT_ISSUED))
             return CT_STEP_ISSUE;
-        return ct_job_has(job, CT_VERIFIED) ? CT_STEP_DELIVER : CT_STEP_VERIFY;
+        if (!ct_job_has(job, CT_VERIFIED))
+            return CT_STEP_VERIFY;
+        if (!ct_job_has(job, CT_DELIVERED))
+            return CT_STEP_DELIVER;
     }
     if (!ct_job_has(job, CT_REVOKED))
         return job->revoke_after > ct_now() ? CT_STEP_NONE : CT_STEP_REVOKE;
@@ -91,7 +94,7 @@ const char *ct_job_abandon(ct_job *job, const ct_error *why)
         job->undeliverable = true;
         return NULL;
     }
-    job->progress |= CT_UNDOING;
+    job->progress = (job->progress & ~(unsigned)CT_DELIVERED) | CT_UNDOING;
     ct_host_set_successor(job, false);
     return "rolling-back";
 }
@@ -113,8 +116,6 @@ static void withdrawn(ct_job *job)
         job->outcome = CT_OUTCOME_FAILED;
         return;
     }
-    if (ct_job_has(job, CT_URGENT))
-        job->rotation.replace = false;
     ct_job_reset(job);
     if (ct_job_has(job, CT_FALLEN_BACK))
         ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
@@ -206,7 +207,10 @@ static const char *failed(ct_job *job, ct_step_name step)
     switch (step) {
     case CT_STEP_ISSUE:
     case CT_STEP_VERIFY:
-        return ct_job_abandon(job, error);
+        if (!ct_job_has(job, CT_DELIVERED) || !ct_is_passing(error->status))
+            return ct_job_abandon(job, error);
+        ct_job_stop(job, error); /* an outage says nothing against a replacement that is in use */
+        break;
     case CT_STEP_REVIEW:
         ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
                          "could not look for what an intruder may have left: %s", error->message);

@@ -120,13 +120,14 @@ static bool drain(child *running, ct_text *output, ct_process_result *result)
 
 /* The child's exit ends the wait, not the end of its output: a daemon that it left behind may
  * hold the pipe for ever. */
-static int supervise(child *running, const ct_command *command, ct_process_result *result)
+static int supervise(child *running, const ct_process *process, ct_process_result *result)
 {
+    const ct_command *command = &process->command;
     int64_t deadline =
         ct_clock_ms() + (command->timeout_ms ? command->timeout_ms : DEFAULT_TIMEOUT_MS);
     int how = 0;
     for (int nap_ms = 1; waitpid(running->id, &how, WNOHANG) != running->id;) {
-        if (ct_clock_ms() >= deadline) {
+        if (ct_clock_ms() >= deadline || (process->interruptible && ct_stopping())) {
             result->timed_out = true;
             /* One that we may not signal, as under sudo, is left to itself. */
             if (kill(-running->id, SIGKILL) == 0)
@@ -150,7 +151,7 @@ ct_status ct_process_run(const ct_process *process, ct_process_result *result, c
     *result = (ct_process_result){.exit_code = -1};
     child running = {0};
     int failure = start(process, &running);
-    int how = failure ? 0 : supervise(&running, &process->command, result);
+    int how = failure ? 0 : supervise(&running, process, result);
     close_end(&running.input);
     close_end(&running.output);
     if (failure) {

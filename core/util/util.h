@@ -93,6 +93,7 @@ void ct_needles_drop(ct_needles *needles);
 typedef struct {
     ct_command command;       /* pass_env and set_env are not used */
     char *const *environment; /* ends in NULL */
+    bool interruptible;       /* ct_stopping counts as its deadline */
     bool merge_stderr;        /* standard error goes to command.output too */
 } ct_process;
 typedef struct {

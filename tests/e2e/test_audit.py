@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from services.common import wait_until
 
 KEY = "OPENAI_API_KEY"
 PYTHON = "/usr/bin/python3"
@@ -143,6 +144,16 @@ def test_code_as_an_argument_and_output_wrapped_in_json(app, cli):
     )
     result = audit(cli, PYTHON, "-c", wrap, "{code}", expect=3)
     assert findings(result)["entry point"]["status"] == "pass"
+
+
+def test_a_signal_leaves_neither_the_runner_nor_the_probe(cli):
+    runner = ["sh", "-c", "echo $$ $0 > new; mv new started; exec sleep 600", "{probe}"]
+    process = cli.start("audit", "--json", "--", *runner)
+    wait_until((cli.folder / "started").exists, "the runner")
+    process.terminate()
+    assert cli.finish(process, expect=1).json["verdict"] == "inconclusive"
+    pid, probe = (cli.folder / "started").read_text().split()
+    assert not os.path.exists(f"/proc/{pid}") and not os.path.exists(os.path.dirname(probe))
 
 
 def test_the_canary_shows_a_leak_with_no_real_secret(cli):

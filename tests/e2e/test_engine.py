@@ -170,6 +170,30 @@ def test_a_failed_revocation_is_finished_by_resume(small_world, cli, openai):
     assert len(openai.changes) == changes
 
 
+def test_a_withdrawal_that_keeps_failing_does_not_block_revoke(small_world, cli, openai):
+    old = openai.key(small_world.old)
+    fault = openai.inject(
+        None,
+        "error",
+        times=None,
+        status=403,
+        when=lambda request: (
+            request.method == "DELETE"
+            and "/api_keys/" in request.path
+            and old.id not in request.path
+            and (cli.folder / "checked").exists()
+        ),
+    )
+    small_world.configure({"check": script(cli, "touch checked; false")})
+    assert cli.rotate("--privileges", "keep", expect=1).credential(KEY)["unfinished"]
+    assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"]
+    assert not openai.works(small_world.old)
+    fault.times = fault.hits
+    cli.run("resume")
+    assert openai.live_count(small_world.old) == 0
+    assert "No rotation is unfinished" in cli.run("resume", expect=0).out
+
+
 def kill_in_hook(cli):
     return script(cli, "test -e killed || { touch killed; kill -9 $PPID; }")
 

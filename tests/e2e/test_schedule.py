@@ -110,6 +110,15 @@ def test_a_store_that_was_set_back_during_the_grace_is_written_again(pending, cl
     pending.assert_rotated()
 
 
+def test_a_replacement_that_died_in_the_grace_is_rolled_back(pending, cli, openai):
+    outage = openai.inject(None, "error", times=None, status=503)
+    assert cli.run("resume", "--json", env=later(27.2), expect=1).credential(KEY)["unfinished"]
+    outage.times = outage.hits
+    openai.key(cli.deployed()).deleted_at = openai.now()
+    assert cli.run("resume", "--json", env=later(27.2), expect=1).credential(KEY)["old_live"]
+    pending.assert_untouched()
+
+
 def test_an_exposure_ends_the_grace_at_once(pending, cli):
     assert cli.rotate(env=later(26.2), expect=0).states == ["rotated"]
     pending.assert_rotated()
