@@ -1,4 +1,5 @@
 # make test             set up, build, and run all but the exhaustive tests
+# make test-long        the exhaustive tests, the crash matrix among them
 # make test-sanitized   the tests marked `sanitized`, under ASan and UBSan
 # make coverage         the same tests as `make test`, held to a share of lines and branches
 # PYTEST_FLAGS='-k rotate -x' narrows any of them.
@@ -13,7 +14,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 pytest = CREDTURN_BUILD=$(abspath $1) scripts/python -m pytest -q -n $(WORKERS) --dist loadgroup \
 	-m '$2' --junitxml=$1/junit.xml $(PYTEST_FLAGS)
 
-.PHONY: test test-sanitized coverage test-programs sanitized-programs helpers
+.PHONY: test test-long test-sanitized coverage test-programs sanitized-programs helpers
 
 # A file in mk/ that builds something for the tests adds it as a prerequisite of `helpers`.
 helpers:
@@ -23,6 +24,11 @@ test:
 	@scripts/setup test
 	@$(MAKE) $(IN_PARALLEL) test-programs
 	$(call pytest,$(BUILD),not exhaustive)
+
+test-long:
+	@scripts/setup test
+	@$(MAKE) $(IN_PARALLEL) test-programs
+	$(call pytest,$(BUILD),exhaustive)
 
 sanitized-programs:
 	@$(MAKE) $(IN_PARALLEL) BUILD=$(BUILD)/asan CFLAGS='-O1 -g $(SANITIZERS)' FORTIFY= test-programs

@@ -9,6 +9,7 @@ from bench.measure import NotDone, Sample
 from services.common import ROOT
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "call",
     [

@@ -101,7 +101,9 @@ def test_without_conda_the_demo_uses_pip_and_the_tests_say_what_they_need(machin
     machine.has("python3", f'case $2 in venv) {venv};; "import ensurepip") ;; *) exit 1;; esac')
     (install,) = machine.run("setup", "demo")
     assert install.startswith("-m pip install -q moto[server] ")
-    machine.run("setup", "test", expect=1)
+    machine.run("setup", "test")
+    assert "will be skipped" in machine.said
+    machine.run("setup", "test", expect=1, CI="true")
     assert "micromamba is a single program" in machine.said
     assert "://" not in machine.said
 

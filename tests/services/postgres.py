@@ -361,6 +361,10 @@ class PgBouncer(Daemon):
             self.stop()
             raise
 
+    def halt(self, how: signal.Signals = signal.SIGINT) -> None:
+        """It has no handler for SIGQUIT, which a shell's background job inherits as ignored."""
+        super().halt(signal.SIGKILL if how == signal.SIGQUIT else how)
+
     def through(self, url: str) -> str:
         """The same login, at the pooler's address."""
         return url.replace(self.server.address, self.address)
