@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -111,12 +111,15 @@ class Series:
         return f"  {self.name:30}{len(times):3}{self.seconds:9.3f}{spread:>17}{usage}"
 
 
-def alternate(rounds: int, contenders: Mapping[str, Callable[[], Sample]]) -> list[Series]:
-    """Each takes its turn in every round, so that a slow spell of the machine hits them all."""
+def alternate(
+    rounds: int, contenders: Mapping[str, Callable[[], Sample]], slow: Collection[str] = ()
+) -> list[Series]:
+    """They take turns, so that a bad spell hits them all. The slow run in one round of three."""
     results = [Series(name) for name in contenders]
-    for _ in range(rounds):
+    for number in range(rounds):
         for series in results:
-            series.samples.append(contenders[series.name]())
+            if series.name not in slow or number % 3 == min(1, rounds - 1):
+                series.samples.append(contenders[series.name]())
     print(f"  {'':29}runs median s       min-max s  CPU s   MiB", *results, sep="\n")
     return results
 

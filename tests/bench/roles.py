@@ -113,6 +113,7 @@ def beside_peers(rounds: int, count: int = ROLES) -> list[Target]:
             "psql, statements batched": partial(replace, count, partial(psql, 64)),
             "psql, role by role": partial(replace, count, partial(psql, 1)),
         },
+        slow=["psql, statements batched", "psql, role by role"],
     )
     return [
         Target("times faster than psql, role by role", single.seconds / ours.seconds, 3, True),
@@ -128,6 +129,7 @@ def ten_times_as_many(rounds: int, count: int = ROLES) -> list[Target]:
     few, many = alternate(
         rounds,
         {f"credturn, {n:,} roles": partial(replace, n, credturn) for n in (count, 10 * count)},
+        slow=[f"credturn, {10 * count:,} roles"],
     )
     return [
         Target("ten times the roles, times as long", many.seconds / few.seconds, 11),

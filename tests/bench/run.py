@@ -17,7 +17,7 @@ ROWS: dict[str, tuple[Callable[[int], list[Target]], int]] = {
     "incident": (incident.beside_a_script, 3),
     "scan": (scan.measure, 9),
     "roles": (roles.beside_peers, 3),
-    "scale": (roles.ten_times_as_many, 1),
+    "scale": (roles.ten_times_as_many, 2),
     "cloud": (cloud.measure, 1),
     "trail": (trail.measure, 3),
 }
