@@ -110,10 +110,13 @@ def store(any_store):
         yield any_store
 
 
-def test_store(matrix, drill, aws, store):
-    """An AWS key is two values, which only Parameter Store cannot change together."""
-    gap = store.config()["type"] == "aws-ssm"
-    matrix(drill([aws], [store], "--privileges", "keep", reload=["true"]), gap)
+def test_store(matrix, drill, openai, store):
+    matrix(drill([openai], [store], "--privileges", "keep", reload=["true"]))
+
+
+def test_an_id_and_a_secret_in_two_parameters(matrix, drill, aws, ssm):
+    """Every other store takes all its values in one write."""
+    matrix(drill([aws], [ssm], "--privileges", "keep"), gap=True)
 
 
 def test_store_rolling_back(matrix, drill, openai, store):
