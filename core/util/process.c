@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,8 +15,7 @@ enum { DEFAULT_TIMEOUT_MS = 60000, LONGEST_NAP_MS = 25, CHUNK = 1 << 16 };
 
 typedef struct {
     pid_t id;
-    int input, output; /* our ends of its pipes, or -1 */
-    size_t written;
+    int output; /* our end of its pipe, or -1 */
 } child;
 
 static void close_end(int *end)
@@ -67,37 +67,39 @@ static int spawn(const ct_process *process, int input, int output, pid_t *id)
     return failure;
 }
 
+/* The input is whole before the child starts. Through a pipe, our death would look like its end,
+ * and a command that writes a store would replace it with a part, or with nothing. */
+static bool hold_input(const ct_command *command, int *file)
+{
+    *file = memfd_create("input", MFD_CLOEXEC);
+    if (*file < 0)
+        return false;
+    for (size_t done = 0; done < command->input_size;) {
+        ssize_t written =
+            write(*file, (const char *)command->input + done, command->input_size - done);
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return lseek(*file, 0, SEEK_SET) == 0;
+}
+
 static int start(const ct_process *process, child *started)
 {
-    int input[2] = {-1, -1};
+    int input = -1;
     int output[2] = {-1, -1};
     int failure = 0;
-    if ((process->command.input_size && pipe2(input, O_CLOEXEC) != 0) ||
+    if ((process->command.input_size && !hold_input(&process->command, &input)) ||
         (process->command.output && pipe2(output, O_CLOEXEC) != 0))
         failure = errno;
     if (!failure)
-        failure = spawn(process, input[0], output[1], &started->id);
-    close_end(&input[0]);
+        failure = spawn(process, input, output[1], &started->id);
+    close_end(&input);
     close_end(&output[1]);
-    started->input = input[1];
     started->output = output[0];
-    if (started->input >= 0)
-        fcntl(started->input, F_SETFL, O_NONBLOCK);
     if (started->output >= 0)
         fcntl(started->output, F_SETFL, O_NONBLOCK);
     return failure;
-}
-
-static void feed(child *running, const ct_command *command)
-{
-    if (running->input < 0)
-        return;
-    ssize_t sent = write(running->input, (const char *)command->input + running->written,
-                         command->input_size - running->written);
-    if (sent > 0)
-        running->written += (size_t)sent;
-    if (running->written == command->input_size || (sent < 0 && errno != EAGAIN))
-        close_end(&running->input);
 }
 
 /* Returns whether there may be more to read at once. */
@@ -135,10 +137,9 @@ static int supervise(child *running, const ct_process *process, ct_process_resul
                     ct_sleep_ms(10);
             break;
         }
-        struct pollfd ends[] = {{running->input, POLLOUT, 0}, {running->output, POLLIN, 0}};
-        if (poll(ends, CT_COUNT(ends), nap_ms) == 0 && nap_ms < LONGEST_NAP_MS)
+        if (poll(&(struct pollfd){running->output, POLLIN, 0}, 1, nap_ms) == 0 &&
+            nap_ms < LONGEST_NAP_MS)
             nap_ms++;
-        feed(running, command);
         drain(running, command->output, result);
     }
     while (drain(running, command->output, result))
@@ -152,7 +153,6 @@ ct_status ct_process_run(const ct_process *process, ct_process_result *result, c
     child running = {0};
     int failure = start(process, &running);
     int how = failure ? 0 : supervise(&running, process, result);
-    close_end(&running.input);
     close_end(&running.output);
     if (failure) {
         const char *program = json_string_value(json_array_get(process->command.argv, 0));

@@ -4,9 +4,12 @@ import contextlib
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from fixtures.crash import at
+from services.command import script
+from services.common import wait_until
 
 IN_FULL = [pytest.param(True, id="all", marks=pytest.mark.exhaustive)]
 SAMPLED = [pytest.param(False, id="sample")]
@@ -121,6 +124,20 @@ def test_an_id_and_a_secret_in_two_parameters(matrix, drill, aws, ssm):
 
 def test_store_rolling_back(matrix, drill, openai, store):
     matrix(drill([openai], [store], "--privileges", "keep", **FAILING_CHECK))
+
+
+def test_a_write_command_that_outlives_the_run_has_all_its_input(
+    drill, faults, openai, command_store
+):
+    command_store.put({"LARGER_THAN_A_PIPE": "x" * 200_000})
+    script(Path(command_store.write), "cat >next; mv next secrets.json; touch written")
+    run = drill([openai], [command_store]).rehearse(faults.watch())
+    written = command_store.folder / "written"
+    written.unlink()
+    run.disturb(faults.kill("after", faults.steps.index("run put-secrets") + 1))
+    wait_until(written.exists, "the orphaned command")
+    run.assert_application_works()
+    run.recover(by_resume=True)
 
 
 def test_two_stores(matrix, drill, openai, dotenv_store, command_store):

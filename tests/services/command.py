@@ -20,7 +20,6 @@ class CommandStore:
         self.folder, self.file = folder, folder / "secrets.json"
         self.file.write_text("{}")
         self.read = script(folder / "get-secrets", "exec cat secrets.json")
-        # A script may outlive a killed credturn, so it takes nothing but a whole object.
         self.write = script(
             folder / "put-secrets",
             'cat >"next.$$"\njq -e type "next.$$" >/dev/null\nexec mv "next.$$" secrets.json',
