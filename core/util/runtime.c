@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -29,6 +30,26 @@ static void tune_allocator(void)
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MXFAST, 0);
 #endif
+}
+
+/* OpenSSL can crash after an allocation has failed, and does not wipe all that it frees. */
+static void *crypto_resize(void *block, size_t size, const char *file, int line)
+{
+    (void)file, (void)line;
+    if (size)
+        return ct_resize(block, size, 1);
+    ct_free(block);
+    return NULL;
+}
+
+static void *crypto_allocate(size_t size, const char *file, int line)
+{
+    return crypto_resize(NULL, size, file, line);
+}
+
+static void crypto_free(void *block, const char *file, int line)
+{
+    crypto_resize(block, 0, file, line);
 }
 
 /* The kernel shows the original block in /proc/PID/environ, where a child running as root could
@@ -66,6 +87,7 @@ void ct_runtime_init(void)
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would hide hooks' exit codes */
     json_set_alloc_funcs(json_allocate, ct_free);
+    CRYPTO_set_mem_functions(crypto_allocate, crypto_resize, crypto_free);
     json_object_seed(0);
     move_environment();
     (void)atexit(ct_guard_clear);

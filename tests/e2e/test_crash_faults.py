@@ -108,6 +108,12 @@ def test_a_failed_allocation(
     tally("failed allocations", len(points))
 
 
+def test_an_allocation_that_fails_while_libraries_start(small_world, cli, faults):
+    for nth in range(300, 3000, 113):
+        result = cli.run("scan", cli.report, env=faults.fail(ALLOCATE, nth, errno.ENOMEM))
+        assert result.code in (1, 2, 3), f"allocation {nth}"
+
+
 @sample_or(40)
 def test_the_database_restarts(
     drill, cli, faults, postgres, dotenv_store, shared_state, chance, tally, most

@@ -47,7 +47,8 @@ def matrix(in_full, faults, chance, tally):
         assert changes
         if not in_full:
             assert crash(drill, chance.choice(["before", "after"]), chance.choice(changes))
-            return tally("crash points, sampled", 1)
+            tally("crash points that `make test-crash` tries", 2 * len(steps))
+            return tally("crash points sampled", 1)
         # A wait adds commits, so the end is where a run outlives its kill, not a count.
         step = 1
         while crash(drill, "before", step) and crash(drill, "after", step):
@@ -153,6 +154,8 @@ def test_a_shared_state(matrix, drill, cli, openai, dotenv_store, shared_state):
         shutil.rmtree(cli.state, ignore_errors=True)
         cli.amend(**shared_state.settings)
 
+    share(None)
+    cli.run("resume", expect=0)  # makes the tables, which would be a step of the first run alone
     matrix(drill([openai], [dotenv_store], prepare=share))
     assert not shared_state.sql("SELECT id FROM credturn_rotations")
 
