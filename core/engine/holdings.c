@@ -193,17 +193,15 @@ static void refuse_namesakes(const ct_edit_set *set)
     }
 }
 
-static void rehearse_in(ct_run *run, size_t index, const ct_list *all)
+static void rehearse_in(ct_run *run, ct_site_store *store, const ct_list *all)
 {
-    ct_site_store *store = run->site.stores.items[index];
     CT_SCOPED_LIST jobs = {0};
     CT_EACH (ct_job, job, all)
         if (ct_job_next_step(job) == CT_STEP_REHEARSE && ct_job_is_in(job, store))
             ct_list_add(&jobs, job);
     if (!jobs.count)
         return;
-    CT_SCOPED_EDITS set =
-        ct_edits_find(run, store, run->store_surveys.items[index], &jobs, CT_REHEARSE);
+    CT_SCOPED_EDITS set = ct_edits_find(run, store, NULL, &jobs, CT_REHEARSE);
     ct_error why = {0};
     if (ct_edits_prepare(&set, &why) != CT_OK) {
         ct_wrap(&why, "cannot write %s", store->info.name);
@@ -227,8 +225,8 @@ static void rehearse_in(ct_run *run, size_t index, const ct_list *all)
 
 void ct_rehearse(ct_run *run, const ct_list *jobs)
 {
-    for (size_t i = 0; i < run->store_surveys.count; i++)
-        rehearse_in(run, i, jobs);
+    CT_EACH (ct_site_store, store, &run->site.stores)
+        rehearse_in(run, store, jobs);
     CT_EACH (ct_job, job, jobs)
         job->rehearsed = true;
 }

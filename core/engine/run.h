@@ -12,7 +12,7 @@ typedef struct ct_run {
     ct_state *state;
     ct_list jobs;           /* of ct_job, in the order of the result */
     ct_list report_surveys; /* of ct_survey, one for each environment of each report */
-    ct_list store_surveys;  /* of ct_survey, one for each of the site's stores when last read */
+    ct_list store_surveys;  /* of ct_survey, one for each store; only until holdings are known */
     json_t *names, *ignored, *warnings, *errors; /* arrays for the result */
     json_t *hurried;  /* ids of pending rotations whose grace must end now */
     size_t left_out;  /* exposed secrets that --variable did not select */
