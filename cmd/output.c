@@ -2,8 +2,10 @@
 #include "cmd/program.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { WIDEST_PARAGRAPH = 100 };
 
@@ -87,8 +89,17 @@ void cmd_print_json(const json_t *value)
     output.json_printed = true;
 }
 
+/* A reader that has seen enough, as `head` does, needs no message. */
+static bool reader_has_left(void)
+{
+    struct pollfd stream = {.fd = STDOUT_FILENO};
+    return ferror(stdout) && poll(&stream, 1, 0) > 0 && (stream.revents & POLLERR);
+}
+
 int cmd_fail(const ct_error *error)
 {
+    if (reader_has_left())
+        return CMD_EXIT_FAILED;
     int code = error->status == CT_INVALID ? CMD_EXIT_USAGE : CMD_EXIT_FAILED;
     say(stderr, CMD_BAD, "credturn: ", error->message);
     if (*error->hint)
@@ -120,8 +131,7 @@ int cmd_output_finish(int code)
     int cause = fflush(stdout) == 0 ? 0 : errno;
     if (!cause && !ferror(stdout) && !output.json_broken)
         return code;
-    /* A reader that has seen enough, as `head` does, needs no message. */
-    if (cause != EPIPE)
+    if (!reader_has_left())
         cmd_say(stderr, CMD_BAD, "credturn: ", "cannot write to standard output%s%s",
                 cause ? ": " : "", cause ? strerror(cause) : "");
     return code == CMD_EXIT_USAGE ? code : CMD_EXIT_FAILED;

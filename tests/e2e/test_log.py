@@ -1,6 +1,7 @@
 """`log` and its subcommands, on histories written by an independent implementation."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -222,3 +223,13 @@ def test_a_long_trail_verifies_in_little_memory(cli, trail):
     limited = ["prlimit", f"--data={24 << 20}", BINARY, "log", "verify", "--json"]
     done = subprocess.run(limited, env=cli.env, capture_output=True, check=True)
     assert json.loads(done.stdout)["signed"] == 60_002
+
+
+@pytest.mark.parametrize("command", [["log", "export"], ["evidence", "--format", "html"]])
+def test_a_reader_that_has_left_causes_no_message(small_world, cli, command):
+    cli.rotate(expect=0)
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([BINARY, *command], env=cli.env, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
