@@ -68,8 +68,9 @@ static ct_status from_settings(aws_chain *chain, aws_key *key, ct_error *error)
 
 static ct_status from_variables(aws_chain *chain, aws_key *key, ct_error *error)
 {
+    const char *token = ct_getenv("AWS_SESSION_TOKEN");
     if (make_key(ct_getenv("AWS_ACCESS_KEY_ID"), ct_getenv("AWS_SECRET_ACCESS_KEY"),
-                 ct_getenv("AWS_SESSION_TOKEN"), key, error))
+                 token ? token : ct_getenv("AWS_SECURITY_TOKEN"), key, error))
         return ct_wrap(error, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
     return take_as_source(chain, key);
 }
@@ -187,8 +188,9 @@ static ct_status from_profile(aws_chain *chain, const char *name, int depth, aws
     /* A source profile's own key comes before its role, so that a profile may name itself. */
     bool uses_own_key = id && (depth > 0 || !json_object_get(profile, "role_arn"));
     if (uses_own_key) {
+        const char *token = ct_json_string(profile, "aws_session_token");
         if (make_key(id, ct_json_string(profile, "aws_secret_access_key"),
-                     ct_json_string(profile, "aws_session_token"), key, error))
+                     token ? token : ct_json_string(profile, "aws_security_token"), key, error))
             return ct_wrap(error, "the profile \"%s\"", name);
         return take_as_source(chain, key);
     }

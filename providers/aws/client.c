@@ -15,8 +15,11 @@ enum {
     LIST_DEADLINE_MS = 300000,
 };
 
-const char *const aws_admin_variables[] = {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
-                                           "AWS_SESSION_TOKEN", "AWS_CONTAINER_AUTHORIZATION_TOKEN",
+const char *const aws_admin_variables[] = {"AWS_ACCESS_KEY_ID",
+                                           "AWS_SECRET_ACCESS_KEY",
+                                           "AWS_SESSION_TOKEN",
+                                           "AWS_SECURITY_TOKEN",
+                                           "AWS_CONTAINER_AUTHORIZATION_TOKEN",
                                            NULL};
 
 struct aws_client {
@@ -36,20 +39,25 @@ static const char *first_of(const char *a, const char *b)
     return a ? a : b;
 }
 
-static const char *find_endpoint(const json_t *settings, const json_t *profile, aws_api api)
+/* NULL stands for AWS's own (ct_free). */
+static char *find_endpoint(const aws_client *client, const json_t *profile, aws_api api)
 {
-    static const char *const variables[AWS_API_COUNT] = {
-        [AWS_IAM] = "AWS_ENDPOINT_URL_IAM",
-        [AWS_STS] = "AWS_ENDPOINT_URL_STS",
-        [AWS_SECRETS_MANAGER] = "AWS_ENDPOINT_URL_SECRETS_MANAGER",
-        [AWS_SSM] = "AWS_ENDPOINT_URL_SSM",
+    static const struct {
+        const char *variable, *service;
+    } names[AWS_API_COUNT] = {
+        [AWS_IAM] = {"AWS_ENDPOINT_URL_IAM", "iam"},
+        [AWS_STS] = {"AWS_ENDPOINT_URL_STS", "sts"},
+        [AWS_SECRETS_MANAGER] = {"AWS_ENDPOINT_URL_SECRETS_MANAGER", "secrets_manager"},
+        [AWS_SSM] = {"AWS_ENDPOINT_URL_SSM", "ssm"},
     };
-    const char *configured = ct_json_string(settings, "endpoint");
-    const char *ignored = ct_getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
+    const char *configured = ct_json_string(client->settings, "endpoint");
+    const char *ignored = first_of(ct_getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
+                                   ct_json_string(profile, "ignore_configured_endpoint_urls"));
     if (configured || (ignored && strcasecmp(ignored, "true") == 0))
-        return configured;
-    return first_of(first_of(ct_getenv(variables[api]), ct_getenv("AWS_ENDPOINT_URL")),
-                    ct_json_string(profile, "endpoint_url"));
+        return ct_strdup(configured);
+    const char *given = first_of(ct_getenv(names[api].variable), ct_getenv("AWS_ENDPOINT_URL"));
+    return given ? ct_strdup(given)
+                 : aws_profiles_endpoint(client->profiles, profile, names[api].service);
 }
 
 static ct_status check_region(const char *region, ct_error *error)
@@ -69,10 +77,12 @@ static ct_status find_site(aws_client *client, const char *region, ct_error *err
     const json_t *profile = json_object_get(client->profiles, name);
     region = first_of(region, first_of(ct_getenv("AWS_REGION"), ct_getenv("AWS_DEFAULT_REGION")));
     region = first_of(region, first_of(ct_json_string(profile, "region"), "us-east-1"));
-    client->site.region = ct_strdup(region);
+    client->site.region = ct_strdup(strcmp(region, "aws-global") == 0 ? "us-east-1" : region);
+    client->site.ca_file =
+        first_of(ct_getenv("AWS_CA_BUNDLE"), ct_json_string(profile, "ca_bundle"));
 
     for (int api = 0; api < AWS_API_COUNT; api++) {
-        const char *url = find_endpoint(client->settings, profile, (aws_api)api);
+        CT_SCOPED char *url = find_endpoint(client, profile, (aws_api)api);
         if (!url)
             continue;
         if (ct_url_check(url, error))

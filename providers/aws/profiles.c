@@ -16,56 +16,136 @@ static char *trim(char *text)
     return text;
 }
 
-/* The profile that a "[...]" line opens; NULL for a section of another kind. */
-static json_t *open_section(json_t *profiles, char *line, bool is_config)
+static json_t *member_object(json_t *parent, const char *name)
 {
-    line[strcspn(line, "]")] = '\0';
-    char *name = trim(line + 1);
-    if (is_config && strncmp(name, "profile", 7) == 0 && isspace((unsigned char)name[7]))
-        name = trim(name + 7);
-    else if (is_config && strcmp(name, "default") != 0)
-        return NULL;
-    size_t size = strlen(name);
-    if (size >= 2 && (*name == '"' || *name == '\'') && name[size - 1] == *name) {
-        name[size - 1] = '\0';
-        name++;
-    }
-    if (!json_object_get(profiles, name))
-        json_object_set_new(profiles, name, json_object());
-    return json_object_get(profiles, name);
+    if (!json_object_get(parent, name))
+        json_object_set_new(parent, name, json_object());
+    return json_object_get(parent, name);
 }
 
-static void add_setting(json_t *profile, char *line)
+/* No profile's name has a closing bracket. */
+static char *services_key(const char *name)
 {
-    size_t split = strcspn(line, "=:");
-    if (!profile || !line[split])
+    return ct_format("[services %s]", name);
+}
+
+/* The NAME of a "KIND NAME" header, or NULL. */
+static char *name_after(char *header, const char *kind)
+{
+    size_t size = strlen(kind);
+    bool matches = strncmp(header, kind, size) == 0 && isspace((unsigned char)header[size]);
+    return matches ? trim(header + size) : NULL;
+}
+
+static char *unquote(char *name)
+{
+    size_t size = strlen(name);
+    if (size < 2 || (*name != '"' && *name != '\'') || name[size - 1] != *name)
+        return name;
+    name[size - 1] = '\0';
+    return name + 1;
+}
+
+/* What a "[...]" line opens; NULL for a section of no use here. */
+static json_t *open_section(json_t *sections, char *line, bool is_config)
+{
+    line[strcspn(line, "]")] = '\0';
+    char *header = trim(line + 1);
+    if (!is_config || strcmp(header, "default") == 0)
+        return member_object(sections, unquote(header));
+    char *name = name_after(header, "profile");
+    if (name)
+        return member_object(sections, unquote(name));
+    name = name_after(header, "services");
+    CT_SCOPED char *key = name ? services_key(unquote(name)) : NULL;
+    return key ? member_object(sections, key) : NULL;
+}
+
+static void add_setting(json_t *section, char *text)
+{
+    size_t split = strcspn(text, "=:\n");
+    if (!section || !text[split] || text[split] == '\n')
         return;
-    line[split] = '\0';
-    for (char *at = line; *at; at++)
+    text[split] = '\0';
+    for (char *at = text; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    const char *value = trim(line + split + 1);
+    const char *value = trim(text + split + 1);
     if (*value)
-        json_object_set_new(profile, trim(line), ct_json_text(value));
+        json_object_set_new(section, trim(text), ct_json_text(value));
+}
+
+static void end_setting(json_t *section, ct_text *lines)
+{
+    if (lines->size)
+        add_setting(section, lines->data);
+    ct_text_drop(lines);
+}
+
+static json_t *read_sections(char *rest, bool is_config)
+{
+    json_t *sections = json_object(), *section = NULL;
+    ct_text setting = {0};
+    size_t setting_indent = SIZE_MAX; /* a deeper line goes on with the setting above it */
+    while (rest) {
+        char *line = strsep(&rest, "\n");
+        size_t indent = strspn(line, " \t");
+        line = trim(line);
+        if (!*line || *line == '#' || *line == ';')
+            continue;
+        if (indent <= setting_indent) {
+            end_setting(section, &setting);
+            setting_indent = *line == '[' ? SIZE_MAX : indent;
+        }
+        if (setting_indent == SIZE_MAX)
+            section = open_section(sections, line, is_config);
+        else
+            ct_text_printf(&setting, "%s\n", line);
+    }
+    end_setting(section, &setting);
+    return sections;
+}
+
+static void drop_key(json_t *profile)
+{
+    static const char *const parts[] = {"aws_access_key_id", "aws_secret_access_key",
+                                        "aws_session_token", "aws_security_token"};
+    for (size_t at = 0; at < CT_COUNT(parts); at++)
+        json_object_del(profile, parts[at]);
+}
+
+/* A key comes whole from one file, and the config file's gives way to a process. */
+static void merge(json_t *profile, json_t *section, bool is_config)
+{
+    bool has_process = json_object_get(section, "credential_process");
+    if (has_process || json_object_get(section, "aws_access_key_id"))
+        drop_key(profile);
+    if (has_process && is_config)
+        drop_key(section);
+    json_object_update(profile, section);
 }
 
 void aws_profiles_parse(json_t *profiles, const char *text, size_t size, bool is_config)
 {
     CT_SCOPED char *copy = ct_strndup(text, size);
-    char *rest = strncmp(copy, "\xef\xbb\xbf", 3) == 0 ? copy + 3 : copy;
-    json_t *profile = NULL;
-    size_t setting_indent = SIZE_MAX; /* a deeper line belongs to the setting above it */
-    while (rest) {
-        char *line = strsep(&rest, "\n");
-        size_t indent = strspn(line, " \t");
-        line = trim(line);
-        if (!*line || *line == '#' || *line == ';' || indent > setting_indent)
-            continue;
-        setting_indent = *line == '[' ? SIZE_MAX : indent;
-        if (*line == '[')
-            profile = open_section(profiles, line, is_config);
-        else
-            add_setting(profile, line);
-    }
+    json_auto_t *sections =
+        read_sections(strncmp(copy, "\xef\xbb\xbf", 3) == 0 ? copy + 3 : copy, is_config);
+    const char *name;
+    json_t *section;
+    json_object_foreach (sections, name, section)
+        merge(member_object(profiles, name), section, is_config);
+}
+
+char *aws_profiles_endpoint(const json_t *profiles, const json_t *profile, const char *service)
+{
+    const char *name = ct_json_string(profile, "services");
+    CT_SCOPED char *key = name ? services_key(name) : NULL;
+    CT_SCOPED char *lines =
+        key ? ct_strdup(ct_json_string(json_object_get(profiles, key), service)) : NULL;
+    json_auto_t *nested = json_object();
+    for (char *rest = lines; rest;)
+        add_setting(nested, strsep(&rest, "\n"));
+    const char *url = ct_json_string(nested, "endpoint_url");
+    return ct_strdup(url ? url : ct_json_string(profile, "endpoint_url"));
 }
 
 /* NULL if there is no such file. */

@@ -10,6 +10,9 @@ void aws_profiles_parse(json_t *profiles, const char *text, size_t size, bool is
 /* Reads both files, where they exist. The credentials file wins. */
 ct_status aws_profiles_load(json_t *profiles, ct_error *error);
 bool aws_profiles_exist(void);
+/* The profile's endpoint for a service such as "secrets_manager": from the "[services NAME]"
+ * section that it names, or else its own (ct_free); or NULL. */
+char *aws_profiles_endpoint(const json_t *profiles, const json_t *profile, const char *service);
 
 /* The words of a `credential_process` line, as a shell would split them; NULL if it has none or
  * leaves a quote open. */

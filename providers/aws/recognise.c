@@ -78,19 +78,6 @@ char *aws_authority(const char *url)
     return ct_strdup(authority);
 }
 
-static bool is_aws_host(const char *authority)
-{
-    static const char *const domains[] = {".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu",
-                                          ".aws"};
-    size_t size = strcspn(authority, ":");
-    for (size_t at = 0; at < CT_COUNT(domains); at++) {
-        size_t tail = strlen(domains[at]);
-        if (size > tail && strncmp(authority + size - tail, domains[at], tail) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* AWS's manuals use ids that end in EXAMPLE, and templates repeat one character. */
 static bool is_placeholder(const ct_place *id)
 {
@@ -232,9 +219,11 @@ static void note_endpoint(const pairing *self, const char *stem, ct_finding *fin
     if (!endpoint)
         return;
     const ct_variable *variable = endpoint->place.variable;
-    CT_SCOPED char *authority = aws_authority(ct_secret_expose(variable->value));
-    if (is_aws_host(authority) || (strcmp(variable->name, "AWS_ENDPOINT_URL") == 0 &&
-                                   aws_starts_with(authority, "127.0.0.1:")))
+    CT_SCOPED char *url = ct_strndup(ct_secret_expose(variable->value) + endpoint->place.offset,
+                                     endpoint->place.size);
+    CT_SCOPED char *authority = aws_authority(url);
+    if (aws_is_own_host(authority) || (strcmp(variable->name, "AWS_ENDPOINT_URL") == 0 &&
+                                       aws_starts_with(authority, "127.0.0.1:")))
         return;
     finding->tentative = true;
     json_object_set_new(finding->facts, "endpoint", ct_json_text(authority));

@@ -26,6 +26,12 @@ static size_t read_character(const char *text, char *character)
     return 0;
 }
 
+/* Its letter is no part of what follows. */
+static bool is_escaped_blank(const char *text)
+{
+    return text[0] == '\\' && text[1] && strchr("nrt", text[1]);
+}
+
 static bool is_id(const char *text)
 {
     return (strncmp(text, "AKIA", 4) == 0 || strncmp(text, "ASIA", 4) == 0) &&
@@ -84,7 +90,7 @@ bool aws_shape_next(const ct_variable *variable, aws_shape *shape)
             return true;
         }
         if (!read_character(value + shape->end, &character))
-            shape->end += value[shape->end] == '\\' && value[shape->end + 1] == 'n' ? 2 : 1;
+            shape->end += is_escaped_blank(value + shape->end) ? 2 : 1;
         else if (read_run(value, shape))
             return true;
     }

@@ -22,16 +22,16 @@ static const struct {
 
 /* IAM has one endpoint for a whole partition. The last row takes every other region. */
 static const struct {
-    const char *region_prefix, *domain, *iam_host, *iam_region;
+    const char *region_prefix, *domain, *dual_stack_domain, *iam_host, *iam_region;
 } partitions[] = {
-    {"cn-", "amazonaws.com.cn", "iam.cn-north-1", "cn-north-1"},
-    {"us-gov-", "amazonaws.com", "iam.us-gov", "us-gov-west-1"},
-    {"us-iso-", "c2s.ic.gov", "iam.us-iso-east-1", "us-iso-east-1"},
-    {"us-isob-", "sc2s.sgov.gov", "iam.us-isob-east-1", "us-isob-east-1"},
-    {"us-isof-", "csp.hci.ic.gov", "iam.us-isof-south-1", "us-isof-south-1"},
-    {"eu-isoe-", "cloud.adc-e.uk", "iam.eu-isoe-west-1", "eu-isoe-west-1"},
-    {"eusc-", "amazonaws.eu", "iam.eusc-de-east-1", "eusc-de-east-1"},
-    {"", "amazonaws.com", "iam", "us-east-1"},
+    {"cn-", "amazonaws.com.cn", "amazonwebservices.com.cn", "iam.cn-north-1", "cn-north-1"},
+    {"us-gov-", "amazonaws.com", "aws", "iam.us-gov", "us-gov-west-1"},
+    {"us-iso-", "c2s.ic.gov", "aws.ic.gov", "iam.us-iso-east-1", "us-iso-east-1"},
+    {"us-isob-", "sc2s.sgov.gov", "aws.scloud", "iam.us-isob-east-1", "us-isob-east-1"},
+    {"us-isof-", "csp.hci.ic.gov", "aws.hci.ic.gov", "iam.us-isof-south-1", "us-isof-south-1"},
+    {"eu-isoe-", "cloud.adc-e.uk", "cloud-aws.adc-e.uk", "iam.eu-isoe-west-1", "eu-isoe-west-1"},
+    {"eusc-", "amazonaws.eu", "amazonwebservices.eu", "iam.eusc-de-east-1", "eusc-de-east-1"},
+    {"", "amazonaws.com", "aws", "iam", "us-east-1"},
 };
 
 const char *aws_field(const json_t *object, const char *name)
@@ -91,6 +91,24 @@ char *aws_site_url(const aws_site *site, aws_api api, const char **signing_regio
     if (api == AWS_IAM)
         return ct_format("https://%s.%s/", partitions[at].iam_host, partitions[at].domain);
     return ct_format("https://%s.%s.%s/", apis[api].name, site->region, partitions[at].domain);
+}
+
+static bool is_under(const char *host, size_t size, const char *domain)
+{
+    size_t tail = strlen(domain);
+    return size > tail && host[size - tail - 1] == '.' &&
+           memcmp(host + size - tail, domain, tail) == 0;
+}
+
+bool aws_is_own_host(const char *authority)
+{
+    size_t size = strcspn(authority, ":");
+    size -= size > 0 && authority[size - 1] == '.';
+    for (size_t at = 0; at < CT_COUNT(partitions); at++)
+        if (is_under(authority, size, partitions[at].domain) ||
+            is_under(authority, size, partitions[at].dual_stack_domain))
+            return true;
+    return false;
 }
 
 /* Spaces become "+", as AWS's own clients send them. */
@@ -260,7 +278,7 @@ ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const 
         .headers = headers,
         .body = body.data,
         .body_size = body.size,
-        .tls.ca_file = ct_getenv("AWS_CA_BUNDLE"),
+        .tls.ca_file = site->ca_file,
         .changes = is_change(action),
     };
     if (key) {

@@ -10,6 +10,7 @@ typedef enum { AWS_IAM, AWS_STS, AWS_SECRETS_MANAGER, AWS_SSM, AWS_API_COUNT } a
 typedef struct {
     char *region;
     char *endpoints[AWS_API_COUNT]; /* NULL means AWS's own */
+    const char *ca_file;            /* borrowed; NULL means the system's authorities */
 } aws_site;
 
 /* What signs a request. */
@@ -34,6 +35,8 @@ void aws_reply_drop(aws_reply *reply);
 
 /* The URL of an API (ct_free), and the region for which its requests are signed. */
 char *aws_site_url(const aws_site *site, aws_api api, const char **signing_region);
+/* Whether a lower-case "host:port" is under one of AWS's domains. */
+bool aws_is_own_host(const char *authority);
 
 /* Sends `action` once, unsigned if `key` is NULL. Takes over `parameters`, which may be NULL, and
  * replaces what `reply` held. Throttling is CT_TRANSIENT. A server error or an unreadable reply

@@ -73,7 +73,7 @@ def test_a_configured_key_beats_the_environment(aws_app, cli, aws):
 def test_credential_process(aws_app, aws, files, tmp_path):
     answer = {"Version": 1, "AccessKeyId": aws.admin[ID], "SecretAccessKey": aws.admin[SECRET]}
     (tmp_path / "an answer").write_text(json.dumps(answer))
-    files(f'[default]\ncredential_process = cat "{tmp_path}/an answer"\n')
+    files(f'[default]\ncredential_process = cat\n  "{tmp_path}/an answer"\n')
     aws_app.sign_in({})
     assert signers(aws_app, aws) == {aws.admin[ID]}
 
@@ -84,6 +84,16 @@ def test_assume_role(aws_app, aws, files, role, source):
     files(f"[profile ops]\nrole_arn = {role}\n{source}\n", section("base", aws.admin))
     aws_app.configure(profile="ops")
     assert_signs_as_role(aws_app, aws)
+
+
+def test_the_older_name_of_a_token_signs_and_reaches_no_hook(aws_app, aws, role):
+    session = aws.assume(aws.admin, role)
+    session["AWS_SECURITY_TOKEN"] = session.pop("AWS_SESSION_TOKEN")
+    hook = {"check": ["sh", "-c", 'test -z "$AWS_SECURITY_TOKEN"']}
+    aws_app.configure(store=hook, region="aws-global")
+    aws_app.sign_in(session)
+    assert signers(aws_app, aws) == {session[ID]}
+    assert {request.region for request in aws.requests} == {"us-east-1"}
 
 
 @pytest.mark.parametrize("by", ["environment", "profile"])

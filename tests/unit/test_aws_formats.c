@@ -58,16 +58,61 @@ static void xml_is_bounded(void **state)
     assert_null(xml(wide.data));
 }
 
+static json_t *both_files(const char *config, const char *credentials)
+{
+    json_t *profiles = json_object();
+    aws_profiles_parse(profiles, config, strlen(config), true);
+    aws_profiles_parse(profiles, credentials, strlen(credentials), false);
+    return profiles;
+}
+
 static void profiles_merge(void **state)
 {
     (void)state;
     const char *config = "\xef\xbb\xbf[default]\r\nRegion = a\r\ns3 =\r\n  region = b\r\n# c = d\n"
                          "[sso-session x]\nk = v\n[profile \"a b\"] ; note\n  k: v=1\n  j = 2";
     const char *credentials = "stray = 1\n[a b]\nj = 3\nno sign\n";
-    json_t *profiles = json_object();
-    aws_profiles_parse(profiles, config, strlen(config), true);
-    aws_profiles_parse(profiles, credentials, strlen(credentials), false);
-    assert_json(profiles, "{'default': {'region': 'a'}, 'a b': {'k': 'v=1', 'j': '3'}}");
+    assert_json(both_files(config, credentials), "{'default': {'region': 'a', 's3': 'region = b'},"
+                                                 " 'a b': {'k': 'v=1', 'j': '3'}}");
+}
+
+static void settings_span_lines(void **state)
+{
+    (void)state;
+    assert_json(both_files("[default]\ncredential_process = get\n\n  # c\n  --as [a]\n  [b]\n"
+                           "no sign\n  k = v",
+                           ""),
+                "{'default': {'credential_process': 'get\\n--as [a]\\n[b]'}}");
+}
+
+static void keys_come_from_one_file(void **state)
+{
+    (void)state;
+    const char *session = "[default]\naws_access_key_id = a\naws_session_token = t";
+    assert_json(both_files(session, "[default]\naws_access_key_id = b"),
+                "{'default': {'aws_access_key_id': 'b'}}");
+    assert_json(both_files(session, "[default]\ncredential_process = p"),
+                "{'default': {'credential_process': 'p'}}");
+    const char *both = "[default]\naws_access_key_id = a\ncredential_process = p";
+    assert_json(both_files(both, ""), "{'default': {'credential_process': 'p'}}");
+    assert_json(both_files("", both),
+                "{'default': {'aws_access_key_id': 'a', 'credential_process': 'p'}}");
+}
+
+static void services_have_endpoints(void **state)
+{
+    (void)state;
+    json_auto_t *profiles =
+        both_files("[default]\nservices = near\nendpoint_url = http://all\n"
+                   "[services near]\niam =\n  k = v\n  endpoint_url = http://i\n"
+                   "sts =\n  k = v",
+                   "");
+    const json_t *profile = json_object_get(profiles, "default");
+    CT_SCOPED char *iam = aws_profiles_endpoint(profiles, profile, "iam");
+    CT_SCOPED char *sts = aws_profiles_endpoint(profiles, profile, "sts");
+    assert_string_equal(iam, "http://i");
+    assert_string_equal(sts, "http://all");
+    assert_null(aws_profiles_endpoint(profiles, NULL, "iam"));
 }
 
 static void commands_split(void **state)
@@ -96,6 +141,18 @@ static void regions_select_partitions(void **state)
                 "cn-north-1");
     assert_site("cn-north-1", AWS_SSM, "https://ssm.cn-north-1.amazonaws.com.cn/", "cn-north-1");
     assert_site("us-gov-east-1", AWS_IAM, "https://iam.us-gov.amazonaws.com/", "us-gov-west-1");
+}
+
+static void hosts_of_every_partition_are_known(void **state)
+{
+    (void)state;
+    assert_true(aws_is_own_host("s3.us-iso-east-1.c2s.ic.gov"));
+    assert_true(aws_is_own_host("ec2.cn-north-1.api.amazonwebservices.com.cn:443"));
+    assert_true(aws_is_own_host("ec2.eu-west-1.api.aws"));
+    assert_true(aws_is_own_host("s3.amazonaws.com."));
+    assert_false(aws_is_own_host("s3.notamazonaws.com"));
+    assert_false(aws_is_own_host("s3.amazonaws.com.example"));
+    assert_false(aws_is_own_host(""));
 }
 
 static void patterns_cover(void **state)
@@ -193,8 +250,12 @@ int main(void)
         cmocka_unit_test(xml_becomes_json),
         cmocka_unit_test(xml_is_bounded),
         cmocka_unit_test(profiles_merge),
+        cmocka_unit_test(settings_span_lines),
+        cmocka_unit_test(keys_come_from_one_file),
+        cmocka_unit_test(services_have_endpoints),
         cmocka_unit_test(commands_split),
         cmocka_unit_test(regions_select_partitions),
+        cmocka_unit_test(hosts_of_every_partition_are_known),
         cmocka_unit_test(patterns_cover),
         cmocka_unit_test(wider_policies_are_seen),
         cmocka_unit_test(only_a_sure_denial_counts),

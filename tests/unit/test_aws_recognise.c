@@ -77,6 +77,7 @@ static void pairs_inside_a_value(void **state)
     check("BROKER=sqs://" ID ":" SECRET2 "@queue", ID " " SECRET2 " %");
     check("U=s3://b?access_key=" ID "&secret_key=" SECRET2, ID " " SECRET2 " %");
     check("C=id=" ID ";secret=" SECRET, ID " " SECRET);
+    check("C=app\\t" ID "\\t" SECRET "\\r\\n", ID " " SECRET);
 }
 
 static void halves(void **state)
@@ -98,6 +99,8 @@ static void other_vendors_and_placeholders(void **state)
     check("S3_KEY=" ID "\nS3_SECRET=" SECRET "\nS3_ENDPOINT=https://u:p@MinIO.internal:9000/x",
           ID " " SECRET " at minio.internal:9000");
     check("S3_KEY=" ID "\nS3_SECRET=" SECRET "\nS3_ENDPOINT=https://s3.eu-west-1.amazonaws.com",
+          ID " " SECRET);
+    check("S3_KEY=" ID "\nS3_SECRET=" SECRET "\nS3_ENDPOINT=https://s3.amazonaws.com\r",
           ID " " SECRET);
     check("S3_KEY=" ID "\nS3_SECRET=" SECRET "\nR2_ENDPOINT=https://r2.example", ID " " SECRET);
     check("AWS_KEY=" ID "\nAWS_SECRET=" SECRET "\nAWS_ENDPOINT_URL=http://localhost:5000",
