@@ -347,6 +347,27 @@ def test_an_aws_credentials_file_keeps_its_other_profiles(cli, aws):
     assert aws.works(now) and aws.works(other) and not aws.works(leaked)
 
 
+def test_an_ini_url_keeps_in_step_with_the_password_that_it_refers_to(cli, postgres):
+    login = Login(postgres)
+    template = (
+        "[db]\nhost = {host}\nport = {port}\nuser = {user}\npassword = {password}\n"
+        "name = {database}\n"
+        "url = postgresql://{user}:%(password)s@%(host)s:%(port)s/%(name)s\n"
+    )
+    path = cli.folder / "app.ini"
+    path.write_text(login.fill(template))
+    cli.leak({"DATABASE_URL": login.url})
+    cli.configure([postgres], [{"type": "file", "path": str(path)}])
+
+    cli.rotate(expect=0)
+
+    parser = configparser.ConfigParser()
+    parser.read(path)
+    now = parser["db"]
+    assert accepts(now["url"]) and not accepts(login.url)
+    assert path.read_text() == login.fill(template, user=now["user"], password=now["password"])
+
+
 NESTED = {
     "database.yml": (
         "default: &default\n  adapter: postgresql\n  host: {host}\n  port: {port}\n"

@@ -138,6 +138,12 @@ static void ini_and_pgpass(void **state)
          "a comment on line 2=; c|a comment on line 3=; d|the text on line 6=pg://u:p@h|"},
         {"a.ini", "a = p%%40\nb = p ;q\nc = \"p\\\"q\"",
          "a=p%40|a=p%%40|b=p ;q|b=p|c=p\"q|c=p\\\"q|", "a comment on line 2=;q|"},
+        {"a.ini", "[DEFAULT]\nU = d\nP = x\n[s]\np = y%%\nl = %(u)s:%(P)s\n[t]\nl = %(p)s",
+         "DEFAULT.U=d|DEFAULT.P=x|s.p=y%|s.p=y%%|s.l=d:y%|s.l=d:y%%|t.l=x|", ""},
+        {"a.ini", "[s]\np = x\nl = %(here)s %(p)d %(p\nm = %%(p)s\n[t]\nl = %(p)s",
+         "s.p=x|s.l=%(here)s %(p)d %(p|s.m=%(p)s|s.m=%%(p)s|t.l=%(p)s|", ""},
+        {"a.ini", "l = <%(p)s>\np = x\na = 1%(b)s\nb = 2%(a)s", "p=x|l=<x>|b=2%(a)s|a=12%(a)s|",
+         ""},
         {".pgpass", "# c\r\n\\:\\:1:*:d:u:p\\:\\\\q:rest\r\nshort:line\n",
          "line2.host=::1|line2.port=*|line2.database=d|line2.user=u|line2.password=p:\\q|"
          "line2.engine=postgres|",
@@ -255,6 +261,8 @@ static void bombs_are_refused(void **state)
                         "64 MiB");
     assert_bomb_refused(".env", "A0=x\n", (const char *[]){"A", "=${A", "}${B", "}\n"}, 70,
                         "64 references");
+    assert_bomb_refused("a.ini", "a0=x\n", (const char *[]){"a", "=%(a", ")s%(a", ")s\n"}, 60,
+                        "64 MiB");
     assert_bomb_refused("a.yml", "- &a0 []\n", (const char *[]){"- &a", " [*a", ", *a", "]\n"}, 60,
                         "64 MiB");
     assert_bomb_refused("a.yml", "- &a0 {}\n",

@@ -60,6 +60,8 @@ static void only_the_secret_changes(void **state)
          "x: &x [A_K=NEW]\nenvironment: *x"},
         {"a.toml", "[d]\np = '''\nold'''\n", "d.p", "old", "NEW", "[d]\np = '''\nNEW'''\n"},
         {"a.ini", "[d]\nu = u:o%%40d@h\n", "d.u", "o%40d", "NEW", "[d]\nu = u:NEW@h\n"},
+        {"a.ini", "[d]\np = o%%d\nu = u:%(p)s@h\n", "d.u", "o%d", "NEW",
+         "[d]\np = NEW\nu = u:%(p)s@h\n"},
         {".pgpass", "h:*:*:u:o\\:d\n", "line1.password", "o:d", "N\\:", "h:*:*:u:N\\\\\\:\n"},
     };
     for (size_t i = 0; i < CT_COUNT(cases); i++)
@@ -74,6 +76,7 @@ static void what_cannot_change_alone_is_refused(void **state)
         {".env", "USER=old\nDB=${USER}\n", "USER", "old", "NEW", "another value"},
         {".env", "U=old\nURL=pg://${U}:p@h/${U}\n", "URL", "old", "NEW", "another value"},
         {".env", "A=x\n", "A", "", "NEW", "no text"},
+        {"a.ini", "[d]\nuser = old\ndbname = %(user)s\n", "d.user", "old", "NEW", "another value"},
         {"a.yml", "a: &a old\nb: *a\n", "a", "old", "NEW", "another value"},
         {"a.yml", "a: \"x\xC2\x85  old\"\n", "a", "old", "NEW", "cannot tell"},
         {"a.json", "{\"a\": 1234}", "a", "1234", "NEW", "put it in quotes"},
