@@ -51,8 +51,9 @@ static bool all_are(const char *value, size_t size, int (*test)(int))
 
 static bool is_public_key(const char *value, size_t size)
 {
-    static const char *const starts[] = {"pk-",
-                                         "pk_",
+    static const char *const starts[] = {"pk-lf-",
+                                         "pk_live_",
+                                         "pk_test_",
                                          "sb_publishable_",
                                          "phc_",
                                          "age1",
@@ -126,16 +127,22 @@ static bool is_webhook(const char *name, const char *value, size_t size)
     return slash && slash[-1] != '/' && (uuid || ct_value_is_random(slash + 1, last));
 }
 
+/* A CI system often has a whole file, in base64, under the name that is meant for its path. */
+static bool is_encoded_file(const char *value, size_t size)
+{
+    return size >= 128 && is_unexplained_random(value, size);
+}
+
 static ct_classification by_name(const char *name, ct_name_sense sense, const char *value,
                                  size_t size)
 {
     for (size_t i = 0; size && i < CT_COUNT(POINTERS); i++) {
-        if (strcmp(name, POINTERS[i].name) == 0)
+        if (strcmp(name, POINTERS[i].name) == 0 && !is_encoded_file(value, size))
             return (ct_classification){CT_CLASS_POINTER, POINTERS[i].kind, POINTERS[i].advice};
     }
     if (sense >= CT_NAME_ISSUED)
         return under_secret_name(name, sense, value, size);
-    if (sense == CT_NAME_LOCATION)
+    if (sense == CT_NAME_LOCATION && !is_encoded_file(value, size))
         return size ? SECRET_FILE : PLAIN;
     if (is_webhook(name, value, size))
         return (ct_classification){CT_CLASS_SECRET, "webhook URL",
@@ -153,14 +160,15 @@ ct_classification ct_classify(const char *name, const char *value, size_t size)
     /* Supabase's anonymous key is a token that is meant for browsers. */
     bool anonymous = sense == CT_NAME_PUBLIC && strcasestr(name, "anon");
     ct_classification shape = ct_value_shape(value, size, !anonymous);
-    if (shape.class == CT_CLASS_SECRET) {
-        bool shared_prefix = strcmp(shape.kind, "API key") == 0 && sense == CT_NAME_ISSUED;
-        return shared_prefix ? secret_by_name(name, sense) : shape;
-    }
-    if (shape.class == CT_CLASS_PLACEHOLDER && sense != CT_NAME_PASSWORD)
+    bool shared_prefix = shape.kind && strcmp(shape.kind, "API key") == 0;
+    if (shape.class == CT_CLASS_SECRET)
+        return shared_prefix && sense == CT_NAME_ISSUED ? secret_by_name(name, sense) : shape;
+    /* What a person chose works however it looks, as sk-1234 does for a proxy's master key. */
+    bool chosen = sense == CT_NAME_PASSWORD || (sense == CT_NAME_OWN_KEY && shared_prefix);
+    if (shape.class == CT_CLASS_PLACEHOLDER && !chosen)
         return shape;
     ct_classification named = by_name(name, sense, value, size);
-    if (named.class == CT_CLASS_SECRET && shape.kind && sense != CT_NAME_PASSWORD)
+    if (named.class == CT_CLASS_SECRET && shape.kind && !chosen)
         return (ct_classification){CT_CLASS_SECRET, shape.kind, shape.advice};
     return named;
 }

@@ -24,8 +24,12 @@ bool ct_word_among(const char *word, size_t size, const char *words);
 bool ct_value_is_blank(const char *value, size_t size);
 /* Typed by a person as an example of a key: my-api-key, changeme, 123abc. */
 bool ct_value_is_made_up(const char *value, size_t size);
+bool ct_value_has_issued_run(const char *value, size_t size);
 bool ct_value_is_random(const char *value, size_t size);
 bool ct_value_is_path(const char *value, size_t size);
+
+/* Whether a word inside a value, with the `rest` of that value after it, sets a secret. */
+bool ct_setting_is_secret(const char *name, size_t name_size, const char *rest, size_t size);
 
 /* The first secret in the value that shows by its shape alone; else a placeholder of such a
  * shape; else plain. A JSON Web Token counts only with `tokens`. */

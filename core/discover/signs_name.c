@@ -28,8 +28,16 @@ static const char OTHER_KEYS[] = "sort partition cache routing foreign idempoten
 static const char OWN_KEYS[] = "secret signing sig encryption master app session cookie jwt hmac "
                                "fernet private crypto cipher";
 static const char ISSUERS[] = "api client access aws s3 oauth consumer langfuse stripe";
-static const char SERVERS[] = "database db postgres postgresql pg pgvector direct mysql mariadb "
-                              "mongo mongodb redis amqp rabbitmq broker smtp jdbc datasource";
+static const char SERVERS[] =
+    "database db postgres postgresql pg pgvector direct mysql mariadb "
+    "mongo mongodb redis valkey amqp rabbitmq broker smtp jdbc datasource";
+static const char PASSWORDS[] = "passphrase passcode passwords psk mnemonic";
+/* These have other meanings in the middle of a name: FIRST_PASS_MODEL. */
+static const char FINAL_PASSWORDS[] = "pass pw sshpass dbpass dbpw dbpwd pgpass smtppass adminpass "
+                                      "rootpass rootpw bindpw requirepass storepass keypass";
+/* Which of several copies a variable is: DB_PASS_PROD. */
+static const char VARIANTS[] =
+    "prod production staging stage dev test live old new ro rw admin root";
 
 bool ct_word_among(const char *word, size_t size, const char *words)
 {
@@ -79,19 +87,33 @@ static ct_name_sense sense_of_key(name_word before)
     return among(before, OWN_KEYS) ? CT_NAME_OWN_KEY : CT_NAME_ISSUED;
 }
 
-static ct_name_sense sense_of_word(name_word word, name_word before, bool last)
+static bool is_final(name_word word, const char *end)
 {
-    if (ends_with(word, "password") || ends_with(word, "passwd") ||
-        among(word, "passphrase passcode passwords") ||
-        (last && among(word, "pass pw sshpass dbpass")) || (before.size && among(word, "pwd")))
+    for (const char *at = word.text + word.size; next_word(&at, end, &word);) {
+        if (!among(word, VARIANTS))
+            return false;
+    }
+    return true;
+}
+
+static ct_name_sense sense_of_word(name_word word, name_word before, const char *end)
+{
+    if (ends_with(word, "password") || ends_with(word, "passwd") || among(word, PASSWORDS) ||
+        (among(word, FINAL_PASSWORDS) && is_final(word, end)) ||
+        (before.size && among(word, "pwd")) ||
+        (among(word, "phrase") && among(before, "pass seed")))
         return CT_NAME_PASSWORD;
     if (among(word, "key") || (among(word, "keys") && among(before, "api secret access")))
         return sense_of_key(before);
-    if (ends_with(word, "secret") || among(word, "secrets salt pepper secretkey privatekey"))
+    if (ends_with(word, "secret") ||
+        among(word,
+              "secrets salt pepper secretkey privatekey masterkey appkey signingkey encryptionkey"))
         return CT_NAME_OWN_KEY;
     if (ends_with(word, "token") || ends_with(word, "apikey") || ends_with(word, "accesskey") ||
-        among(word, "credential credentials creds authorization bearer") ||
-        (last && before.size && among(word, "pat auth cookie")))
+        among(word,
+              "credential credentials creds authorization bearer authkey accountkey licensekey") ||
+        (among(word, "tokens") && among(before, "api auth access bearer")) ||
+        (before.size && among(word, "pat auth cookie") && is_final(word, end)))
         return CT_NAME_ISSUED;
     return CT_NAME_INNOCENT;
 }
@@ -107,7 +129,7 @@ static name_reading read_words(const char *name, size_t size)
     name_reading reading = {0};
     const char *at = name, *end = name + size;
     for (name_word word; next_word(&at, end, &word);) {
-        ct_name_sense sense = sense_of_word(word, reading.last, at == end);
+        ct_name_sense sense = sense_of_word(word, reading.last, end);
         if (sense > reading.strongest)
             reading.strongest = sense;
         reading.issuer |= among(word, ISSUERS);
@@ -129,8 +151,9 @@ ct_name_sense ct_name_read(const char *name, size_t size)
         return secret || reading.address ? CT_NAME_LOCATION : CT_NAME_PUBLIC;
     if (secret && among(reading.last, "id") && among(reading.before_last, "key"))
         return reading.issuer ? CT_NAME_KEY_ID : CT_NAME_PUBLIC;
-    /* Vault's AppRole calls its password a secret id. */
-    if (among(reading.last, "id") && among(reading.before_last, "secret"))
+    /* Vault's AppRole calls its password a secret id, and Telegram its key an API hash. */
+    if ((among(reading.last, "id") && among(reading.before_last, "secret")) ||
+        (among(reading.last, "hash") && among(reading.before_last, "api")))
         return CT_NAME_ISSUED;
     if (secret && among(reading.last, "hash") && reading.strongest == CT_NAME_PASSWORD)
         return CT_NAME_OWN_KEY;

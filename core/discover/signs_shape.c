@@ -13,6 +13,8 @@ typedef struct {
 #define STRIPE "Stripe key", "roll it at dashboard.stripe.com/apikeys"
 #define OPENAI "OpenAI API key", "replace it at platform.openai.com/api-keys"
 #define VAULT "Vault token", "revoke it with `vault token revoke`"
+#define LOGIN_URL_KIND "URL with a password"
+#define LOGIN_URL LOGIN_URL_KIND, "change the password at that server, and then the URL"
 #define DISCORD "Discord webhook", "delete it under the channel's integrations, and make another"
 
 /* A prefix comes before any shorter one that it starts with. */
@@ -110,21 +112,6 @@ static bool is_token_byte(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
 }
 
-/* hf_transfer and sk-learn-pipeline are words. An issued key has a long run with more than small
- * letters in it, or a very long one. */
-static bool has_issued_run(const char *body, size_t size)
-{
-    size_t run = 0, varied = 0;
-    for (size_t i = 0; i < size; i++) {
-        unsigned char byte = (unsigned char)body[i];
-        run = isalnum(byte) ? run + 1 : 0;
-        varied = run ? varied + !islower(byte) : 0;
-        if (run >= 24 || (run >= 12 && varied >= 2))
-            return true;
-    }
-    return false;
-}
-
 static ct_classification shape_of_token(const char *token, size_t size, bool whole, bool tokens)
 {
     const char *second = starts_with(token, size, "eyJ") ? find(token, size, ".ey") : NULL;
@@ -142,7 +129,7 @@ static ct_classification shape_of_token(const char *token, size_t size, bool who
             return PLAIN;
         if (ct_value_is_made_up(body, size - skipped))
             return whole ? placeholder(known->kind) : PLAIN;
-        if (has_issued_run(body, size - skipped))
+        if (ct_value_has_issued_run(body, size - skipped))
             return secret(known->kind, known->advice);
         /* Too short to tell, but should the name say "secret", this is its kind. */
         return whole ? (ct_classification){CT_CLASS_PLAIN, known->kind, known->advice} : PLAIN;
@@ -153,8 +140,6 @@ static ct_classification shape_of_token(const char *token, size_t size, bool who
 /* `rest` follows "://". A password may hold a raw slash, which a port cannot be told from. */
 static ct_classification shape_of_url(const char *rest, size_t size)
 {
-    static const char kind[] = "URL with a password";
-    static const char advice[] = "change the password at that server, and then the URL";
     const char *next = find(rest, size, "://");
     size = span_until(rest, next ? (size_t)(next - rest) : size, "\r\n");
     const char *at_sign = memrchr(rest, '@', size);
@@ -173,50 +158,45 @@ static ct_classification shape_of_url(const char *rest, size_t size)
         digits++;
     if (length == 0 || (digits && digits <= 5 && strchr("/?, ", password[digits])))
         return PLAIN;
-    return ct_value_is_blank(password, length) ? placeholder(kind) : secret(kind, advice);
+    return ct_value_is_blank(password, length) ? placeholder(LOGIN_URL_KIND) : secret(LOGIN_URL);
 }
 
-/* Password=x in a connection string, ?token=x in a URL, "apiKey": "x" in JSON, --secret=x. */
-static bool is_secret_setting(const char *name, size_t name_size, const char *rest, size_t size)
+/* user:password@host:3128 for a proxy, user:password@tcp(host)/db for Go's MySQL driver, and
+ * jdbc:oracle:thin:user/password@host. */
+static ct_classification shape_of_bare_login(const char *value, size_t size)
 {
-    size_t at = 0;
-    bool quoted = size && (rest[0] == '"' || rest[0] == '\'');
-    at += quoted;
-    while (at < size && at < 3 && rest[at] == ' ')
-        at++;
-    bool header = ct_word_among(name, name_size, "authorization x-api-key");
-    if (at == size || !(rest[at] == '=' || (rest[at] == ':' && (quoted || header))))
-        return false;
-    ct_name_sense sense = ct_name_read(name, name_size);
-    if (ct_word_among(name, name_size, "sig signature auth"))
-        sense = CT_NAME_ISSUED;
-    if (sense < CT_NAME_ISSUED)
-        return false;
-    for (size_t limit = ++at + 3; at < size && at < limit && rest[at] && strchr(" \"'", rest[at]);)
-        at++;
-    if (header && starts_with(rest + at, size - at, "Bearer "))
-        at += strlen("Bearer ");
-    const char *value = rest + at;
-    size_t window = size - at < 256 ? size - at : 256;
-    size_t length = span_until(value, window, header ? "\"',\r\n" : "\"';&, \r\n");
-    if (ct_value_is_blank(value, length) || value[0] == '$' || ct_value_is_path(value, length) ||
-        ct_word_among(value, length, "true false yes no"))
-        return false;
-    if (sense == CT_NAME_PASSWORD)
-        return true;
-    bool bare_key = ct_word_among(name, name_size, "key");
-    return !ct_value_is_made_up(value, length) &&
-           (has_issued_run(value, length) || (!bare_key && length >= 12));
+    const char *at_sign = memrchr(value, '@', size);
+    if (!at_sign || span_until(value, size, " \n") < size)
+        return PLAIN;
+    size_t login = (size_t)(at_sign - value), rest = size - login;
+    if (starts_with(value, size, "jdbc:oracle:"))
+        return memchr(value, '/', login) ? secret(LOGIN_URL) : PLAIN;
+    size_t end = span_until(at_sign, rest, "/"), port = end;
+    while (isdigit((unsigned char)at_sign[port - 1]))
+        port--;
+    bool address = (at_sign[port - 1] == ':' && port < end && end - port <= 5) ||
+                   starts_with(at_sign, rest, "@tcp(") || starts_with(at_sign, rest, "@unix(");
+    return address ? shape_of_url(value, size) : PLAIN;
+}
+
+static bool has_private_key(const char *value, size_t size)
+{
+    enum { HEADING = 64 }; /* of base64: enough for the first line of any PEM block */
+    CT_SCOPED_TEXT decoded = {0};
+    if (size >= HEADING && starts_with(value, size, "LS0tLS1CRUdJTi") &&
+        ct_text_decode_base64(&decoded, value, HEADING))
+        return find(decoded.data, decoded.size, "PRIVATE KEY");
+    const char *begin = find(value, size, "-----BEGIN ");
+    return (begin && find(begin, size - (size_t)(begin - value), "PRIVATE KEY")) ||
+           starts_with(value, size, "PuTTY-User-Key-File");
 }
 
 static ct_classification shape_of_whole(const char *value, size_t size)
 {
-    const char *begin = find(value, size, "-----BEGIN ");
-    if ((begin && find(begin, size - (size_t)(begin - value), "PRIVATE KEY")) ||
-        starts_with(value, size, "PuTTY-User-Key-File"))
+    if (has_private_key(value, size))
         return secret("private key", "make a new key pair, and withdraw trust in the old one");
     if (!find(value, size, "://"))
-        return PLAIN;
+        return shape_of_bare_login(value, size);
     for (const landmark *hook = WEBHOOKS; hook < WEBHOOKS + CT_COUNT(WEBHOOKS); hook++) {
         const char *found = find(value, size, hook->text);
         if (!found)
@@ -231,6 +211,16 @@ static ct_classification shape_of_whole(const char *value, size_t size)
     return PLAIN;
 }
 
+/* How much of the token from `start` to `end` belongs to an escape before it: %20 or \n. */
+static size_t escape_length(const char *value, size_t start, size_t end)
+{
+    if (!start || end - start <= 2)
+        return 0;
+    if (value[start - 1] == '%')
+        return strchr("023", value[start]) && isxdigit((unsigned char)value[start + 1]) ? 2 : 0;
+    return value[start - 1] == '\\' && value[start] == 'n';
+}
+
 ct_classification ct_value_shape(const char *value, size_t size, bool tokens)
 {
     ct_classification best = shape_of_whole(value, size);
@@ -241,13 +231,14 @@ ct_classification ct_value_shape(const char *value, size_t size, bool tokens)
             at++;
         if (at == start)
             continue;
+        start += escape_length(value, start, at);
         ct_classification found =
             shape_of_token(value + start, at - start, at - start == size, tokens);
         if (starts_with(value + at, size - at, "://"))
             found = shape_of_url(value + at + 3, size - at - 3);
         if (found.kind)
             best = found;
-        setting = setting || is_secret_setting(value + start, at - start, value + at, size - at);
+        setting = setting || ct_setting_is_secret(value + start, at - start, value + at, size - at);
     }
     if (setting && best.class != CT_CLASS_SECRET)
         return secret("setting that holds a secret",

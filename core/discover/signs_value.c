@@ -100,6 +100,21 @@ bool ct_value_is_made_up(const char *value, size_t size)
            (ends_with(value, size, "key") || ends_with(value, size, "token"));
 }
 
+/* hf_transfer and sk-learn-pipeline are words. An issued key has a long run with more than small
+ * letters in it, or a very long one. */
+bool ct_value_has_issued_run(const char *value, size_t size)
+{
+    size_t run = 0, varied = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)value[i];
+        run = isalnum(byte) ? run + 1 : 0;
+        varied = run ? varied + !islower(byte) : 0;
+        if (run >= 24 || (run >= 12 && varied >= 2))
+            return true;
+    }
+    return false;
+}
+
 static size_t count_upper(const char *value, size_t size)
 {
     size_t count = 0;

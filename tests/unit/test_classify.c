@@ -73,6 +73,34 @@ static void secrets(void **state)
         {"AWS_SECRET_ACCESS_KEY", "/"
                                   "7Gq2ZkPw9XbN4mVr8YcL3sHd6JfA1eUo5KiTzQa"},
         {"SERVICE_TOKEN", "my-super-secret-token"},
+        {"DB_PASS_2", "tiger"},
+        {"DB_PASS_PROD", "tiger"},
+        {"LDAP_BINDPW", "tiger"},
+        {"WIFI_PSK", "tiger"},
+        {"WALLET_MNEMONIC", "apple river stone"},
+        {"MEILI_MASTERKEY", "tiger"},
+        {"API_TOKENS", "opensesame,swordfish"},
+        {"TELEGRAM_API_HASH", "9f86d081884c7d659a2feaa0c55ad015"},
+        {"LITELLM_MASTER_KEY", "sk-1234"},
+        {"CLICKUP_API_KEY", "pk_"
+                            "4711_" BODY},
+        {"KUBECONFIG", BODY BODY BODY BODY},
+        {"GOOGLE_APPLICATION_CREDENTIALS", BODY BODY BODY BODY},
+        {"SSH_KEY_FILE", BODY BODY BODY BODY},
+        {"GPG_KEY", "LS0tLS1CRUdJTi"
+                    "BQR1AgUFJJVkFURSBLRVkgQkxPQ0stLS0tLQoK" BODY},
+        {"DSN", "root:tiger@tcp(db:3306)/app"},
+        {"https_proxy", "me:tiger@proxy:3128"},
+        {"JDBC", "jdbc:oracle:thin:scott/tiger@db:1521/app"},
+        {"JDBC", "jdbc:oracle:thin:scott/tiger@//db:1521/app"},
+        {"ODBC", "Driver=x;Uid=sa;Pwd=tiger;"},
+        {"REDIS_ARGS", "--save 60 1 --requirepass tiger"},
+        {"AUTH_HEADER", "Bearer " BODY},
+        {"AUTH_HEADER", "Basic c2E6dGlnZXI="},
+        {"CONFIG", "db:\n  password: tiger\n  user: sa"},
+        {"CONFIG", "{\"db\": \"{\\\"password\\\": \\\"tiger\\\"}\"}"},
+        {"NOTE", "use%20" API_KEY},
+        {"NOTE", "use\\n" API_KEY},
     };
     (void)state;
     check(samples, CT_COUNT(samples), CT_CLASS_SECRET);
@@ -122,6 +150,16 @@ static void plain_values(void **state)
         {"S3_ACCESS_KEY_ID", "minio"},
         {"SSH_AUTH_SOCK", ""},
         {"LOG_FILE", "/var/log/app"},
+        {"FIRST_PASS_MODEL", "small"},
+        {"IMAGE",
+         "app:1.2@sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00108"},
+        {"REMOTE", "git@example.com:22/app"},
+        {"JDBC", "jdbc:oracle:thin:@db:1521/app"},
+        {"ARGS", "login --password-stdin registry --token --verbose"},
+        {"PROMPT", "Wrong password: try again"},
+        {"PLAN", "Basic AuthenticationScheme"},
+        {"SAVED", "PWD=/Users/Al OLDPWD=/srv"},
+        {"CONFIG", "password: {{ vault }}\nsecret: |\n"},
         {"", ""},
     };
     (void)state;
@@ -162,6 +200,7 @@ static void pointers(void **state)
 {
     static const sample samples[] = {
         {"SSH_AUTH_SOCK", "/run/agent"},
+        {"SSH_AUTH_SOCK", "/tmp/ssh-Zq4MW7xT2BVn9K/agent.12345"},
         {"DOCKER_HOST", "tcp://d:2375"},
         {"AWS_PROFILE", "prod"},
         {"KUBECONFIG", "/etc/k"},
