@@ -63,7 +63,7 @@ const ct_setting ct_rule_keys[] = {
      CT_STRATEGY_CHOICES},
     {"max_age", CT_SETTING_DURATION, false, "The age that it must never pass; default 90d.", NULL},
     {"grace", CT_SETTING_DURATION, false,
-     "How long the old credential stays live after it is replaced; default 0s.", NULL},
+     "How long the old credential stays live after a schedule replaces it; default 0s.", NULL},
     {0},
 };
 

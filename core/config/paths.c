@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 enum { LINK_LIMIT = 40 };
@@ -105,12 +106,19 @@ static bool is_private_group(gid_t id)
     return true;
 }
 
-static bool others_may_write(const struct stat *info)
+/* With an access control list, the group's bits stand for every user and group that it names. */
+static bool has_access_list(const char *path)
+{
+    return lgetxattr(path, "system.posix_acl_access", NULL, 0) > 0;
+}
+
+static bool others_may_write(const char *path, const struct stat *info)
 {
     if (S_ISLNK(info->st_mode) || (S_ISDIR(info->st_mode) && (info->st_mode & S_ISVTX)))
         return false;
     return (info->st_mode & S_IWOTH) ||
-           ((info->st_mode & S_IWGRP) && !is_private_group(info->st_gid));
+           ((info->st_mode & S_IWGRP) &&
+            (!is_private_group(info->st_gid) || has_access_list(path)));
 }
 
 /* Kubernetes mounts a ConfigMap read-only, in a folder of mode 0777. */
@@ -128,7 +136,7 @@ static ct_status check_entry(const char *path, const struct stat *info, ct_error
         return ct_hint(error, "keep the file where only you and root can write, or run credturn "
                               "as its owner");
     }
-    if (others_may_write(info) && !(S_ISDIR(info->st_mode) && is_mounted_read_only(path))) {
+    if (others_may_write(path, info) && !(S_ISDIR(info->st_mode) && is_mounted_read_only(path))) {
         ct_fail(error, CT_INVALID, "other users can write to %s%s", kind, path);
         return ct_hint(error, "check that nobody has changed it, then run: chmod go-w %s", path);
     }

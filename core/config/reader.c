@@ -50,6 +50,16 @@ json_t *ct_read_text(const ct_reader *reader, const char *name, const ct_node *n
     return ct_json_text(node->text);
 }
 
+/* YAML joins "- a" and a deeper "- b" into the one name "a - b", which would match nothing. */
+json_t *ct_read_name(const ct_reader *reader, const char *name, const ct_node *node)
+{
+    if (node->folded)
+        return ct_read_refuse(reader, node,
+                              "indent all entries alike, and within [ ] put a comma after each",
+                              "%s runs on into the next line", name);
+    return ct_read_text(reader, name, node);
+}
+
 json_t *ct_read_choice(const ct_reader *reader, const char *name, const ct_node *node,
                        const char *choices)
 {
@@ -87,6 +97,15 @@ static json_t *read_duration(const ct_reader *reader, const char *name, const ct
     return json_integer(milliseconds);
 }
 
+json_t *ct_read_time_limit(const ct_reader *reader, const char *name, const ct_node *node)
+{
+    json_auto_t *limit = read_duration(reader, name, node);
+    if (limit && json_integer_value(limit) == 0)
+        return ct_read_refuse(reader, node, "there is always a limit; write a long one instead",
+                              "%s cannot be zero", name);
+    return json_incref(limit);
+}
+
 json_t *ct_read_path(const ct_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *text = ct_read_text(reader, name, node);
@@ -94,6 +113,9 @@ json_t *ct_read_path(const ct_reader *reader, const char *name, const ct_node *n
         return NULL;
     if (strstr(node->text, "://"))
         return ct_read_refuse(reader, node, NULL, "%s must be a path, not a URL", name);
+    if (node->text[0] == '$')
+        return ct_read_refuse(reader, node, "write the whole path, or start it with ~/ or ./",
+                              "%s starts with $, but variables are not expanded", name);
     CT_SCOPED char *path = ct_path_absolute(reader->folder, node->text);
     if (!path)
         return ct_read_refuse(reader, node, "write the whole path",
@@ -235,7 +257,7 @@ static json_t *read_map(const ct_reader *reader, const char *name, const ct_node
 
 static json_t *read_texts(const ct_reader *reader, const char *name, const ct_node *node)
 {
-    return ct_read_list(reader, name, node, ct_read_text);
+    return ct_read_list(reader, name, node, ct_read_name);
 }
 
 static json_t *read_setting(const ct_reader *reader, const ct_setting *setting,

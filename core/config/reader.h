@@ -35,6 +35,8 @@ json_t *ct_read_list(const ct_reader *reader, const char *name, const ct_node *n
 json_t *ct_read_choice(const ct_reader *reader, const char *name, const ct_node *node,
                        const char *choices);
 ct_read ct_read_text, ct_read_path, ct_read_command, ct_read_variables;
+/* Text on one line; and a duration that is not zero. */
+ct_read ct_read_name, ct_read_time_limit;
 
 /* Sets the error, with the node's line and `hint` (which may be NULL), and returns NULL. */
 json_t *ct_read_refuse(const ct_reader *reader, const ct_node *node, const char *hint,

@@ -54,6 +54,8 @@ static bool matches(const char *glob, const char *text)
 /* fnmatch takes a broken glob as one that matches nothing, which would protect nobody. */
 static const char *glob_fault(const char *glob)
 {
+    if (strstr(glob, "\u201c") == glob || strstr(glob, "\u2018") == glob)
+        return "its quotes are curly ones";
     for (const char *at = glob; *at; at++) {
         if (*at == '\\' && !*++at)
             return "it ends in a backslash";
@@ -74,7 +76,7 @@ static json_t *read_glob(const ct_reader *reader, const char *name, const ct_nod
         return ct_read_refuse(reader, node,
                               "use *, ? and [a-z], as in \"*_DATABASE_URL\" or \"app_[0-9]\"",
                               "%s is not a valid glob: %s", name, fault);
-    return ct_read_text(reader, name, node);
+    return ct_read_name(reader, name, node);
 }
 
 json_t *ct_read_globs(const ct_reader *reader, const char *name, const ct_node *node)
@@ -134,15 +136,18 @@ static json_t *read_rights(const ct_reader *reader, const ct_node *node, const c
 
 static json_t *read_rule(const ct_reader *reader, const char *name, const ct_node *node)
 {
-    static const ct_special specials[] = {{"variable", read_glob},
-                                          {"provider", read_provider_glob},
-                                          {"principal", read_glob},
-                                          {"privileges", read_privileges},
-                                          {0}};
+    static const ct_special specials[] = {
+        {"variable", read_glob},         {"provider", read_provider_glob}, {"principal", read_glob},
+        {"privileges", read_privileges}, {"max_age", ct_read_time_limit},  {0}};
     json_auto_t *rule =
         ct_read_object(reader, &(ct_shape){name, ct_rule_keys, specials, NULL}, node);
     if (!rule)
         return NULL;
+    int64_t max_age = ct_setting_integer(rule, "max_age", default_max_age_ms);
+    if (ct_setting_integer(rule, "grace", 0) >= max_age - max_age / 10)
+        return ct_read_refuse(reader, ct_node_get(node, "grace"),
+                              "keep grace under nine tenths of max_age",
+                              "grace is so long that a new credential would be due at once");
     const ct_node *privileges = ct_node_get(node, "privileges");
     if (privileges && privileges->kind == CT_NODE_MAP) {
         json_t *rights = read_rights(reader, privileges, ct_json_string(rule, "provider"));

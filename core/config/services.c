@@ -49,8 +49,10 @@ static json_t *read_reload(const ct_reader *reader, const char *name, const ct_n
 
 static json_t *read_store(const ct_reader *reader, const char *name, const ct_node *node)
 {
-    static const ct_special specials[] = {
-        {"reload", read_reload}, {"pass_env", ct_read_variables}, {0}};
+    static const ct_special specials[] = {{"reload", read_reload},
+                                          {"hook_timeout", ct_read_time_limit},
+                                          {"pass_env", ct_read_variables},
+                                          {0}};
     json_auto_t *known = json_array();
     for (size_t i = 0; ct_store_type_at(i); i++)
         ct_json_add_once(known, ct_store_type_at(i)->name);

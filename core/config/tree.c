@@ -99,6 +99,7 @@ static ct_status add_scalar(builder *b, const yaml_event_t *event, size_t line)
     bool empty = !quoted && ct_is_choice(text, "|~|null|Null|NULL");
     ct_node *node = new_node(b, empty ? CT_NODE_EMPTY : CT_NODE_SCALAR, line, empty ? "" : text);
     node->quoted = quoted;
+    node->folded = !quoted && !empty && event->end_mark.line > event->start_mark.line;
     if (weigh(b, node, line))
         return CT_INVALID;
     return attach(b, node, (const char *)event->data.scalar.anchor, line);

@@ -14,6 +14,7 @@ typedef struct {
     size_t line;
     char *text;       /* never NULL; empty unless a scalar */
     bool quoted;      /* so it is text, whatever it spells */
+    bool folded;      /* it has no quotes, and runs over several lines */
     ct_list keys;     /* of a map: distinct scalars */
     ct_list children; /* items of a list, or the values of those keys */
     size_t weight, height;

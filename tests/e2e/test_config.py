@@ -1,7 +1,12 @@
 """Where the configuration is found, whom it must belong to, and how each mistake is named."""
 
 import os
+import pwd
+import shutil
+import struct
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from services.common import BINARY
@@ -65,6 +70,15 @@ MISTAKES = [
     (rule("grace: 1 week"), "line 2: grace is not a duration", "12h"),
     (rule("grace: -1h"), "line 2: grace is not a duration", "12h"),
     (rule("max_age: 99999999999999999999d"), "line 2: max_age is not a duration", "90d"),
+    (rule("max_age: 0d"), "line 2: max_age cannot be zero", "a long one"),
+    (store("hook_timeout: 0s"), "line 2: hook_timeout cannot be zero", "a long one"),
+    (rule("max_age: 10d, grace: 9d"), "line 2: grace is so long that a new", "nine tenths"),
+    (rule("grace: 81d"), "line 2: grace is so long", "nine tenths"),
+    ("state: $HOME/state\n", "line 1: state starts with $, but variables are not", "folder's path"),
+    (admin("{file: $SECRETS/url}"), "line 3: file starts with $", "~/"),
+    ("protect:\n  - a\n    - b\n", "line 2: an entry of protect runs on into the next", "indent"),
+    (store("variables: [A\n    B]"), "line 2: an entry of variables runs on into", "comma"),
+    ("protect: [\u201cadmin\u201d]\n", "line 1: an entry of protect is not a valid glob: its", '"'),
     (rule('variable: "DB_[A"'), "line 2: variable is not a valid glob: a [ is never", "app_[0-9]"),
     ("protect:\n  - a\n  - 'b\\'\n", "line 3: an entry of protect is not a valid glob", "*"),
     (rule("variable: *_URL"), "line 2: this alias names no finished anchor", "quotes"),
@@ -222,6 +236,30 @@ def test_another_users_or_groups_file_is_refused(cli):
     path.chmod(0o600)
     os.chown(path, 65534, 0)
     assert "belongs to another user" in cli.run("status", expect=2).err
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_private_group_may_write_unless_an_access_list_adds_others():
+    user = pwd.getpwnam("daemon")
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        path = plant(Path(folder, "credturn.yaml"))
+        os.chown(path, user.pw_uid, user.pw_gid)
+        os.chmod(path, 0o660)
+        argv = [shutil.copy(BINARY, folder), "doctor", "--offline", "--config", path]
+
+        def errors():
+            return subprocess.run(argv, user=user.pw_uid, capture_output=True, text=True).stderr
+
+        assert "cannot use the configuration" not in errors()
+        # As `setfacl -m u:65534:rw` leaves it: owner, that user, group, mask and others.
+        entries = [(1, 6, -1), (2, 6, 65534), (4, 6, -1), (16, 6, -1), (32, 0, -1)]
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+        try:
+            os.setxattr(path, "system.posix_acl_access", acl)
+        except OSError:
+            pytest.skip("this file system has no access control lists")
+        assert f"other users can write to {path}" in errors()
 
 
 @pytest.mark.parametrize("hook", ["--reload", "--check"])

@@ -74,8 +74,8 @@ def test_manual_of_keys(tables):
 
 
 def test_docs_name_every_key_of_the_host(tables):
-    page = (ROOT / "docs/configuration.md").read_text()
     for table, keys in tables["keys"].items():
+        page = (ROOT / f"docs/{'stores' if table == 'store' else 'configuration'}.md").read_text()
         names = table.split()[1:] or keys
         assert [name for name in names if not re.search(rf"[`{{]{name}[`:]", page)] == []
 
