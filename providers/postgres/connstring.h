@@ -28,6 +28,17 @@ typedef struct {
 void pg_field_add_span(pg_field *field, pg_slice bytes, ct_encoding encoding);
 void pg_reading_drop(pg_reading *reading);
 
+typedef enum { PG_DECODE, PG_DECODE_FORM /* "+" is a space too */, PG_VERBATIM } pg_decoding;
+
+/* As most drivers do, this keeps a "%" that starts no escape. */
+void pg_decode(ct_text *out, pg_slice raw, pg_decoding how);
+pg_slice pg_slice_of_text(const ct_text *text);
+bool pg_same_text(const ct_text *a, const ct_text *b);
+
+/* The addresses in the lists of host, hostaddr and port, or NULL if they are malformed. The
+ * operator may know a server by its name or by its number, so both count. */
+json_t *pg_addresses_of(pg_slice hosts, pg_slice numbers, pg_slice ports);
+
 /* Takes the readings of one string, the likeliest first. They last only for the call. */
 typedef void pg_reading_sink(void *context, const pg_reading *readings, size_t count);
 

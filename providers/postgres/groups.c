@@ -250,6 +250,7 @@ void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context
         /* Without a user of the same ending, DB_PASSWORD_LENGTH is no password. */
         if (strchr(key, '/') && !group.parts[PG_PART_USER])
             continue;
+        group.inherits_url = !group.parts[PG_PART_URL];
         inherit_server(&all, key, &group);
         sink(context, &group);
     }

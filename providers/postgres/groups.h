@@ -29,6 +29,7 @@ typedef struct {
     size_t user_count;
     pg_claim claim;             /* what the prefix says that it is for */
     bool database_follows_user; /* as with libpq's and the postgres image's variables */
+    bool inherits_url;          /* it has none under its own prefix */
 } pg_group;
 
 typedef void pg_group_sink(void *context, const pg_group *group);

@@ -17,6 +17,7 @@ typedef struct {
     ct_place user_places[2];
     size_t user_place_count;
     bool found, has_password, tentative;
+    const ct_secret *own_password; /* that of the group whose URL it is */
 } target;
 
 typedef struct {
@@ -43,7 +44,18 @@ static bool is_password(pg_slice text)
 
 static bool has_password(const pg_reading *reading)
 {
-    return is_password((pg_slice){reading->password.value.data, reading->password.value.size});
+    return is_password(pg_slice_of_text(&reading->password.value));
+}
+
+/* Names are printed and stored, and a slip such as "user= password=x" puts a secret in one. */
+static bool is_name(pg_slice text)
+{
+    return text.size && !pg_slice_contains(text, "=|://");
+}
+
+static char *copy_name(const ct_text *text)
+{
+    return is_name(pg_slice_of_text(text)) ? ct_strdup(text->data) : NULL;
 }
 
 static ct_place place_of(const ct_variable *variable, const pg_field *field, size_t span,
@@ -61,7 +73,7 @@ static ct_place whole(const ct_variable *variable, ct_field kind)
 
 static void set_database(ct_finding *finding, const char *database)
 {
-    if (database && *database)
+    if (is_name(pg_slice_of(database)))
         json_object_set_new(finding->facts, "database", ct_json_text(database));
 }
 
@@ -100,8 +112,8 @@ static void fill_target(void *context, const pg_reading *readings, size_t count)
     to->found = true;
     to->has_password = has_password(readings);
     to->tentative = readings->tentative;
-    to->user = ct_strdup(readings->user.value.size ? readings->user.value.data : NULL);
-    to->database = ct_strdup(readings->database.size ? readings->database.data : NULL);
+    to->user = copy_name(&readings->user.value);
+    to->database = copy_name(&readings->database);
     to->addresses = json_incref(readings->addresses);
     for (size_t span = 0; span < readings->user.span_count; span++)
         to->user_places[to->user_place_count++] =
@@ -126,7 +138,8 @@ static void take_readings(void *context, const pg_reading *readings, size_t coun
         finding->other_reading_of = likeliest;
         likeliest = likeliest ? likeliest : finding;
     }
-    if (!likeliest && readings->user.value.size && state->open_count < OPEN_LIMIT) {
+    if (!likeliest && is_name(pg_slice_of_text(&readings->user.value)) &&
+        state->open_count < OPEN_LIMIT) {
         target *string = &state->open[state->open_count++];
         string->variable = state->variable;
         fill_target(string, readings, count);
@@ -146,7 +159,13 @@ static pg_slice part_of(const pg_group *group, pg_part part)
 {
     pg_slice text = value_of(group->parts[part]);
     bool unusable = text.size > PART_LIMIT || (text.size && memchr(text.data, '\0', text.size));
-    return unusable || pg_slice_is(text, "*") ? (pg_slice){0} : text;
+    if (unusable || pg_slice_is(text, "*") || (part == PG_PART_USER && !is_name(text)))
+        return (pg_slice){0};
+    /* Kubernetes sets POSTGRES_PORT=tcp://10.0.0.1:5432 for a service named postgres. */
+    if (part == PG_PART_PORT && pg_slice_contains(text, "tcp://"))
+        while (pg_slice_contains(text, ":"))
+            pg_slice_cut(&text, ':');
+    return text;
 }
 
 static pg_claim judge(const pg_group *group, const target *url)
@@ -179,13 +198,36 @@ static json_t *group_addresses(const pg_group *group, const target *url)
     return addresses;
 }
 
-/* The string that a password on its own belongs to, if all such strings agree on the user. */
-static const target *sole_open_string(const search *state)
+/* A string with a password variable of its own takes no other. */
+static void claim_strings(void *context, const pg_group *group)
 {
-    for (size_t at = 1; at < state->open_count; at++)
-        if (strcmp(state->open[at].user, state->open[0].user) != 0)
+    search *state = context;
+    pg_slice user = part_of(group, PG_PART_USER);
+    for (target *string = state->open; string < state->open + state->open_count; string++)
+        if (string->variable == group->parts[PG_PART_URL] && !group->inherits_url &&
+            (!user.size || strcmp(user.data, string->user) == 0) &&
+            is_password(value_of(group->parts[PG_PART_PASSWORD])))
+            string->own_password = group->parts[PG_PART_PASSWORD]->value;
+}
+
+static bool may_take_password(const target *string, const pg_group *group)
+{
+    return !string->own_password ||
+           ct_secret_equal(string->own_password, group->parts[PG_PART_PASSWORD]->value);
+}
+
+/* The string that a password on its own belongs to, if all such strings agree on the user. */
+static const target *sole_open_string(const search *state, const pg_group *group)
+{
+    const target *first = NULL;
+    for (const target *string = state->open; string < state->open + state->open_count; string++) {
+        if (!may_take_password(string, group))
+            continue;
+        if (first && strcmp(string->user, first->user) != 0)
             return NULL;
-    return state->open_count ? state->open : NULL;
+        first = first ? first : string;
+    }
+    return first;
 }
 
 static void add_user_places(ct_finding *finding, const target *string)
@@ -205,12 +247,13 @@ static void place_user(const search *state, const pg_group *group, const target 
 {
     const target *strings[OPEN_LIMIT + 1];
     const json_t *addresses = json_object_get(finding->facts, "addresses");
-    size_t count = 0;
+    size_t count = 0, user_count = part_of(group, PG_PART_USER).size ? group->user_count : 0;
     if (names_user(url, finding->login.id))
         strings[count++] = url;
     for (const target *string = state->open; string < state->open + state->open_count; string++)
         if (string->variable != url->variable && names_user(string, finding->login.id) &&
-            (!addresses || !group->user_count || json_equal(addresses, string->addresses)))
+            may_take_password(string, group) &&
+            (!addresses || !user_count || json_equal(addresses, string->addresses)))
             strings[count++] = string;
     for (size_t at = 0; at < count; at++)
         if (!strings[at]->database && !group->parts[PG_PART_DATABASE])
@@ -218,7 +261,7 @@ static void place_user(const search *state, const pg_group *group, const target 
     if (!json_object_get(finding->facts, "database") &&
         (group->database_follows_user || url->found))
         return;
-    for (size_t at = 0; at < group->user_count; at++)
+    for (size_t at = 0; at < user_count; at++)
         ct_finding_place(finding, whole(group->users[at], CT_FIELD_ID));
     for (size_t at = 0; at < count; at++)
         add_user_places(finding, strings[at]);
@@ -259,7 +302,7 @@ static void take_group(void *context, const pg_group *group)
     if (is_password(value_of(group->parts[PG_PART_PASSWORD])) && claim != PG_SAYS_OTHER &&
         (claim != PG_SAYS_NOTHING || located)) {
         bool alone = !url.found && !host.size && !group->parts[PG_PART_USER];
-        const target *string = alone ? sole_open_string(state) : NULL;
+        const target *string = alone ? sole_open_string(state, group) : NULL;
         add_group(state, group, string ? string : &url, claim);
     }
     target_drop(&url);
@@ -272,6 +315,8 @@ void pg_recognise(const ct_variables *seen, ct_findings *found)
         state.variable = ct_variables_at(seen, at);
         scan_strings(value_of(state.variable), take_readings, &state);
     }
+    if (state.open_count)
+        pg_scan_groups(seen, claim_strings, &state);
     pg_scan_groups(seen, take_group, &state);
     for (size_t at = 0; at < state.open_count; at++)
         target_drop(&state.open[at]);

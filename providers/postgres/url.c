@@ -11,8 +11,8 @@ enum { SCHEME_LIMIT = 64, SPLIT_LIMIT = 16, READING_LIMIT = 8 };
 
 /* A URL cut at one of its "@" signs, or at none. */
 typedef struct {
-    pg_slice user, password, hosts, path;
-    pg_slice query_user, query_password, query_host, query_port, query_database;
+    pg_slice user, password, hosts, path, query;
+    pg_slice query_user, query_password, query_hostaddr, query_port, query_database;
     bool tidy; /* nothing after the host looks like the rest of a password */
 } layout;
 
@@ -22,29 +22,9 @@ typedef struct {
     bool tentative;
 } readings;
 
-typedef enum { DECODE, DECODE_FORM, VERBATIM } decoding;
-
 static bool has_byte(pg_slice text, char byte)
 {
     return text.size && memchr(text.data, byte, text.size);
-}
-
-static bool same_text(const ct_text *a, const ct_text *b)
-{
-    return a->size == b->size && memcmp(ct_text_string(a), ct_text_string(b), a->size) == 0;
-}
-
-/* As most drivers do, this keeps a "%" that starts no escape. */
-static void decode(ct_text *out, pg_slice raw, decoding how)
-{
-    for (size_t at = 0; at < raw.size; at++) {
-        const char *next = raw.data + at;
-        if (how != VERBATIM && *next == '%' && at + 3 <= raw.size && memcmp(next, "%00", 3) != 0 &&
-            ct_text_decode_percent(out, next, 3))
-            at += 2;
-        else
-            ct_text_add(out, how == DECODE_FORM && *next == '+' ? " " : next, 1);
-    }
 }
 
 static bool is_parameter_name(pg_slice name)
@@ -57,6 +37,7 @@ static bool is_parameter_name(pg_slice name)
 
 static void read_query(layout *url, pg_slice query)
 {
+    url->query = query;
     while (query.size) {
         pg_slice value = pg_slice_cut(&query, '&');
         pg_slice name = pg_slice_cut(&value, '=');
@@ -67,8 +48,8 @@ static void read_query(layout *url, pg_slice query)
             url->query_user = value;
         else if (pg_slice_is(name, "password|amp;password"))
             url->query_password = value;
-        else if (pg_slice_is(name, "host"))
-            url->query_host = value;
+        else if (pg_slice_is(name, "hostaddr"))
+            url->query_hostaddr = value;
         else if (pg_slice_is(name, "port"))
             url->query_port = value;
         else if (pg_slice_is(name, "dbname|database"))
@@ -76,18 +57,56 @@ static void read_query(layout *url, pg_slice query)
     }
 }
 
+/* SQLAlchemy repeats the parameter for each host. */
+static void read_query_hosts(ct_text *hosts, pg_slice query)
+{
+    while (query.size) {
+        pg_slice value = pg_slice_cut(&query, '&');
+        if (!pg_slice_is(pg_slice_cut(&value, '='), "host") || !value.size)
+            continue;
+        if (hosts->size)
+            ct_text_putc(hosts, ',');
+        pg_decode(hosts, value, PG_DECODE);
+    }
+}
+
+/* Turns "a:1,b" into the lists "a,b" and "1,5432". */
+static bool split_hosts(pg_slice raw, ct_text *hosts, ct_text *ports)
+{
+    CT_SCOPED_TEXT decoded = {0};
+    pg_decode(&decoded, raw, PG_DECODE);
+    pg_slice rest = pg_slice_of_text(&decoded);
+    do {
+        pg_slice host;
+        int port = PG_DEFAULT_PORT;
+        if (!pg_address_split(pg_slice_trim(pg_slice_cut(&rest, ',')), &host, &port))
+            return false;
+        bool bracketed = has_byte(host, ':') && host.data[0] != '/';
+        if (host.size)
+            ct_text_printf(hosts, bracketed ? "[%.*s]" : "%.*s", (int)host.size, host.data);
+        ct_text_printf(ports, rest.data ? "%d," : "%d", port);
+        if (rest.data)
+            ct_text_putc(hosts, ',');
+    } while (rest.data);
+    return true;
+}
+
+/* A parameter overrides the hosts or the ports before the path. */
 static json_t *read_addresses(const layout *url)
 {
     CT_SCOPED_TEXT hosts = {0};
-    pg_slice port = url->query_port;
-    decode(&hosts, url->query_host.size ? url->query_host : url->hosts, DECODE);
-    if (url->query_host.size && !port.size && !has_byte(url->hosts, ',')) {
-        port = url->hosts;
-        pg_slice_cut(&port, url->hosts.size && url->hosts.data[0] == '[' ? ']' : ':');
-        if (has_byte(port, ':'))
-            pg_slice_cut(&port, ':');
-    }
-    return pg_addresses_parse((pg_slice){hosts.data, hosts.size}, port);
+    CT_SCOPED_TEXT ports = {0};
+    CT_SCOPED_TEXT query_hosts = {0};
+    CT_SCOPED_TEXT query_ports = {0};
+    CT_SCOPED_TEXT numbers = {0};
+    read_query_hosts(&query_hosts, url->query);
+    if (!split_hosts(url->hosts, &hosts, &ports) && !query_hosts.size)
+        return NULL;
+    pg_decode(&query_ports, url->query_port, PG_DECODE);
+    pg_decode(&numbers, url->query_hostaddr, PG_DECODE);
+    return pg_addresses_of(pg_slice_of_text(query_hosts.size ? &query_hosts : &hosts),
+                           pg_slice_of_text(&numbers),
+                           pg_slice_of_text(query_ports.size ? &query_ports : &ports));
 }
 
 /* `sign` is the "@" that ends the login, or NULL. False if no login can end there. */
@@ -110,34 +129,35 @@ static bool lay_out(pg_slice body, const char *sign, layout *url)
 }
 
 /* Sets a field from `chosen`. The URL's other mention of it counts too, if it says the same. */
-static void read_field(pg_field *field, pg_slice chosen, pg_slice other, decoding how)
+static void read_field(pg_field *field, pg_slice chosen, pg_slice other, pg_decoding how)
 {
     CT_SCOPED_TEXT repeated = {0};
-    ct_encoding encoding = how == VERBATIM ? CT_PLAIN : CT_PERCENT;
-    decode(&field->value, chosen, how);
-    decode(&repeated, other, how);
+    ct_encoding encoding = how == PG_VERBATIM ? CT_PLAIN : CT_PERCENT;
+    pg_decode(&field->value, chosen, how);
+    pg_decode(&repeated, other, how);
     pg_field_add_span(field, chosen, encoding);
-    if (same_text(&field->value, &repeated))
+    if (pg_same_text(&field->value, &repeated))
         pg_field_add_span(field, other, encoding);
 }
 
-static void add_reading(readings *all, const layout *url, bool from_query, decoding how)
+static void add_reading(readings *all, const layout *url, bool from_query, pg_decoding how)
 {
     if (all->count == READING_LIMIT)
         return;
     pg_reading *reading = &all->items[all->count];
     if (url->query_user.size)
-        read_field(&reading->user, url->query_user, url->user, DECODE);
+        read_field(&reading->user, url->query_user, url->user, PG_DECODE);
     else
-        read_field(&reading->user, url->user, (pg_slice){0}, DECODE);
+        read_field(&reading->user, url->user, (pg_slice){0}, PG_DECODE);
     read_field(&reading->password, from_query ? url->query_password : url->password,
                from_query ? url->password : url->query_password, how);
     for (const pg_reading *earlier = all->items; earlier < reading; earlier++)
-        if (same_text(&earlier->password.value, &reading->password.value)) {
+        if (pg_same_text(&earlier->password.value, &reading->password.value)) {
             pg_reading_drop(reading);
             return;
         }
-    decode(&reading->database, url->query_database.size ? url->query_database : url->path, DECODE);
+    pg_decode(&reading->database, url->query_database.size ? url->query_database : url->path,
+              PG_DECODE);
     reading->addresses = read_addresses(url);
     reading->tentative = all->tentative;
     all->count++;
@@ -146,19 +166,31 @@ static void add_reading(readings *all, const layout *url, bool from_query, decod
 static void add_readings(readings *all, const layout *url)
 {
     if (url->query_password.size) {
-        add_reading(all, url, true, DECODE);
-        add_reading(all, url, true, DECODE_FORM);
-        add_reading(all, url, true, VERBATIM);
+        add_reading(all, url, true, PG_DECODE);
+        add_reading(all, url, true, PG_DECODE_FORM);
+        add_reading(all, url, true, PG_VERBATIM);
     }
     if (url->password.size || !url->query_password.size) {
-        add_reading(all, url, false, DECODE);
-        add_reading(all, url, false, VERBATIM);
+        add_reading(all, url, false, PG_DECODE);
+        add_reading(all, url, false, PG_VERBATIM);
     }
 }
 
 static const char *last_sign(pg_slice text)
 {
     return memrchr(text.data, '@', text.size);
+}
+
+/* libpq ends the login at the first "@", whatever follows the host. */
+static void read_as_libpq(readings *all, pg_slice body)
+{
+    const char *sign = memchr(body.data, '@', body.size);
+    layout url;
+    if (!sign || !lay_out(body, sign, &url) || has_byte(url.password, '/'))
+        return;
+    json_auto_t *addresses = read_addresses(&url);
+    if (addresses)
+        add_readings(all, &url);
 }
 
 /* Adds the readings of each tidy layout; failing that, of the last "@". */
@@ -179,6 +211,8 @@ static void read_url(readings *all, pg_slice body)
     if ((!all->count || sign) &&
         (lay_out(body, last_sign(body), &url) || lay_out(body, NULL, &url)))
         add_readings(all, &url);
+    if (memchr(body.data, '@', body.size) != last_sign(body))
+        read_as_libpq(all, body);
 }
 
 static bool is_scheme_byte(char byte)
@@ -226,6 +260,21 @@ static const char *find_any(const char *from, const char *end, const char *bytes
     return from;
 }
 
+/* In a list, the next URL may be another system's, with a password of its own. */
+static const char *end_of_item(const char *body, const char *end)
+{
+    const char *query = find_any(find_any(body, end, "@"), end, "?");
+    for (const char *at = find_any(body, end, "@"); (at = find_any(at, query, ",;|")) < query;
+         at++) {
+        const char *colon = at + 1;
+        while (colon < query && is_scheme_byte(*colon))
+            colon++;
+        if (colon > at + 1 && query - colon >= 3 && memcmp(colon, "://", 3) == 0)
+            return at;
+    }
+    return end;
+}
+
 /* What a URL can take up at most: the rest of its line, or of the quotes that it stands in. */
 static pg_slice room_of(pg_slice text, const opening *url, const char *end, bool another_follows)
 {
@@ -235,6 +284,7 @@ static pg_slice room_of(pg_slice text, const opening *url, const char *end, bool
     if (url->start > text.data && pg_is_one_of(url->start[-1], "\"'`"))
         quote[0] = url->start[-1];
     end = find_any(url->body, find_any(url->body, end, "\r\n"), quote);
+    end = end_of_item(url->body, end);
     while (another_follows && end > url->body && pg_is_one_of(end[-1], ",;| "))
         end--;
     return (pg_slice){url->body, (size_t)(end - url->body)};

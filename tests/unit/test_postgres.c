@@ -9,12 +9,12 @@
 
 #include <cmocka.h>
 
-/* Takes lines of NAME=value. A line with no name is the value of V. */
+/* Takes lines of NAME=value. A text that starts with no name is the value of V, whole. */
 static ct_variables *variables_of(const char *lines)
 {
     ct_variables *seen = ct_variables_new();
     for (pg_slice rest = pg_slice_of(lines); rest.size;) {
-        pg_slice value = pg_slice_cut(&rest, '\n');
+        pg_slice value = pg_slice_cut(&rest, *lines == '=' ? '\0' : '\n');
         pg_slice name = pg_slice_cut(&value, '=');
         CT_SCOPED char *copy = name.size ? ct_strndup(name.data, name.size) : ct_strdup("V");
         ct_variables_add(seen, copy, value.data, value.size);
@@ -94,12 +94,21 @@ static void urls_are_read_as_people_type_them(void **state)
         {"=postgis://u:p@%2Fvar%2Frun/d", "u|p|localhost:5432|d", NULL},
         {"=postgres://u:p@:7/d?host=/cloudsql/a:b:c", "u|p|localhost:7|d", NULL},
         {"=postgres://u:p@h:7/d?host=g&dbname=e", "u|p|g:7|e", NULL},
+        {"=postgres://u:p@h:7/d?port=8", "u|p|h:8|d", NULL},
+        {"=postgres://u:p@h:7,g:9/d?host=a,b", "u|p|a:7,b:9|d", NULL},
+        {"=postgres://u:p@/d?host=a%2Cb&port=1%2C2", "u|p|a:1,b:2|d", NULL},
+        {"=postgresql+psycopg2://u:p@/d?host=a:1&host=b", "u|p|a:1,b:5432|d", NULL},
+        {"=postgres://u:p@/d?hostaddr=10.0.0.1", "u|p|10.0.0.1:5432|d", NULL},
+        {"=postgres://u:p@h:1/d?hostaddr=10.0.0.1", "u|p|h:1,10.0.0.1:1|d", NULL},
+        {"=postgres://u:p@h/d@e", "u|p@h/d|e:5432| or u|p|h:5432|d@e", NULL},
+        {"=postgres://u:p@h/d,redis://:q@r", "u|p|h:5432|d", "postgres://U:P@h/d,redis://:q@r"},
+        {"=postgres://u:p@h/d;TOKEN=t", "u|p|h:5432|", NULL},
         {"=postgres://u:p@h", "u|p|h:5432|", "postgres://u:P@h"},
         {"=postgres://u:se@cret@h/d", "u|se@cret|h:5432|d", "postgres://U:P@h/d"},
         {"=postgres://u:se/cret@h/d", "u|se/cret|h:5432|d", NULL},
         {"=postgres://u:12/3@h/d", "u|12/3|h:5432|d", NULL},
-        {"=postgres://u:a@b/c#d?e:f@h/d", "u|a@b/c#d?e:f|h:5432|d", NULL},
-        {"=postgres://u:a@b?c@h/d", "u|a@b?c|h:5432|d", NULL},
+        {"=postgres://u:a@b/c#d?e:f@h/d", "u|a@b/c#d?e:f|h:5432|d or u|a|b:5432|c#d", NULL},
+        {"=postgres://u:a@b?c@h/d", "u|a@b?c|h:5432|d or u|a|b:5432|", NULL},
         {"=postgres://u:two words@h/d", "u|two words|h:5432|d", NULL},
         {"=postgres://u:a@@@@@@@@@@@@@@@@@@@b@h/d", "u|a@@@@@@@@@@@@@@@@@@@b|h:5432|d", NULL},
         {"=postgres://u@server:p@h/d", "u@server|p|h:5432|d", NULL},
@@ -128,7 +137,7 @@ static void urls_are_read_as_people_type_them(void **state)
     check(examples, CT_COUNT(examples));
 }
 
-static void pairs_are_read_in_both_syntaxes(void **state)
+static void pairs_are_read_in_each_syntax(void **state)
 {
     (void)state;
     static const example examples[] = {
@@ -141,7 +150,28 @@ static void pairs_are_read_in_both_syntaxes(void **state)
         {"=Host=h:1;Database=d;Username=u;Password=\"a;\"\"b\"", "u|a;\"b|h:1|d",
          "Host=h:1;Database=d;Username=U;Password=\"P\""},
         {"=Pooling=true; server=h; user id=u; password=a b; database=d;", "?u|a b|h:5432|d", NULL},
-        {"=Driver={PostgreSQL Unicode};Server=h;Database=d;Uid=u;Pwd={p}", "u|p|h:5432|d", NULL},
+        {"=Driver={PostgreSQL Unicode};Server=h;Database=d;Uid=u;Pwd={p}",
+         "u|p|h:5432|d or u|{p}|h:5432|d", NULL},
+        {"=Driver=psqlODBC;Server=h;Uid=u;Pwd='a%3b+b", "u|'a; b|h:5432| or u|a%3b+b|h:5432|",
+         NULL},
+        {"=Server=h;Uid=u;Pwd={a;}}}", "?u|{a|h:5432| or ?u|a;}|h:5432|", NULL},
+        {"=Host=h;Username=u;Password={a+b;Database=d",
+         "u|{a+b|h:5432|d or u|a+b;Database=d|h:5432|", "Host=h;Username=U;Password=P;Database=d"},
+        {"=Host=h;Username=u;Password=a+%41", "u|a+%41|h:5432|", NULL},
+        {"=pgsql:host=h port=1;dbname=d;user=u;password='a\\'b'", "u|a'b|h:1|d", NULL},
+        {"=host=h hostaddr=10.0.0.1 user=u password=p\\", "u|p|h:5432,10.0.0.1:5432|", NULL},
+        {"=host=h\n port=1\r\n sslmode=require\n dbname=d\n user=u\n password=a\\ b;c\n",
+         "u|a b;c|h:1|d", "host=h\n port=1\r\n sslmode=require\n dbname=d\n user=U\n password=P\n"},
+        {"=Host=h;\nDatabase=d;\nUsername=u;\nPassword=p\nother=x", "u|p|h:5432|d",
+         "Host=h;\nDatabase=d;\nUsername=U;\nPassword=P\nother=x"},
+        {"=dbname=d user=u password=p\ndbname=e user=v password=q",
+         "u|p|localhost:5432|d and v|q|localhost:5432|e", NULL},
+        {"=host=h dbname=d user=u password=p\nPORT=80", "u|p|h:5432|d", NULL},
+        {"=dsn = host=h dbname=d user=u password=p\nport = 80", "u|p|h:5432|d", NULL},
+        {"=-e DSN=host=h dbname=d user=u password=p", "u|p|h:5432|d", NULL},
+        {"=PORT=80 DSN=\"host=h dbname=d user=u password=p\" run", "u|p|h:5432|d",
+         "PORT=80 DSN=\"host=h dbname=d user=U password=P\" run"},
+        {"=host=h dbname=d user=u password='db=x'", "u|db=x|h:5432|d", NULL},
         {"=pgsql:host=h;dbname=d;user=u;password=p", "u|p|h:5432|d", NULL},
         {"=mysql:host=h;dbname=d;user=u;password=p", "", NULL},
         {"=Server=h;Initial Catalog=d;User Id=u;Password=p", "", NULL},
@@ -176,6 +206,18 @@ static void parts_are_grouped_by_their_names(void **state)
          "postgres://U@h/d U d P"},
         {"DB_URL=postgres://u:${DB_PASSWORD}@h/d\nDB_PASSWORD=p", "u|p|h:5432|d", NULL},
         {"A=postgres://u@h/d\nB=postgres://v@h/d\nPGPASSWORD=p", "|p||", NULL},
+        {"A_URL=postgres://u@h/d\nA_PASSWORD=p\nB_URL=postgres://u@g/d\nB_PASSWORD=q",
+         "u|p|h:5432|d and u|q|g:5432|d", "postgres://U@h/d P postgres://u@g/d q"},
+        {"PGUSER=u\nPGDATABASE=d\nPGPASSWORD=p\nB_URL=postgres://u@g/d\nB_PASSWORD=q",
+         "u|p||d and u|q|g:5432|d", "U d P postgres://u@g/d q"},
+        {"PGPASSWORD=p\nA=postgres://u@h/d\nB_URL=postgres://v@g/d\nB_PASSWORD=q",
+         "u|p|h:5432|d and v|q|g:5432|d", NULL},
+        {"A=host=h dbname=d user= password=q\nPGPASSWORD=p", "|p||", NULL},
+        {"DB_URL=postgres://u@h/d\nDB_LOGIN=user=u password=q\nDB_PASSWORD=p", "u|p|h:5432|d",
+         "postgres://U@h/d user=u password=q P"},
+        {"PGUSER=u\nPGPASSWORD=p\nPGDATABASE=mysql://v:q@g/e", "u|p||", NULL},
+        {"POSTGRES_HOST=h\nPOSTGRES_PORT=tcp://10.0.0.1:1\nPOSTGRES_USER=u\nPOSTGRES_PASSWORD=p",
+         "u|p|h:1|", NULL},
         {"db_password=p", "?|p||", NULL},
         {"SHOP_HOST=h\nSHOP_PORT=1\nSHOP_USER=u\nSHOP_PASSWORD=p", "?u|p|h:1|", NULL},
         {"ADMIN_HOST=localhost\nADMIN_USER=u\nADMIN_PASSWORD=p", "", NULL},
@@ -219,6 +261,57 @@ static void any_password_is_among_the_readings(void **state)
     }
 }
 
+static const char *option_of(const PQconninfoOption *options, const char *keyword)
+{
+    while (strcmp(options->keyword, keyword) != 0)
+        options++;
+    return options->val;
+}
+
+/* Whatever password libpq takes from a string, one reading has it, at libpq's host. */
+static void what_libpq_reads_is_among_the_readings(void **state)
+{
+    (void)state;
+    static const char *const forms[][2] = {
+        {"postgresql://app:", "@db/shop"},
+        {"postgresql://app:secret@db/s", ""},
+        {"postgresql://db/shop?password=", "&user=app"},
+        {"host=db password=", " user=app"},
+        {"host=db user=app password='", "'"},
+    };
+    static const char alphabet[] = "a1@/:#?%&=+;,'\\\"";
+    uint32_t seed = 1;
+    size_t compared = 0;
+    for (size_t round = 0; round < 10000; round++) {
+        char filling[6] = "";
+        for (size_t at = 0; at < sizeof filling - 1; at++) {
+            seed = seed * 1664525 + 1013904223;
+            filling[at] = alphabet[seed >> 28];
+        }
+        const char *const *form = forms[round % CT_COUNT(forms)];
+        CT_SCOPED char *line = ct_format("=%s%s%s", form[0], filling, form[1]);
+        PQconninfoOption *options = PQconninfoParse(line + 1, NULL);
+        const char *password = options ? option_of(options, "password") : NULL;
+        if (password && *password && pg_same(option_of(options, "host"), "db") &&
+            pg_same(option_of(options, "user"), "app")) {
+            CT_SCOPED_VARIABLES seen = variables_of(line);
+            ct_findings found = {0};
+            bool among = false;
+            pg_recognise(seen, &found);
+            CT_EACH (const ct_finding, finding, &found.list)
+                among |= pg_same(ct_secret_expose(finding->login.secret), password) &&
+                         pg_same(finding->login.id, "app") &&
+                         pg_list_has(json_object_get(finding->facts, "addresses"), "db:5432");
+            ct_findings_drop(&found);
+            if (!among)
+                fail_msg("%s", line);
+            compared++;
+        }
+        PQconninfoFree(options);
+    }
+    assert_true(compared > 3000);
+}
+
 static void names_and_values_stay_text_in_sql(void **state)
 {
     (void)state;
@@ -234,9 +327,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(urls_are_read_as_people_type_them),
-        cmocka_unit_test(pairs_are_read_in_both_syntaxes),
+        cmocka_unit_test(pairs_are_read_in_each_syntax),
         cmocka_unit_test(parts_are_grouped_by_their_names),
         cmocka_unit_test(any_password_is_among_the_readings),
+        cmocka_unit_test(what_libpq_reads_is_among_the_readings),
         cmocka_unit_test(names_and_values_stay_text_in_sql),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
