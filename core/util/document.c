@@ -1,8 +1,6 @@
-/* jansson decides whether the text is JSON; it keeps no positions, so a second walk over the
- * accepted text finds where each value stands. */
+/* jansson decides whether the text is JSON, and the lenient walk finds where each value stands. */
 #include <credturn/document.h>
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Every variable repeats the keys above it, so their length bounds the memory. */
@@ -20,123 +18,74 @@ struct ct_document {
     size_t count, capacity;
 };
 
+static bool is_object(const ct_text *text)
+{
+    const char *start = ct_text_string(text);
+    return start[strspn(start, " \t\r\n")] == '{';
+}
+
+static ct_status walk(const ct_text *text, ct_document_visit *visit, void *context, ct_error *error)
+{
+    size_t at = 0;
+    const char *fault = is_object(text) ? ct_document_walk(text->data, &at, visit, context)
+                                        : "it is not a JSON object of names and values";
+    return fault ? ct_fail(error, CT_INVALID, "%s", fault) : CT_OK;
+}
+
+typedef struct {
+    const char *key;
+    size_t from, to;
+} member;
+
+static const char *note_member(void *context, const ct_document_part *part)
+{
+    member *wanted = context;
+    /* A string's range lacks its quotes, so its content could pass for an object. */
+    if (part->depth == 1 && strcmp(ct_text_string(part->name), wanted->key) == 0)
+        *wanted =
+            (member){wanted->key, part->from, part->kind == CT_PART_GROUP ? part->to : part->from};
+    return NULL;
+}
+
+/* Cuts an object's text down to its last member of that name, or to nothing. */
+static ct_status narrow(ct_text *text, const char *key, ct_error *error)
+{
+    member found = {.key = key};
+    if (walk(text, note_member, &found, error) != CT_OK)
+        return error->status;
+    ct_text inner = {0};
+    ct_text_add(&inner, text->data + found.from, found.to - found.from);
+    ct_text_drop(text);
+    *text = inner;
+    return CT_OK;
+}
+
 typedef struct {
     ct_document *document;
-    const char *root;
     ct_variables *found;
-    ct_text name;
-} walk;
+} listing;
 
-static const char *skip_space(const char *at)
+static const char *add_leaf(void *context, const ct_document_part *part)
 {
-    return at + strspn(at, " \t\r\n");
-}
+    const listing *list = context;
+    ct_document *document = list->document;
+    if (part->name->size > NAME_LIMIT)
+        return "its keys make a name of over 1024 bytes";
+    if (part->kind != CT_PART_STRING && part->kind != CT_PART_WORD)
+        return NULL;
 
-static const char *skip_string(const char *at)
-{
-    for (at++; *at != '"'; at++)
-        if (*at == '\\')
-            at++;
-    return at + 1;
-}
-
-static const char *skip_value(const char *at)
-{
-    if (*at == '"')
-        return skip_string(at);
-    if (*at != '{' && *at != '[')
-        return at + strcspn(at, ",]} \t\r\n");
-    size_t depth = 0;
-    do {
-        depth += *at == '{' || *at == '[';
-        depth -= *at == '}' || *at == ']';
-        at = *at == '"' ? skip_string(at) : at + 1;
-    } while (depth > 0);
-    return at;
-}
-
-/* From the end of a key or a value to the next value or key, or to the closing bracket. */
-static const char *skip_separator(const char *at)
-{
-    at = skip_space(at);
-    return *at == ',' || *at == ':' ? skip_space(at + 1) : at;
-}
-
-/* Adds the decoded string that starts at `at`, and returns its end. */
-static const char *decode_string(const char *at, ct_text *decoded)
-{
-    const char *end = skip_string(at);
-    size_t size = (size_t)(end - at);
-    if (!memchr(at, '\\', size)) {
-        ct_text_add(decoded, at + 1, size - 2);
-        return end;
-    }
-    json_t *string = json_loadb(at, size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-    ct_text_add(decoded, json_string_value(string), json_string_length(string));
-    json_decref(string);
-    return end;
-}
-
-static const char *find_member(const char *object, const char *key)
-{
-    const char *found = NULL;
-    for (const char *at = skip_space(object + 1); *at != '}';) {
-        CT_SCOPED_TEXT name = {0};
-        at = skip_separator(decode_string(at, &name));
-        if (strcmp(ct_text_string(&name), key) == 0)
-            found = at;
-        at = skip_separator(skip_value(at));
-    }
-    return found;
-}
-
-static const char *add_leaf(walk *state, const char *at)
-{
-    const char *end = skip_value(at);
-    if (*at == 'n')
-        return end;
-
-    bool is_string = *at == '"';
-    CT_SCOPED_TEXT value = {0};
-    if (is_string)
-        decode_string(at, &value);
+    leaf place = {part->from, part->to - part->from, part->kind == CT_PART_STRING};
+    const char *name = ct_text_string(part->name);
+    if (place.is_string)
+        ct_variables_add(list->found, name, ct_text_string(part->string), part->string->size);
     else
-        ct_text_add(&value, at, (size_t)(end - at));
-    ct_variables_add(state->found, ct_text_string(&state->name), ct_text_string(&value),
-                     value.size);
-
-    ct_document *document = state->document;
+        ct_variables_add(list->found, name, document->text.data + place.start, place.size);
     if (document->count == document->capacity) {
         document->capacity = document->capacity * 2 + 16;
         document->leaves = ct_resize(document->leaves, document->capacity, sizeof(leaf));
     }
-    size_t quote = is_string ? 1 : 0;
-    document->leaves[document->count++] = (leaf){(size_t)(at - document->text.data) + quote,
-                                                 (size_t)(end - at) - 2 * quote, is_string};
-    return end;
-}
-
-/* Returns the end of the value, or NULL when a name grows too long. */
-static const char *add_value(walk *state, const char *at)
-{
-    if (*at != '{' && *at != '[')
-        return add_leaf(state, at);
-
-    bool is_root = at == state->root, is_object = *at == '{';
-    size_t parent_size = state->name.size, position = 0;
-    for (at = skip_space(at + 1); *at != '}' && *at != ']'; at = skip_separator(at)) {
-        if (!is_root)
-            ct_text_putc(&state->name, '.');
-        if (is_object)
-            at = skip_separator(decode_string(at, &state->name));
-        else
-            ct_text_printf(&state->name, "%zu", position++);
-        if (state->name.size > NAME_LIMIT || !(at = add_value(state, at)))
-            return NULL;
-        state->name.size = parent_size;
-        ct_text_puts(&state->name, "");
-    }
-    return at + 1;
+    document->leaves[document->count++] = place;
+    return NULL;
 }
 
 static ct_status check_syntax(const ct_text *text, ct_error *error)
@@ -157,29 +106,16 @@ static ct_status check_syntax(const ct_text *text, ct_error *error)
 ct_status ct_document_read(const char *text, size_t size, const char *const *within,
                            ct_variables *variables, ct_document **document, ct_error *error)
 {
-    CT_SCOPED_TEXT whole = {0};
-    ct_text_add(&whole, text, size);
-    if (check_syntax(&whole, error) != CT_OK)
-        return error->status;
-
-    const char *object = skip_space(whole.data);
-    for (size_t i = 0; within && within[i] && object && *object == '{'; i++)
-        object = find_member(object, within[i]);
-    if (!object || *object != '{')
-        return ct_fail(error, CT_INVALID, "it is not a JSON object of names and values");
-
     CT_SCOPED_DOCUMENT result = ct_alloc(1, sizeof *result);
-    if (within)
-        ct_text_add(&result->text, object, (size_t)(skip_value(object) - object));
-    else
-        ct_text_add(&result->text, text, size);
-
+    ct_text_add(&result->text, text, size);
+    if (check_syntax(&result->text, error) != CT_OK)
+        return error->status;
+    for (size_t i = 0; within && within[i]; i++)
+        if (narrow(&result->text, within[i], error) != CT_OK)
+            return error->status;
     CT_SCOPED_VARIABLES found = ct_variables_new();
-    walk state = {result, skip_space(result->text.data), found, {0}};
-    bool complete = add_value(&state, state.root) != NULL;
-    ct_text_drop(&state.name);
-    if (!complete)
-        return ct_fail(error, CT_INVALID, "its keys make a name of over %d bytes", NAME_LIMIT);
+    if (walk(&result->text, add_leaf, &(listing){result, found}, error) != CT_OK)
+        return error->status;
 
     result->first_index = ct_variables_count(variables);
     for (size_t i = 0; i < result->count; i++) {
@@ -225,16 +161,11 @@ typedef struct {
 static bool advance(cursor *place, const char *text, size_t offset)
 {
     while (place->decoded < offset && place->raw < place->string->start + place->string->size) {
+        char bytes[4];
+        size_t size = 1;
         const char *at = text + place->raw;
-        if (at[0] != '\\' || at[1] != 'u') {
-            place->raw += at[0] == '\\' ? 2 : 1;
-            place->decoded++;
-            continue;
-        }
-        long unit = strtol((char[]){at[2], at[3], at[4], at[5], '\0'}, NULL, 16);
-        bool is_pair = unit >= 0xd800 && unit < 0xdc00;
-        place->raw += is_pair ? 12 : 6;
-        place->decoded += is_pair ? 4 : unit < 0x80 ? 1 : unit < 0x800 ? 2 : 3;
+        place->raw += *at == '\\' ? ct_document_unescape(at, bytes, &size) : 1;
+        place->decoded += size;
     }
     return place->decoded == offset && (text[place->raw] & 0xc0) != 0x80;
 }

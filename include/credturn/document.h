@@ -29,4 +29,36 @@ CT_API void ct_document_prepare(const ct_document *document, ct_edit *edits, siz
 CT_API ct_status ct_document_rewrite(const ct_document *document, const ct_edit *edits,
                                      size_t count, ct_text *text, ct_error *error);
 
+/* The rest is the reader that lies beneath, for a store that keeps its own account of the text. */
+
+typedef enum {
+    CT_PART_STRING,
+    CT_PART_WORD, /* a number, true or false */
+    CT_PART_NULL,
+    CT_PART_GROUP, /* an object or an array, visited after its members */
+    CT_PART_COMMENT,
+} ct_document_kind;
+
+/* Borrowed for the length of one visit. */
+typedef struct {
+    ct_document_kind kind;
+    unsigned depth;        /* of a value; the outermost has 0 */
+    size_t from, to;       /* in the text; a string's quotes are left out */
+    const ct_text *name;   /* of a value: its keys and positions, joined with dots */
+    const ct_text *string; /* decoded; NULL for the other kinds */
+} ct_document_part;
+
+/* Returns NULL to go on, or static text that ends the walk as its fault. */
+typedef const char *ct_document_visit(void *context, const ct_document_part *part);
+
+/* Visits each part of the JSON from text[*at] to the first NUL, down to 64 levels. It is lenient:
+ * comments, trailing commas, any bytes in a string and an empty text all pass. Returns NULL, or
+ * static text that says what is wrong at the new *at. */
+CT_API const char *ct_document_walk(const char *text, size_t *at, ct_document_visit *visit,
+                                    void *context);
+
+/* Decodes the JSON or TOML escape whose backslash starts `text` into `*size` bytes of UTF-8.
+ * Returns its length in the text, or 0 if it is none. */
+CT_API size_t ct_document_unescape(const char *text, char bytes[4], size_t *size);
+
 #endif

@@ -1,5 +1,7 @@
 #include "scan.h"
 
+#include <credturn/document.h>
+
 #include <string.h>
 
 #define NO_BREAK_SPACE "\xC2\xA0"
@@ -70,48 +72,16 @@ size_t scan_comment(document *doc, size_t at)
     return end;
 }
 
-static bool read_hex(const document *doc, size_t at, size_t digits, uint32_t *number)
-{
-    *number = 0;
-    for (size_t i = 0; i < digits; i++) {
-        char digit = doc->text[at + i];
-        if (!scan_is(digit, SCAN_DIGITS "abcdefABCDEF"))
-            return false;
-        *number = *number * 16 + (uint32_t)(digit <= '9' ? digit - '0' : (digit | 32) - 'a' + 10);
-    }
-    return true;
-}
-
-static size_t encode_utf8(uint32_t code, char *bytes)
-{
-    static const uint32_t lead[] = {0, 0, 0xC0, 0xE0, 0xF0};
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        bytes[i] = (char)(0x80 | (code & 0x3F));
-    bytes[0] = (char)(lead[size] | code);
-    return size;
-}
-
 size_t scan_escape(document *doc, size_t at)
 {
-    static const char letters[] = "\"\\/bfnrte", meanings[] = "\"\\/\b\f\n\r\t\x1B";
-    char letter = doc->text[at + 1], bytes[4];
-    size_t digits = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
-    size_t end = at + 2 + digits;
-    uint32_t code, low;
-    if (scan_is(letter, letters)) {
-        code = (uint32_t)meanings[strchr(letters, letter) - letters];
-    } else if (!digits || !read_hex(doc, at + 2, digits, &code) || code > 0x10FFFF) {
+    char bytes[4];
+    size_t size, length = ct_document_unescape(doc->text + at, bytes, &size);
+    if (!length) {
         doc_fail(doc, at, "a backslash starts no known escape");
         return at + 1;
     }
-    if (code >> 10 == 0xD800 >> 10 && scan_has(doc, end, "\\u") &&
-        read_hex(doc, end + 2, 4, &low) && low >> 10 == 0xDC00 >> 10) {
-        code = 0x10000 + ((code & 0x3FF) << 10) + (low & 0x3FF);
-        end += 6;
-    }
-    doc_escape(doc, at, end, bytes, encode_utf8(code, bytes), SPELL_BACKSLASH);
-    return end;
+    doc_escape(doc, at, at + length, bytes, size, SPELL_BACKSLASH);
+    return at + length;
 }
 
 void name_push(ct_text *name, const char *part, size_t size)

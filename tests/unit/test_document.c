@@ -50,13 +50,29 @@ static void reads_an_inner_object_alone(void **state)
     CT_SCOPED_TEXT text = {0};
     assert_int_equal(ct_document_rewrite(document, NULL, 0, &text, &(ct_error){0}), CT_OK);
     assert_string_equal(text.data, "{\"a\": \"b\"}");
+
+    static const char *const none[] = {"{}", "{\"data\": \"{}\"}", "{\"data\": [{}]}",
+                                       "{\"data\": {}, \"data\": null}"};
+    for (size_t i = 0; i < CT_COUNT(none); i++) {
+        ct_document *inner = NULL;
+        ct_error error = {0};
+        ct_document_read(none[i], strlen(none[i]), (const char *const[]){"data", NULL}, variables,
+                         &inner, &error);
+        assert_string_equal(error.message, "it is not a JSON object of names and values");
+    }
 }
 
 static void refuses_what_is_no_object_without_quoting_it(void **state)
 {
     (void)state;
     CT_SCOPED char *long_name = ct_format("{\"a\": \"b\", \"%01025d\": 1}", 0);
+    char deep[200] = "{\"a\":";
+    memset(deep + 5, '[', 65);
+    memset(deep + 70, ']', 65);
+    deep[135] = '}';
     const char *const cases[][2] = {
+        {deep, "it is nested more than 64 deep"},
+        {"{\"a\": 1, /* c */}", "it is not valid JSON (line 1)"},
         {"", "it is not valid JSON (line 1)"},
         {"{\n\"a\": hunter2}", "it is not valid JSON (line 2)"},
         {"{} {}", "it is not valid JSON (line 1)"},
