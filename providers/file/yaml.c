@@ -137,7 +137,8 @@ static void add_scalar(walker *w, int id, size_t skip)
                               node->data.scalar.style, text_of(node) + skip,
                               node->data.scalar.length - skip};
         file_scalar_narrow(doc, &scalar);
-        scalar.from += skip;
+        if (skip) /* a block starts with a line end and indentation */
+            scalar.from = scan_over(doc, scalar.from, " \r\n") + skip;
         file_scalar_build(doc, &scalar);
         *first = doc->value_count + 1;
     }
