@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <string.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 enum { SYMLINK_LIMIT = 40 };
@@ -70,6 +72,20 @@ static bool restart_at(file_place *place, const char *path)
     return place->directory >= 0;
 }
 
+static void descend(file_place *place, int *directory)
+{
+    file_close(&place->directory);
+    place->directory = *directory;
+    *directory = -1;
+}
+
+/* The text of a link such as /proc/PID/root names a folder in that process's view, not in ours. */
+static bool is_kernels_link(const file_place *place)
+{
+    struct statfs system;
+    return fstatfs(place->directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 /* A link's owner chose its target, and its directory's owner could have moved it there. */
 static bool follow(file_place *place, walk *w, int link)
 {
@@ -85,6 +101,11 @@ static bool follow(file_place *place, walk *w, int link)
     target[size] = '\0';
     note_steering(w, place->status.st_uid);
     note_steering(w, directory.st_uid);
+    if (w->rest[w->at] != '\0' && is_kernels_link(place)) {
+        int next = openat(place->directory, place->name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        descend(place, &next);
+        return place->directory >= 0;
+    }
     char *rest = ct_format("%s%s", target, w->rest + w->at);
     ct_free(w->rest);
     w->rest = rest;
@@ -104,13 +125,6 @@ static bool take_component(file_place *place, walk *w)
     place->name[size] = '\0';
     w->at += size;
     return true;
-}
-
-static void descend(file_place *place, int *directory)
-{
-    file_close(&place->directory);
-    place->directory = *directory;
-    *directory = -1;
 }
 
 /* Ends with the directory, name and status of the last component. False sets errno. */
