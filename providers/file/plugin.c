@@ -81,6 +81,8 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
 {
     const file_snapshot *own = snapshot->own;
     file_assess(&own->doc, edits, count);
+    if (file_rehearse(&store->kind, &own->doc, edits, count, error) != CT_OK)
+        return error->status;
     return file_check_replaceable(store->path, error);
 }
 

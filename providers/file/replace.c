@@ -34,6 +34,12 @@ static ct_status check_kind(const file_place *place, ct_error *error)
         ct_fail(error, CT_FAILED, "it is marked immutable or append-only");
         return ct_hint(error, "lift the mark with chattr -i -a");
     }
+    /* A draft could be given a name there, but never be renamed or removed. */
+    if (statx(place->directory, "", AT_EMPTY_PATH, 0, &more) == 0 &&
+        (more.stx_attributes & STATX_ATTR_APPEND)) {
+        ct_fail(error, CT_FAILED, "its folder is marked append-only");
+        return ct_hint(error, "lift the mark with chattr -a");
+    }
     return CT_OK;
 }
 
@@ -54,12 +60,29 @@ static ct_status check_place(const file_place *place, ct_error *error)
     return check_kind(place, error);
 }
 
+static int open_nameless(const file_place *place)
+{
+    return openat(place->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+}
+
+/* Capabilities, user namespaces, quotas and security modules all have a say, so only trying tells.
+ * The file is empty and never gets a name. */
+static ct_status try_draft(const file_place *place, ct_error *error)
+{
+    SCOPED_DESCRIPTOR draft = open_nameless(place);
+    if (draft >= 0)
+        return file_copy_attributes(place, draft, error);
+    if (errno == ENOSPC || errno == EDQUOT)
+        return file_fail(error, CT_FAILED, "there is no room for the new file");
+    return CT_OK; /* this file system has no such files */
+}
+
 ct_status file_check_replaceable(const char *path, ct_error *error)
 {
     SCOPED_PLACE place;
-    if (file_place_open(&place, path, error) != CT_OK)
+    if (file_place_open(&place, path, error) != CT_OK || check_place(&place, error) != CT_OK)
         return error->status;
-    return check_place(&place, error);
+    return try_draft(&place, error);
 }
 
 /* The lock is on the directory, which outlives the file and needs no lock file. */
@@ -106,7 +129,7 @@ static ct_status close_draft(int *draft, ct_error *error)
 static ct_status stage(const file_place *place, const char *draft_name, const ct_text *content,
                        ct_error *error)
 {
-    SCOPED_DESCRIPTOR draft = openat(place->directory, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    SCOPED_DESCRIPTOR draft = open_nameless(place);
     if (draft >= 0) {
         CT_SCOPED char *handle = ct_format("/proc/self/fd/%d", draft);
         if (fill(draft, place, content, error) != CT_OK)

@@ -4,7 +4,7 @@
 
 #include <credturn/base.h>
 
-/* Fails where file_replace plainly would. Writes nothing. */
+/* Fails where file_replace plainly would. Changes nothing. */
 ct_status file_check_replaceable(const char *path, ct_error *error);
 
 /* CT_CONFLICT unless the file still holds `before`. At every instant the path gives all of the

@@ -130,3 +130,15 @@ ct_status file_rewrite(const file_kind *kind, const document *doc, const ct_edit
     ct_text_drop(content);
     return ct_hint(error, "the file is unchanged; put the value in double quotes and try again");
 }
+
+ct_status file_rehearse(const file_kind *kind, const document *doc, const ct_edit *edits,
+                        size_t count, ct_error *error)
+{
+    CT_SCOPED ct_edit *possible = ct_alloc(count + 1, sizeof *possible);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!edits[i].refusal)
+            possible[kept++] = edits[i];
+    CT_SCOPED_TEXT content = {0};
+    return kept ? file_rewrite(kind, doc, possible, kept, &content, error) : CT_OK;
+}

@@ -12,4 +12,8 @@ void file_assess(const document *doc, ct_edit *edits, size_t count);
 ct_status file_rewrite(const file_kind *kind, const document *doc, const ct_edit *edits,
                        size_t count, ct_text *content, ct_error *error);
 
+/* Fails where file_rewrite would, for the edits that file_assess did not refuse. */
+ct_status file_rehearse(const file_kind *kind, const document *doc, const ct_edit *edits,
+                        size_t count, ct_error *error);
+
 #endif

@@ -4,8 +4,11 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/fs.h>
 #include <signal.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -335,6 +338,72 @@ static void prepare_foresees_missing_rights(void **state)
         error.message, geteuid() ? "" : "cannot keep its owner and group: Operation not permitted");
 }
 
+static void use_capability(int number, bool on)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    assert_int_equal(syscall(SYS_capget, &header, sets), 0);
+    sets[0].effective = on ? sets[0].permitted : sets[0].effective & ~(1U << number);
+    assert_int_equal(syscall(SYS_capset, &header, sets), 0);
+}
+
+static void prepare_foresees_a_mode_that_cannot_be_kept(void **state)
+{
+    (void)state;
+    if (geteuid() != 0)
+        skip();
+    put("env", OLD);
+    assert_int_equal(chown("env", APP, APP), 0);
+    OPENED o = open_store("env", "dotenv");
+    use_capability(CAP_FOWNER, false);
+    (void)prepare(&o);
+    use_capability(CAP_FOWNER, true);
+    assert_string_equal(o.error.message, "cannot keep its mode: Operation not permitted");
+    assert_int_equal(prepare(&o), CT_OK);
+    assert_int_equal(files_here(), 1);
+}
+
+static bool mark_append_only(int file, bool on)
+{
+    int flags;
+    if (ioctl(file, FS_IOC_GETFLAGS, &flags) != 0)
+        return false;
+    flags = on ? flags | FS_APPEND_FL : flags & ~FS_APPEND_FL;
+    return ioctl(file, FS_IOC_SETFLAGS, &flags) == 0;
+}
+
+static void no_draft_is_made_in_a_folder_that_would_keep_it(void **state)
+{
+    (void)state;
+    put("env", OLD);
+    int folder = open(".", O_RDONLY);
+    if (!mark_append_only(folder, true))
+        skip();
+    ct_error error = rotate("env", 0, 0, NULL);
+    assert_true(mark_append_only(folder, false));
+    close(folder);
+    assert_int_equal(files_here(), 1);
+    assert_string_equal(error.message, "its folder is marked append-only");
+}
+
+/* As with /proc/PID/root, the text of this link is no way to the place that it stands for. */
+static void a_link_in_proc_leads_where_the_kernel_says(void **state)
+{
+    (void)state;
+    assert_int_equal(mkdir("closed", 0700) | mkdir("closed/app", 0755), 0);
+    put("closed/app/env", OLD);
+    assert_int_equal(chmod("closed/app", 0755) | chmod("closed/app/env", 0644), 0);
+    int folder = open("closed/app", O_RDONLY);
+    CT_SCOPED char *path = ct_format("/proc/self/fd/%d/env", folder);
+    bool root = geteuid() == 0;
+    assert_true(chmod("closed", 0) == 0 && (!root || seteuid(APP) == 0));
+    OPENED o = open_store(path, "dotenv");
+    assert_true((!root || seteuid(0) == 0) && chmod("closed", 0700) == 0);
+    close(folder);
+    assert_string_equal(o.error.message, "");
+    assert_non_null(ct_variables_find(o.snapshot.variables, "A"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -352,6 +421,9 @@ int main(void)
         IN_FOLDER(only_a_regular_file_of_sane_size_is_read),
         IN_FOLDER(hard_links_are_refused),
         IN_FOLDER(prepare_foresees_missing_rights),
+        IN_FOLDER(prepare_foresees_a_mode_that_cannot_be_kept),
+        IN_FOLDER(no_draft_is_made_in_a_folder_that_would_keep_it),
+        IN_FOLDER(a_link_in_proc_leads_where_the_kernel_says),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

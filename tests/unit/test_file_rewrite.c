@@ -56,6 +56,8 @@ static void only_the_secret_changes(void **state)
          "p: &p NEW\ndb: {password: *p}\n"},
         {"a.yml", "environment: ['K=old']", "environment.K", "old", "NEW",
          "environment: ['K=NEW']"},
+        {"a.yml", "environment:\n- >-\n  K=old\n", "environment.K", "old", "NEW",
+         "environment:\n- >-\n  K=NEW\n"},
         {"a.yml", "x: &x [A_K=old]\nenvironment: *x", "environment.A_K", "old", "NEW",
          "x: &x [A_K=NEW]\nenvironment: *x"},
         {"a.toml", "[d]\np = '''\nold'''\n", "d.p", "old", "NEW", "[d]\np = '''\nNEW'''\n"},
@@ -101,6 +103,8 @@ static void what_would_not_read_back_is_not_written(void **state)
     static const rewriting cases[] = {
         {".env", "A=old\n", "A", "old", "x\nB=1", "A would not read back as it should"},
         {".env", "A=old\n", "A", "old", "x # y", "A would not read back as it should"},
+        {".env", "X=\"a\nP=o\"d\nY=b\"\n", "P", "o\"d", "NEW",
+         "X would not read back as it should"},
         {"a.toml", "a='old'\n", "a", "old", "x'y", "a new value would break the file's syntax"},
         {"secret", "old\n", "secret", "old", "A_B=c", "secret would not read back as it should"},
     };
@@ -108,6 +112,8 @@ static void what_would_not_read_back_is_not_written(void **state)
         put(r->file, r->before);
         OPENED o = open_store(r->file, NULL);
         edit(&o, r->name, r->old, r->fresh);
+        assert_int_equal(prepare(&o), CT_REFUSED);
+        assert_string_equal(o.error.message, r->after);
         assert_int_equal(commit(&o), CT_REFUSED);
         assert_string_equal(o.error.message, r->after);
         assert_holds(r->file, r->before);
