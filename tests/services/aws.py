@@ -18,9 +18,10 @@ from datetime import timedelta
 from typing import Any, Self
 
 from services.aws_client import ID, SECRET, AwsClients, key_variables, policy
-from services.aws_front import FAULTS, Fault, Front, Request
+from services.aws_front import FAULTS, Front, Request
 from services.aws_model import ACCOUNT, Behaviour, backend
 from services.common import Variables
+from services.injection import Fault
 
 APPLICATION_ACTIONS = ["s3:*", "sqs:*", "iam:GetUser", "iam:CreateUser"]
 

@@ -22,6 +22,7 @@ from moto.moto_server import werkzeug_app
 from moto.sts.models import sts_backends
 
 from services.aws_model import ACCOUNT, Model
+from services.injection import Fault
 
 FAULTS = {
     "lose_reply": "takes effect, then the connection closes",
@@ -62,28 +63,6 @@ class Reply:
     status: int
     body: bytes
     headers: list[tuple[str, str]] = field(default_factory=list)
-
-
-@dataclass
-class Fault:
-    operation: str | None
-    kind: str
-    times: int | None = 1  # None: for good
-    skip: int = 0  # matching requests to let through first
-    when: Callable[[Request], object] | None = None
-    status: int = 500
-    code: str | None = None
-    body: bytes = b"<html>something went wrong</html>"
-    hits: int = 0
-
-    def takes(self, request: Request) -> bool:
-        if self.operation not in (None, request.operation) or self.hits == self.times:
-            return False
-        if self.when and not self.when(request):
-            return False
-        self.skip -= 1
-        self.hits += self.skip < 0
-        return self.skip < 0
 
 
 def refusal(request: Request, status: int, code: str) -> Reply:
@@ -204,7 +183,7 @@ class Front(ThreadingHTTPServer):
             "throttle": refusal(request, 400, "Throttling"),
             "error": refusal(request, fault.status, fault.code)
             if fault.code
-            else Reply(fault.status, fault.body),
+            else Reply(fault.status, fault.body or b"<html>something went wrong</html>"),
             "garbage": garbage,
             "ignore": success(request),
         }

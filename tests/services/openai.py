@@ -16,12 +16,12 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from email.utils import formatdate
 from typing import Any, BinaryIO
 from urllib.parse import parse_qs
 
 from services.common import Variables
+from services.injection import Fault
 from services.openai_api import ROUTES, Api, Request, error_body
 from services.openai_model import Key, World, random_text
 
@@ -38,30 +38,6 @@ FAULTS = {
     "keep_alive": "a deleted key leaves the listing but still authenticates",
     "endless": "a listing always has another page",
 }
-
-
-@dataclass
-class Fault:
-    operation: str | None
-    kind: str
-    times: int | None = 1  # None: for good
-    skip: int = 0  # matching requests to let through first
-    when: Callable[[Request], object] | None = None
-    status: int = 500
-    body: Any = None
-    retry_after: str = "1"
-    hits: int = 0
-
-    def takes(self, request: Request) -> bool:
-        if self.operation not in (None, request.operation) or self.hits == self.times:
-            return False
-        if self.when and not self.when(request):
-            return False
-        if self.skip:
-            self.skip -= 1
-            return False
-        self.hits += 1
-        return True
 
 
 class OpenAI(World):
