@@ -8,9 +8,10 @@
 #include "tables.h"
 
 #include <credturn/document.h>
+#include <openssl/sha.h>
 #include <string.h>
 
-enum { VALUE_LIMIT = 65536 };
+enum { VALUE_LIMIT = 65536, VERSION_DIGEST_BYTES = 12 };
 
 typedef struct {
     ct_text content;
@@ -55,10 +56,19 @@ static ct_status call(ct_store *store, const char *action, json_t *parameters, a
     return status;
 }
 
+static ct_status get_current(ct_store *store, aws_reply *reply, ct_error *error)
+{
+    do {
+        if (call(store, "GetSecretValue", json_object(), reply, error))
+            return error->status;
+    } while (aws_store_wait_if_stale(store, aws_field(reply->result, "VersionId")));
+    return CT_OK;
+}
+
 static ct_status read_secret(ct_store *store, ct_snapshot *snapshot, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
-    if (call(store, "GetSecretValue", json_object(), &reply, error))
+    if (get_current(store, &reply, error))
         return error->status;
     secret_value *value = snapshot->own = ct_alloc(1, sizeof *value);
     value->version = ct_strdup(aws_field(reply.result, "VersionId"));
@@ -92,16 +102,23 @@ static ct_status add_edited(const secret_value *value, const ct_edit *edits, siz
     return CT_OK;
 }
 
-static ct_status check_owner(ct_store *store, ct_error *error)
+static ct_status check_writable(ct_store *store, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
     if (call(store, "DescribeSecret", json_object(), &reply, error))
         return aws_reply_is_denial(&reply) ? aws_forgive(error) : error->status;
     const char *owner = aws_field(reply.result, "OwningService");
-    if (!*owner)
-        return CT_OK;
-    ct_fail(error, CT_FAILED, "the secret is managed by %s, which alone may change it", owner);
-    return ct_hint(error, "run: aws secretsmanager rotate-secret --secret-id %s", store->subject);
+    if (*owner) {
+        ct_fail(error, CT_FAILED, "the secret is managed by %s, which alone may change it", owner);
+        return ct_hint(error, "run: aws secretsmanager rotate-secret --secret-id %s",
+                       store->subject);
+    }
+    const char *primary = aws_field(reply.result, "PrimaryRegion");
+    if (*primary && strcmp(primary, aws_client_site(store->client, error)->region) != 0) {
+        ct_fail(error, CT_FAILED, "the secret is a replica, which cannot be written");
+        return ct_hint(error, "configure the store with the secret in %s instead", primary);
+    }
+    return CT_OK;
 }
 
 static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *edits, size_t count,
@@ -115,7 +132,19 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
         ct_document_prepare(value->document, edits, count);
     if (size > VALUE_LIMIT)
         return ct_fail(error, CT_FAILED, "the new values would take the secret past 64 KiB");
-    return check_owner(store, error);
+    return check_writable(store, error);
+}
+
+/* The id for a write that follows from the version `base` (ct_free). AWS ignores an id that it has
+ * seen, so the same edit of a later version needs another; and versions' ids may begin alike. */
+static char *version_after(const char *token, const char *separator, const char *base)
+{
+    unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+    SHA256((const unsigned char *)base, strlen(base), digest);
+    ct_text id = {0};
+    ct_text_printf(&id, "%s%s", token, separator);
+    ct_text_add_hex(&id, digest, VERSION_DIGEST_BYTES);
+    return ct_text_take(&id);
 }
 
 /* `field` is SecretString or SecretBinary. */
@@ -132,7 +161,7 @@ static ct_status put(ct_store *store, const char *field, const char *value, cons
 static ct_status check_current(ct_store *store, const secret_value *value, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
-    if (call(store, "GetSecretValue", json_object(), &reply, error))
+    if (get_current(store, &reply, error))
         return error->status;
     if (strcmp(aws_field(reply.result, "VersionId"), value->version) != 0)
         return ct_fail(error, CT_CONFLICT, "someone else changed the secret");
@@ -167,17 +196,20 @@ static char *find_overwritten(ct_store *store, const secret_value *value, const 
     return *previous && strcmp(previous, value->version) != 0 ? ct_strdup(previous) : NULL;
 }
 
-static ct_status restore_overwritten(ct_store *store, const char *overwritten, const char *token,
-                                     ct_error *error)
+static ct_status restore_overwritten(ct_store *store, const char *overwritten, const char *written,
+                                     const char *token, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
-    CT_SCOPED char *version = ct_format("%s-undo-%.18s", token, overwritten);
+    CT_SCOPED char *version = version_after(token, "-undo-", overwritten);
     if (!call(store, "GetSecretValue", json_pack("{s:s}", "VersionId", overwritten), &reply,
               error)) {
         const char *field =
             json_object_get(reply.result, "SecretString") ? "SecretString" : "SecretBinary";
-        if (!put(store, field, aws_field(reply.result, field), version, error))
+        if (!put(store, field, aws_field(reply.result, field), version, error)) {
+            aws_store_note_replaced(store, overwritten);
+            aws_store_note_replaced(store, written);
             return ct_fail(error, CT_CONFLICT, "someone else changed the secret");
+        }
     }
     error->status = CT_FAILED;
     ct_wrap(error, "someone else's edit was overwritten and cannot be put back");
@@ -197,14 +229,15 @@ static ct_status write_secret(ct_store *store, const ct_snapshot *snapshot, cons
     if (value->is_binary)
         ct_text_add_base64(&encoded, edited.data, edited.size);
 
-    /* AWS ignores a token that it has seen, so the same edit of a later version needs another. */
-    CT_SCOPED char *version = ct_format("%s-%.18s", token, value->version);
+    CT_SCOPED char *version = version_after(token, "-", value->version);
     ct_status status = put(store, value->is_binary ? "SecretBinary" : "SecretString",
                            ct_text_string(value->is_binary ? &encoded : &edited), version, error);
     if (status != CT_OK && status != CT_IN_DOUBT)
         return status;
+    if (status == CT_OK)
+        aws_store_note_replaced(store, value->version);
     CT_SCOPED char *overwritten = find_overwritten(store, value, version);
-    return overwritten ? restore_overwritten(store, overwritten, token, error) : status;
+    return overwritten ? restore_overwritten(store, overwritten, version, token, error) : status;
 }
 
 const ct_store_type aws_secrets_manager = {

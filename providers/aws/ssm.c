@@ -40,16 +40,36 @@ static json_int_t version_of(const json_t *parameter)
     return json_integer_value(json_object_get(parameter, "Version"));
 }
 
+/* NAME:VERSION, as GetParameter takes it (ct_free). */
+static char *selector_of(const json_t *parameter, json_int_t version)
+{
+    return ct_format("%s:%" JSON_INTEGER_FORMAT, aws_field(parameter, "Name"), version);
+}
+
+static bool wait_if_any_is_stale(const ct_store *store, const json_t *parameters)
+{
+    size_t at;
+    const json_t *parameter;
+    json_array_foreach (parameters, at, parameter) {
+        CT_SCOPED char *selector = selector_of(parameter, version_of(parameter));
+        if (aws_store_wait_if_stale(store, selector))
+            return true;
+    }
+    return false;
+}
+
 /* The snapshot keeps the parameters in the order of its variables. */
 static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *error)
 {
     size_t size = strlen(store->subject);
-    json_t *request = json_pack("{s:s%, s:b, s:b}", "Path", store->subject, size - (size > 1),
-                                "Recursive", true, "WithDecryption", true);
     AWS_SCOPED_REPLY reply = {0};
-    if (aws_list(store->client, AWS_SSM, "GetParametersByPath", request, "Parameters", &reply,
-                 error))
-        return error->status;
+    do {
+        json_t *request = json_pack("{s:s%, s:b, s:b}", "Path", store->subject, size - (size > 1),
+                                    "Recursive", true, "WithDecryption", true);
+        if (aws_list(store->client, AWS_SSM, "GetParametersByPath", request, "Parameters", &reply,
+                     error))
+            return error->status;
+    } while (wait_if_any_is_stale(store, reply.result));
     if (json_array_size(reply.result) == 0) {
         ct_fail(error, CT_FAILED, "there is no parameter below %s in %s", store->subject,
                 aws_client_site(store->client, error)->region);
@@ -113,24 +133,13 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
     return CT_OK;
 }
 
-/* PutParameter takes policies as the text of one JSON array. */
-static json_t *policies_text(const json_t *description)
-{
-    CT_SCOPED_TEXT text = {0};
-    size_t at;
-    const json_t *policy;
-    json_array_foreach (json_object_get(description, "Policies"), at, policy)
-        ct_text_printf(&text, "%c%s", at ? ',' : '[', aws_field(policy, "PolicyText"));
-    return text.size ? json_sprintf("%s]", text.data) : NULL;
-}
-
+/* A parameter keeps its policies unless others are sent. */
 static ct_status put(ct_store *store, const json_t *description, const char *value,
                      json_int_t *version, ct_error *error)
 {
     static const char *const kept[] = {"Name", "Type",           "KeyId",   "Description",
                                        "Tier", "AllowedPattern", "DataType"};
-    json_t *request = json_pack("{s:s, s:b, s:o*}", "Value", value, "Overwrite", true, "Policies",
-                                policies_text(description));
+    json_t *request = json_pack("{s:s, s:b}", "Value", value, "Overwrite", true);
     if (!request)
         return ct_fail(error, CT_FAILED, "the new value is not UTF-8 text");
     for (size_t at = 0; at < CT_COUNT(kept); at++)
@@ -140,7 +149,11 @@ static ct_status put(ct_store *store, const json_t *description, const char *val
     if (aws_call(store->client, AWS_SSM, "PutParameter", request, &reply, error))
         return error->status;
     *version = version_of(reply.result);
-    return *version ? CT_OK : ct_fail(error, CT_IN_DOUBT, "ssm:PutParameter: no version came back");
+    if (!*version)
+        return ct_fail(error, CT_IN_DOUBT, "ssm:PutParameter: no version came back");
+    CT_SCOPED char *replaced = selector_of(description, *version - 1);
+    aws_store_note_replaced(store, replaced);
+    return CT_OK;
 }
 
 /* `selector` is a name, or NAME:VERSION. */
@@ -155,7 +168,7 @@ static ct_status restore_overwritten(ct_store *store, const json_t *description,
                                      ct_error *error)
 {
     const char *name = aws_field(description, "Name");
-    CT_SCOPED char *selector = ct_format("%s:%" JSON_INTEGER_FORMAT, name, version);
+    CT_SCOPED char *selector = selector_of(description, version);
     AWS_SCOPED_REPLY reply = {0};
     json_int_t restored;
     if (!get(store, selector, &reply, error) &&

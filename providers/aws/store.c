@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
+enum { STALE_LIMIT_MS = 10000, STALE_PAUSE_MS = 200 };
+
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_store *open_stores;
 
@@ -27,7 +29,7 @@ ct_status aws_store_open(const json_t *settings, const char *type, const char *s
         return error->status;
     *store = ct_alloc(1, sizeof **store);
     pthread_mutex_lock(&open_lock);
-    **store = (ct_store){client, ct_strdup(subject), open_stores};
+    **store = (ct_store){client, ct_strdup(subject), json_object(), open_stores};
     open_stores = *store;
     pthread_mutex_unlock(&open_lock);
     CT_SCOPED char *name = ct_format("%s:%s", type, subject);
@@ -47,7 +49,23 @@ void aws_store_close(ct_store *store)
     pthread_mutex_unlock(&open_lock);
     aws_client_close(store->client);
     ct_free(store->subject);
+    json_decref(store->replaced);
     ct_free(store);
+}
+
+void aws_store_note_replaced(ct_store *store, const char *version)
+{
+    if (!json_object_get(store->replaced, version))
+        json_object_set_new(store->replaced, version, json_integer(ct_clock_ms()));
+}
+
+bool aws_store_wait_if_stale(const ct_store *store, const char *version)
+{
+    const json_t *replaced_at = json_object_get(store->replaced, version);
+    if (!replaced_at || ct_clock_ms() > json_integer_value(replaced_at) + STALE_LIMIT_MS)
+        return false;
+    ct_sleep_ms(STALE_PAUSE_MS);
+    return true;
 }
 
 bool aws_store_uses_key(const char *id)

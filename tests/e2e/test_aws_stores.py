@@ -12,6 +12,10 @@ def store(request):
     return request.getfixturevalue(request.param)
 
 
+def as_a_reply(answer):
+    return {"kind": "error", "status": 200, "body": json.dumps(answer, default=str).encode()}
+
+
 def once_before(aws, operation, act):
     def callback(request):
         if request.operation == operation:
@@ -97,6 +101,26 @@ def test_an_edit_of_the_secret_during_the_write_is_kept(
     assert scene.assert_rotated(cli.rotate(expect=0))["ADDED"] == "meanwhile"
 
 
+def test_each_lost_race_gets_a_new_request_token(cli, aws, incident, secrets_manager):
+    scene = incident([aws], [secrets_manager])
+    text, tokens = secrets_manager.text(), []
+
+    def race(request):
+        if request.operation != "PutSecretValue":
+            return
+        tokens.append(request.params["ClientRequestToken"])
+        if len(tokens) in (1, 3):
+            secrets_manager.client.put_secret_value(
+                SecretId=secrets_manager.name,
+                SecretString=text,
+                ClientRequestToken=f"ids-that-begin-alike-{len(tokens):020}",
+            )
+
+    aws.before = race
+    scene.assert_rotated(cli.rotate(expect=0))
+    assert len(set(tokens)) == len(tokens) == 5 and max(map(len, tokens)) <= 64
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("operation", ["GetParameter", "PutParameter"])
 def test_an_edit_of_the_same_parameter_during_the_write_is_kept(cli, aws, ssm, operation):
@@ -123,12 +147,29 @@ def test_a_write_in_doubt(cli, aws, incident, store, fault):
     assert len(tokens) <= 1
 
 
-def test_parameters_that_are_refused_halfway_are_put_back(cli, aws, incident, ssm):
+@pytest.mark.parametrize("stale_reads", [0, 2])
+def test_parameters_that_are_refused_halfway_are_put_back(cli, aws, incident, ssm, stale_reads):
     scene = incident([aws], [ssm])
     refusal = {"status": 400, "code": "AccessDeniedException", "skip": 1}
-    aws.inject(None, "error", when=lambda r: r.is_json and r.changes, **refusal)
+    refused = aws.inject(None, "error", when=lambda r: r.is_json and r.changes, **refusal)
+    stale = as_a_reply(ssm.client.get_parameters_by_path(Path=ssm.path, WithDecryption=True))
+    aws.inject("GetParametersByPath", **stale, times=stale_reads, when=lambda _: refused.hits)
     assert "AccessDenied" in cli.rotate("--privileges", "keep", expect=1).out
     scene.assert_untouched()
+
+
+def test_a_stale_read_is_not_taken_for_a_secret_that_was_set_back(
+    cli, aws, incident, secrets_manager
+):
+    scene = incident([aws], [secrets_manager])
+    before = as_a_reply(secrets_manager.client.get_secret_value(SecretId=secrets_manager.name))
+
+    def is_written(_):
+        return any(request.operation == "PutSecretValue" for request in aws.changes)
+
+    stale = aws.inject("GetSecretValue", **before, when=is_written, skip=1, times=2)
+    scene.assert_rotated(cli.rotate(expect=0))
+    assert stale.hits == 2
 
 
 def leak_the_stores_own_key(cli, aws, store, **settings):
@@ -190,9 +231,14 @@ def test_a_store_that_is_not_there_holds_the_revocation_back(cli, aws, store):
     assert aws.works(old)
 
 
-def test_a_secret_that_another_service_manages_is_not_written(cli, aws, incident, secrets_manager):
+@pytest.mark.parametrize(
+    ("description", "cause"),
+    [({"OwningService": "rds"}, "managed by rds"), ({"PrimaryRegion": "eu-west-1"}, "a replica")],
+)
+def test_a_secret_that_aws_keeps_is_not_written(
+    cli, aws, incident, secrets_manager, description, cause
+):
     scene = incident([aws], [secrets_manager])
-    owned = {"status": 200, "body": b'{"OwningService": "rds"}', "times": None}
-    aws.inject("DescribeSecret", "error", **owned)
-    assert "managed by rds" in cli.rotate().out
+    aws.inject("DescribeSecret", **as_a_reply(description), times=None)
+    assert cause in " ".join(cli.rotate().out.split())
     scene.assert_untouched()
