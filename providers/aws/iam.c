@@ -43,12 +43,19 @@ const json_t *aws_admin(ct_service *service, ct_error *error)
     return admin;
 }
 
-ct_status aws_iam_change(ct_service *service, const char *action, json_t *parameters,
-                         const char *already, ct_error *error)
+ct_status aws_retry_later(const ct_service *service, ct_error *error)
 {
-    AWS_SCOPED_REPLY reply = {0};
-    ct_status status = aws_call(service->client, AWS_IAM, action, parameters, &reply, error);
-    return already && aws_reply_is(&reply, already) ? aws_forgive(error) : status;
+    error->status = CT_TRANSIENT;
+    if (error->delay_ms < service->settle_ms / 2)
+        error->delay_ms = service->settle_ms / 2;
+    return CT_TRANSIENT;
+}
+
+/* An unknown user has no path, so a right that is limited to one gives a denial. */
+ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error)
+{
+    bool may_be_unknown = aws_reply_is(reply, "NoSuchEntity") || aws_reply_is_denial(reply);
+    return may_be_unknown ? aws_retry_later(service, error) : error->status;
 }
 
 ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error)
@@ -72,11 +79,24 @@ bool aws_key_is_active(const json_t *key)
     return strcmp(aws_field(key, "Status"), "Active") == 0;
 }
 
-ct_status aws_key_delete(ct_service *service, const char *user, const char *id, ct_error *error)
+static bool is_gone(ct_service *service, const char *user)
 {
-    return aws_iam_change(service, "DeleteAccessKey",
-                          json_pack("{s:s, s:s}", "UserName", user, "AccessKeyId", id),
-                          "NoSuchEntity", error);
+    AWS_SCOPED_REPLY reply = {0};
+    ct_error ignored = {0};
+    aws_keys_list(service, user, &reply, &ignored);
+    return aws_reply_is(&reply, "NoSuchEntity");
+}
+
+ct_status aws_key_delete(ct_service *service, const char *user, const char *id, aws_reply *reply,
+                         ct_error *error)
+{
+    ct_status status =
+        aws_call(service->client, AWS_IAM, "DeleteAccessKey",
+                 json_pack("{s:s, s:s}", "UserName", user, "AccessKeyId", id), reply, error);
+    if (aws_reply_is(reply, "NoSuchEntity") ||
+        (aws_reply_is_denial(reply) && is_gone(service, user)))
+        return aws_forgive(error);
+    return status;
 }
 
 void aws_own_key_add(ct_service *service, const char *id)

@@ -45,15 +45,18 @@ json_t *aws_entity_parameters(aws_entity entity);
 /* Who credturn is: Arn and Account. Borrowed; NULL with an error. */
 const json_t *aws_admin(ct_service *service, ct_error *error);
 
-/* An IAM change that counts as done if AWS answers with the code `already`, which may be NULL. */
-ct_status aws_iam_change(ct_service *service, const char *action, json_t *parameters,
-                         const char *already, ct_error *error);
+/* Has the step called again, when IAM may have caught up with a recent change. */
+ct_status aws_retry_later(const ct_service *service, ct_error *error);
+/* The same, if `reply` is what IAM says of a user that it does not know yet. */
+ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error);
 
 /* The result lists AccessKeyId, Status and CreateDate. */
 ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error);
 const json_t *aws_keys_find(const json_t *keys, const char *id);
 bool aws_key_is_active(const json_t *key);
-ct_status aws_key_delete(ct_service *service, const char *user, const char *id, ct_error *error);
+/* Also CT_OK if the key or its user is gone already. */
+ct_status aws_key_delete(ct_service *service, const char *user, const char *id, aws_reply *reply,
+                         ct_error *error);
 void aws_own_key_add(ct_service *service, const char *id);
 bool aws_own_key_has(ct_service *service, const char *id);
 

@@ -2,14 +2,19 @@
  *
  * CreateAccessKey cannot be replayed and gives the secret once. So the journal records, before
  * each request, which keys the user had and what time it was at AWS. After a lost reply, a key
- * that is the only new one, dates from that request and was never used is ours, and is deleted. */
+ * that is the only new one, dates from while that request was under way and has no recorded use
+ * is taken for ours, and is deleted. */
 #include "chain.h"
 #include "policy.h"
 #include "steps.h"
 
 #include <string.h>
 
-enum { REQUEST_WINDOW_S = CT_TIMEOUT_MS / 1000 + 2, CLOCK_SLACK_S = 1, CREATE_TRIES = 5 };
+enum {
+    CRASHED_REQUEST_S = 5, /* how long a request may have taken, if nobody saw it end */
+    CLOCK_SLACK_S = 1,
+    CREATE_TRIES = 5,
+};
 
 static ct_status is_ours(ct_service *service, const json_t *asked, const json_t *key, bool *ours,
                          ct_error *error)
@@ -25,8 +30,7 @@ static ct_status is_ours(ct_service *service, const json_t *asked, const json_t 
     if (aws_call(service->client, AWS_IAM, "GetAccessKeyLastUsed",
                  json_pack("{s:s}", "AccessKeyId", aws_field(key, "AccessKeyId")), &use, error)) {
         /* Another part of IAM may not know so new a key yet. */
-        error->status = CT_TRANSIENT;
-        return CT_TRANSIENT;
+        return aws_retry_later(service, error);
     }
     *ours = !*aws_field(json_object_get(use.result, "AccessKeyLastUsed"), "LastUsedDate");
     return CT_OK;
@@ -48,7 +52,8 @@ static json_t *keys_since(ct_service *service, const json_t *asked, const json_t
 static ct_status delete_orphan(ct_service *service, ct_rotation *rotation, json_t *asked,
                                const char *id)
 {
-    if (aws_key_delete(service, aws_journal(rotation, "target"), id, &rotation->error))
+    AWS_SCOPED_REPLY reply = {0};
+    if (aws_key_delete(service, aws_journal(rotation, "target"), id, &reply, &rotation->error))
         return rotation->error.status;
     aws_own_key_add(service, id);
     json_object_set_new(asked, "unanswered", json_integer(aws_integer(asked, "unanswered") - 1));
@@ -113,49 +118,66 @@ static ct_status explain_full_user(ct_service *service, ct_rotation *rotation, c
 {
     const char *user = aws_journal(rotation, "target");
     ct_error *error = &rotation->error;
-    if (may_have_room_soon(service, rotation, keys)) {
-        error->status = CT_TRANSIENT;
-        error->delay_ms = service->settle_ms / 2;
-        return CT_TRANSIENT;
-    }
+    if (may_have_room_soon(service, rotation, keys))
+        return aws_retry_later(service, error);
     ct_fail(error, CT_FAILED, "both key slots of %s are taken now, by %s and %s", user,
             aws_field(json_array_get(keys, 0), "AccessKeyId"),
             aws_field(json_array_get(keys, 1), "AccessKeyId"));
     return ct_hint(error, "find out who made the other key, then run the same command again");
 }
 
+static ct_status retry_if_user_is_new(ct_service *service, ct_rotation *rotation,
+                                      const aws_reply *reply)
+{
+    if (json_object_get(rotation->journal, "successor"))
+        return aws_retry_if_unknown(service, reply, &rotation->error);
+    return rotation->error.status;
+}
+
+static ct_status request_key(ct_service *service, ct_rotation *rotation, aws_reply *reply)
+{
+    json_t *parameters = aws_entity_parameters(aws_user(aws_journal(rotation, "target")));
+    if (aws_call(service->client, AWS_IAM, "CreateAccessKey", parameters, reply, &rotation->error))
+        return rotation->error.status;
+    AWS_SCOPED_KEY key = {0};
+    if (aws_key_from_json(json_object_get(reply->result, "AccessKey"), &key, &rotation->error))
+        return ct_fail(&rotation->error, CT_IN_DOUBT,
+                       "iam:CreateAccessKey: the reply holds no key");
+    rotation->fresh = (ct_login){ct_strdup(key.login.id), ct_secret_copy(key.login.secret)};
+    return CT_OK;
+}
+
+/* `keys` have just been listed, so their date is AWS's time now. */
 static ct_status create_key(ct_service *service, ct_rotation *rotation, const aws_reply *keys)
 {
-    ct_error *error = &rotation->error;
+    int64_t listed_at_ms = ct_clock_ms();
     json_auto_t *earlier = json_incref(json_object_get(rotation->journal, "asked"));
     json_int_t from = earlier ? aws_integer(earlier, "from") : keys->date;
-    json_int_t until = keys->date + REQUEST_WINDOW_S;
+    json_int_t until = keys->date + CRASHED_REQUEST_S;
     json_int_t unanswered = aws_integer(earlier, "unanswered") + 1;
-    json_object_set_new(rotation->journal, "asked",
-                        json_pack("{s:o, s:I, s:I, s:I}", "known", json_copy(keys->result), "from",
-                                  from, "until", until, "unanswered", unanswered));
+    json_auto_t *asked = json_pack("{s:o, s:I, s:I, s:I}", "known", json_copy(keys->result), "from",
+                                   from, "until", until, "unanswered", unanswered);
+    json_object_set(rotation->journal, "asked", asked);
     if (!ct_rotations_commit(&rotation, 1))
-        return error->status;
+        return rotation->error.status;
 
     AWS_SCOPED_REPLY reply = {0};
-    json_t *parameters = aws_entity_parameters(aws_user(aws_journal(rotation, "target")));
-    if (aws_call(service->client, AWS_IAM, "CreateAccessKey", parameters, &reply, error)) {
-        if (error->status != CT_IN_DOUBT) {
-            json_object_del(rotation->journal, "asked");
-            json_object_set(rotation->journal, "asked", earlier);
-        }
+    ct_status status = request_key(service, rotation, &reply);
+    if (status == CT_IN_DOUBT) {
+        int64_t took_s = (ct_clock_ms() - listed_at_ms) / 1000 + 1;
+        json_object_set_new(asked, "until", json_integer(keys->date + took_s + CLOCK_SLACK_S));
+        return status;
+    }
+    json_object_del(rotation->journal, "asked");
+    if (status != CT_OK) {
+        json_object_set(rotation->journal, "asked", earlier);
         return aws_reply_is(&reply, "LimitExceeded")
                    ? explain_full_user(service, rotation, keys->result)
-                   : error->status;
+                   : retry_if_user_is_new(service, rotation, &reply);
     }
-    AWS_SCOPED_KEY key = {0};
-    if (aws_key_from_json(json_object_get(reply.result, "AccessKey"), &key, error))
-        return ct_fail(error, CT_IN_DOUBT, "iam:CreateAccessKey: the reply holds no key");
-    rotation->fresh = (ct_login){ct_strdup(key.login.id), ct_secret_copy(key.login.secret)};
-    aws_own_key_add(service, key.login.id);
-    json_object_del(rotation->journal, "asked");
-    ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", key.login.id);
-    return ct_rotations_commit(&rotation, 1) ? CT_OK : error->status;
+    aws_own_key_add(service, rotation->fresh.id);
+    ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", rotation->fresh.id);
+    return ct_rotations_commit(&rotation, 1) ? CT_OK : rotation->error.status;
 }
 
 static ct_status set_limits(ct_service *service, ct_rotation *rotation, const char *which)
@@ -184,9 +206,10 @@ ct_status aws_issue(ct_service *service, ct_rotation *rotation)
     if (!rotation->fresh.secret) {
         AWS_SCOPED_REPLY keys = {0};
         bool needs_user = successor && !json_object_get(rotation->journal, "asked");
-        if ((needs_user && aws_successor_make(service, successor, &rotation->error)) ||
-            settle_keys(service, rotation, &keys))
+        if (needs_user && aws_successor_make(service, successor, &rotation->error))
             return rotation->error.status;
+        if (settle_keys(service, rotation, &keys))
+            return retry_if_user_is_new(service, rotation, &keys);
         /* The wait after a doubt renews the host's patience, so the tries are counted here. */
         if (create_key(service, rotation, &keys) && json_object_get(rotation->journal, "asked") &&
             !aws_has_tries_left(rotation, "creations", CREATE_TRIES))
@@ -234,15 +257,15 @@ ct_status aws_withdraw(ct_service *service, ct_rotation *rotation)
 {
     ct_error *error = &rotation->error;
     const char *user = aws_journal(rotation, "target");
+    AWS_SCOPED_REPLY reply = {0};
     if (json_object_get(rotation->journal, "asked")) {
-        AWS_SCOPED_REPLY keys = {0};
-        if (settle_keys(service, rotation, &keys) && !aws_reply_is(&keys, "NoSuchEntity"))
+        if (settle_keys(service, rotation, &reply) && !aws_reply_is(&reply, "NoSuchEntity"))
             return error->status;
         aws_forgive(error);
         json_object_del(rotation->journal, "asked");
     }
     /* The deny goes on only once there is a new key. */
-    if (rotation->fresh.id && (aws_key_delete(service, user, rotation->fresh.id, error) ||
+    if (rotation->fresh.id && (aws_key_delete(service, user, rotation->fresh.id, &reply, error) ||
                                set_limits(service, rotation, "before")))
         return error->status;
     if (json_object_get(rotation->journal, "successor"))

@@ -9,21 +9,18 @@ static void saw_alive(ct_rotation *rotation, int64_t date)
 ct_status aws_revoke(ct_service *service, ct_rotation *rotation)
 {
     ct_error *error = &rotation->error;
-    json_auto_t *key = json_pack("{s:s, s:s}", "UserName", aws_journal(rotation, "user"),
-                                 "AccessKeyId", rotation->old.id);
-    json_t *inactive = json_copy(key);
-    json_object_set_new(inactive, "Status", json_string("Inactive"));
+    const char *user = aws_journal(rotation, "user");
+    json_t *inactive = json_pack("{s:s, s:s, s:s}", "UserName", user, "AccessKeyId",
+                                 rotation->old.id, "Status", "Inactive");
+    AWS_SCOPED_REPLY reply = {0};
 
     /* Either call stops the key, so a refusal of the first does not hold back the second. */
-    if (aws_iam_change(service, "UpdateAccessKey", inactive, "NoSuchEntity", error) &&
+    if (aws_call(service->client, AWS_IAM, "UpdateAccessKey", inactive, &reply, error) &&
         error->status != CT_FAILED)
         return error->status;
     aws_forgive(error);
-    AWS_SCOPED_REPLY reply = {0};
-    if (aws_call(service->client, AWS_IAM, "DeleteAccessKey", json_incref(key), &reply, error) &&
-        !aws_reply_is(&reply, "NoSuchEntity"))
+    if (aws_key_delete(service, user, rotation->old.id, &reply, error))
         return error->status;
-    aws_forgive(error);
     saw_alive(rotation, reply.date);
     json_object_del(rotation->journal, "refused");
     return aws_sessions_deny(service, rotation, false);

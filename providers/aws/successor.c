@@ -3,6 +3,7 @@
 #include "steps.h"
 
 #include <string.h>
+#include <strings.h>
 
 /* IAM allows 64 characters, and the tag takes 13. */
 enum { STEM_LIMIT = 51 };
@@ -14,11 +15,14 @@ static json_t *creation_parameters(const char *name, const json_t *user)
         json_pack("{s:s, s:s*, s:s*}", "UserName", name, "Path", ct_json_string(user, "Path"),
                   "PermissionsBoundary", ct_json_string(boundary, "PermissionsBoundaryArn"));
     /* Policies may allow or deny by a user's tags. */
-    size_t at;
+    size_t at, count = 0;
     const json_t *tag;
     json_array_foreach (json_object_get(user, "Tags"), at, tag) {
-        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", at + 1);
-        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", at + 1);
+        /* AWS alone may set these. */
+        if (strncasecmp(aws_field(tag, "Key"), "aws:", 4) == 0)
+            continue;
+        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", ++count);
+        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", count);
         json_object_set_new(parameters, key, json_string(aws_field(tag, "Key")));
         json_object_set_new(parameters, value, json_string(aws_field(tag, "Value")));
     }
@@ -71,41 +75,55 @@ ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t 
     return CT_OK;
 }
 
+/* The change counts as done if AWS answers with the code `already`, which may be NULL. */
+static ct_status change(ct_service *service, const char *action, json_t *parameters,
+                        const char *already, aws_reply *reply, ct_error *error)
+{
+    ct_status status = aws_call(service->client, AWS_IAM, action, parameters, reply, error);
+    return already && aws_reply_is(reply, already) ? aws_forgive(error) : status;
+}
+
 /* Calls `action` on the user for each item, passing on the item's `field`. */
 static ct_status change_each(ct_service *service, const char *action, const char *user,
                              const json_t *items, const char *field, const char *already,
-                             ct_error *error)
+                             aws_reply *reply, ct_error *error)
 {
     size_t at;
     const json_t *item;
     json_array_foreach (items, at, item) {
         const char *value = json_is_string(item) ? json_string_value(item) : aws_field(item, field);
-        if (aws_iam_change(service, action, json_pack("{s:s, s:s}", "UserName", user, field, value),
-                           already, error))
+        if (change(service, action, json_pack("{s:s, s:s}", "UserName", user, field, value),
+                   already, reply, error))
             return error->status;
     }
     return CT_OK;
 }
 
+static ct_status give_rights(ct_service *service, const char *user, const json_t *successor,
+                             aws_reply *reply, ct_error *error)
+{
+    const char *name;
+    json_t *document;
+    json_object_foreach (json_object_get(successor, "inline"), name, document)
+        if (aws_inline_set(service, aws_user(user), name, document, reply, error))
+            return error->status;
+    if (change_each(service, "AttachUserPolicy", user, json_object_get(successor, "attached"),
+                    "PolicyArn", NULL, reply, error))
+        return error->status;
+    return change_each(service, "AddUserToGroup", user, json_object_get(successor, "groups"),
+                       "GroupName", NULL, reply, error);
+}
+
 ct_status aws_successor_make(ct_service *service, const json_t *successor, ct_error *error)
 {
     json_t *parameters = json_object_get(successor, "user");
-    const char *user = aws_field(parameters, "UserName");
-    if (aws_iam_change(service, "CreateUser", json_incref(parameters), "EntityAlreadyExists",
-                       error))
+    AWS_SCOPED_REPLY reply = {0};
+    if (change(service, "CreateUser", json_incref(parameters), "EntityAlreadyExists", &reply,
+               error))
         return error->status;
-    const char *name;
-    json_t *document;
-    json_object_foreach (json_object_get(successor, "inline"), name, document) {
-        AWS_SCOPED_REPLY reply = {0};
-        if (aws_inline_set(service, aws_user(user), name, document, &reply, error))
-            return error->status;
-    }
-    if (change_each(service, "AttachUserPolicy", user, json_object_get(successor, "attached"),
-                    "PolicyArn", NULL, error))
-        return error->status;
-    return change_each(service, "AddUserToGroup", user, json_object_get(successor, "groups"),
-                       "GroupName", NULL, error);
+    if (give_rights(service, aws_field(parameters, "UserName"), successor, &reply, error))
+        return aws_retry_if_unknown(service, &reply, error);
+    return CT_OK;
 }
 
 /* The deny of stolen sessions must outlast every allow. */
@@ -130,16 +148,19 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
         {"ListAttachedUserPolicies", "AttachedPolicies", "DetachUserPolicy", "PolicyArn"},
         {"ListUserPolicies", "PolicyNames", "DeleteUserPolicy", "PolicyName"},
     };
+    AWS_SCOPED_REPLY reply = {0};
     for (size_t at = 0; at < CT_COUNT(parts); at++) {
-        AWS_SCOPED_REPLY reply = {0};
         if (aws_list(service->client, AWS_IAM, parts[at].list,
                      aws_entity_parameters(aws_user(name)), parts[at].member, &reply, error))
             return aws_reply_is(&reply, "NoSuchEntity") ? aws_forgive(error) : error->status;
-        put_session_deny_last(reply.result);
-        if (change_each(service, parts[at].remove, name, reply.result, parts[at].field,
-                        "NoSuchEntity", error))
+        json_auto_t *items = json_incref(reply.result);
+        put_session_deny_last(items);
+        if (change_each(service, parts[at].remove, name, items, parts[at].field, "NoSuchEntity",
+                        &reply, error))
             return error->status;
     }
-    return aws_iam_change(service, "DeleteUser", aws_entity_parameters(aws_user(name)),
-                          "NoSuchEntity", error);
+    ct_status status = change(service, "DeleteUser", aws_entity_parameters(aws_user(name)),
+                              "NoSuchEntity", &reply, error);
+    /* IAM may still count what has just been taken off. */
+    return aws_reply_is(&reply, "DeleteConflict") ? aws_retry_later(service, error) : status;
 }

@@ -213,7 +213,7 @@ static ct_status read_refusal(const ct_http_reply *http, const json_t *document,
     if (is_throttling(http, reply)) {
         reply->code[0] = '\0';
         ct_fail(error, CT_TRANSIENT, "AWS asks for fewer requests (HTTP %ld)", http->status);
-    } else if (!reply->code[0]) {
+    } else if (!reply->code[0] || aws_starts_with(reply->code, "RequestTimeout")) {
         ct_fail(error, unsure, "no usable answer (HTTP %ld)", http->status);
     } else {
         const char *message = safe_message(fault, reply);

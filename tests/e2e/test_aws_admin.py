@@ -41,9 +41,19 @@ def assert_signs_as_role(aws_app, aws):
     assert signer.startswith("ASIA")
 
 
-def allowed_by(*names):
+def statements_of(*names):
     documents = [json.loads((ROOT / f"configs/{name}.json").read_text()) for name in names]
-    return [action for d in documents for s in d["Statement"] for action in s["Action"]]
+    return [statement for document in documents for statement in document["Statement"]]
+
+
+def allowed_by(*names):
+    return [action for statement in statements_of(*names) for action in statement["Action"]]
+
+
+def limit_to_paths_as_in(aws, *names):
+    everyone = ("*", "arn:aws:iam::111122223333:user/*")
+    wide = [statement for statement in statements_of(*names) if statement["Resource"] in everyone]
+    aws.behaviour.pathless_actions = [action for each in wide for action in each["Action"]]
 
 
 def test_the_environment_alone_configures_a_run(aws_app, cli):
@@ -207,6 +217,25 @@ def test_the_smallest_policy_rotates_and_narrows(aws_app, aws):
     assert aws_app.rotate()["privileges"]["applied"]
     aws_app.assert_replaced(old)
     assert not aws.allows(aws_app.key, "s3:DeleteBucket")
+
+
+def test_doctor_accepts_the_smallest_policy(aws_app, cli, aws):
+    aws_app.leak()
+    aws_app.sign_in(aws.create(actions=allowed_by("aws-admin-policy")))
+    limit_to_paths_as_in(aws, "aws-admin-policy")
+    assert "rights are not checked" in " ".join(cli.run("doctor", expect=0).out.split())
+
+
+def test_a_successor_is_withdrawn_although_iam_lags_and_hides_missing_users(aws_app, aws):
+    old = aws_app.leak()
+    aws_app.configure(store={"check": ["false"]})
+    limit_to_paths_as_in(aws, "aws-admin-policy", "aws-admin-policy-inspect")
+    aws.inject("DeleteUser", "error", status=409, code="DeleteConflict")
+    lost = aws.inject("DeleteUser", "lose_reply")
+    text = aws_app.rotate("--strategy", "successor", "--privileges", "keep", expect=1)["text"]
+    assert lost.hits == 1 and "AccessDenied" not in text
+    assert aws.family(old) == [aws.user(old)]
+    aws_app.assert_untouched(old)
 
 
 def test_the_shipped_policies_name_every_action_used(aws_app, cli, aws, role, secrets_manager, ssm):

@@ -45,6 +45,7 @@ def test_every_change_survives_one_fault(aws_app, aws, fault):
     session = aws.session(old)
     changes = ["CreateUser", "CreateAccessKey", "UpdateAccessKey", "DeleteAccessKey"]
     faults = [aws.inject(operation, fault) for operation in [*changes, "PutUserPolicy"]]
+    faults.append(aws.inject("GetUser", "error", status=408, code="RequestTimeoutException"))
     aws_app.rotate("--strategy", "successor")
     assert [each.hits for each in faults] == [1] * len(faults)
     aws_app.assert_replaced(old)
@@ -68,13 +69,49 @@ def test_a_strangers_key_is_reported_and_never_deleted(aws_app, aws, sign):
     old = aws_app.leak()
     kill_at(aws_app, aws, "before", "CreateAccessKey")
     if sign == "later":
-        aws.set_time(time.time() + 60)
+        aws.set_time(time.time() + 7)
     stray = aws.add_key(old)
     if sign == "used":
         aws.works(stray)
     assert stray[ID] in aws_app.run("resume", expect=1)["text"]
     assert aws.works(stray)
     aws_app.assert_untouched(old, live=2)
+
+
+def test_a_key_made_after_the_lost_request_ended_is_a_strangers(aws_app, aws):
+    old = aws_app.leak()
+    lost, strays = aws.inject("CreateAccessKey", "reset"), []
+
+    def intrude(request):
+        if lost.hits and not strays:
+            aws.set_time(time.time() + 4)
+            strays.append(aws.add_key(old))
+
+    aws.before = intrude
+    assert "was left" in aws_app.rotate(expect=1)["text"]
+    assert aws.works(strays[0])
+    aws_app.assert_untouched(old, live=2)
+
+
+@pytest.mark.exhaustive
+def test_a_slow_request_still_owns_its_key(aws_app, aws):
+    old = aws_app.leak()
+    lost = aws.inject("CreateAccessKey", "lose_reply")
+    aws.before = lambda r: r.operation == "CreateAccessKey" and not lost.hits and time.sleep(6.1)
+    aws_app.rotate()
+    aws_app.assert_replaced(old)
+
+
+@pytest.mark.parametrize(("status", "code"), [(404, "NoSuchEntity"), (403, "AccessDenied")])
+def test_iam_takes_a_moment_to_know_a_new_user(aws_app, aws, status, code):
+    old = aws_app.leak()
+    user = aws.user(old)
+    unknown = {"status": status, "code": code, "when": lambda r: user + "-" in r.params["UserName"]}
+    operations = ["PutUserPolicy", "ListAccessKeys", "CreateAccessKey"]
+    faults = [aws.inject(operation, "error", **unknown) for operation in operations]
+    aws_app.rotate("--strategy", "successor")
+    assert [each.hits for each in faults] == [1] * len(faults)
+    aws_app.assert_replaced(old)
 
 
 @pytest.mark.parametrize("flaps", [False, True])

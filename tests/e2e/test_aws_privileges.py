@@ -104,7 +104,8 @@ def member(aws):
     iam.add_user_to_group(GroupName=name, UserName=name)
     managed = iam.create_policy(PolicyName=name, PolicyDocument=deletes)["Policy"]["Arn"]
     iam.attach_user_policy(UserName=name, PolicyArn=managed)
-    iam.tag_user(UserName=name, Tags=[{"Key": "team", "Value": "a b&c"}])
+    reserved = {"Key": "aws:cloudformation:stack-name", "Value": "apps"}
+    iam.tag_user(UserName=name, Tags=[reserved, {"Key": "team", "Value": "a b&c"}])
     return key
 
 

@@ -121,6 +121,8 @@ class Front(ThreadingHTTPServer):
         model, params = self.model, request.params
         if request.operation == "AssumeRoleWithWebIdentity":
             return self._web_identity(request)
+        if model.is_off_path(request.operation, params.get("UserName")):
+            return refusal(request, 403, "AccessDenied")
         if request.operation == "ListServiceSpecificCredentials":
             return success(request)
         if request.operation == "PutUserPolicy" and model.exceeds_quota(

@@ -28,6 +28,8 @@ class Behaviour:
     page_size: int | None = None  # of IAM's lists
     hides_unknown_keys: bool = False  # GetAccessKeyLastUsed answers AccessDenied, as AWS does
     clock_offset: float = 0
+    # If set, credturn's other actions are limited to a path, and so denied for a missing user.
+    pathless_actions: list[str] | None = None
 
 
 @dataclass
@@ -151,6 +153,11 @@ class Model:
         login.token, login.issued_at = "IQoJ" + secrets.token_hex(80), self.now()
         login.policies = _policies_of(user)
         return login
+
+    def is_off_path(self, action: str, user: str | None) -> bool:
+        pathless = self.behaviour.pathless_actions
+        is_missing = user and action != "CreateUser" and user not in backend().users
+        return bool(is_missing and pathless is not None and f"iam:{action}" not in pathless)
 
     def exceeds_quota(self, user: str, name: str, document: str) -> bool:
         held = backend().users[user].policies if user in backend().users else {}
