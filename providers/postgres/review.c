@@ -10,12 +10,16 @@
     "   WHEN count(DISTINCT name) > 8 THEN format(' and %s more', count(DISTINCT name) - 8) END))" \
     " FROM found GROUP BY subject, kind, what ORDER BY subject, what"
 
-#define NOT_OURS(role)                                                                             \
-    " pg_get_userbyid(" role ") <> session_user AND NOT starts_with("                              \
-    "   coalesce(shobj_description(" role ", 'pg_authid'), ''), 'credturn {')"
+/* Of a column named "other": a role that is neither the administrator nor made by credturn. */
+#define OTHER_IS_A_STRANGER                                                                        \
+    " pg_get_userbyid(other) <> session_user AND NOT starts_with("                                 \
+    "   coalesce(shobj_description(other, 'pg_authid'), ''), 'credturn {')"
 
+/* SET ROLE is enough to change a password, so `joined` has the roles that it does not inherit. */
 static const char cluster_sql[] =
-    ", found(subject, kind, what, name) AS ("
+    ", joined(subject, role) AS (SELECT subject, oid FROM seeds UNION SELECT subject,"
+    "   unnest(ARRAY(SELECT roleid FROM pg_auth_members WHERE member = joined.role)) FROM joined),"
+    " found(subject, kind, what, name) AS ("
     "  SELECT subject, 'review', 'settings that it could have written', split_part(entry, '=', 1)"
     "   FROM seeds, (SELECT oid FROM pg_database UNION ALL SELECT 0::oid) d,"
     "   unnest((SELECT setconfig FROM pg_db_role_setting"
@@ -26,22 +30,20 @@ static const char cluster_sql[] =
     "   FROM holds JOIN pg_database d ON datdba = role, unnest((SELECT setconfig"
     "     FROM pg_db_role_setting WHERE setdatabase = d.oid AND setrole = 0)) entry"
     "  UNION ALL SELECT subject, 'review', 'other roles that have its rights',"
-    "     quote_ident(pg_get_userbyid(member)) FROM seeds,"
-    "     unnest(ARRAY(SELECT member FROM pg_auth_members WHERE roleid = seeds.oid)) member"
-    "   WHERE" NOT_OURS(
-        "member") "  UNION ALL SELECT subject, 'review', 'logins whose password it could have "
-                  "changed',"
-                  "     quote_ident(pg_get_userbyid(a.role))"
-                  "   FROM acts a JOIN json_to_recordset($1::json) s(subject int, old name) USING "
-                  "(subject)"
-                  "   WHERE (SELECT rolcanlogin AND rolname <> s.old FROM pg_roles WHERE oid = "
-                  "a.role)"
-                  "  UNION ALL SELECT subject, 'review', 'prepared transactions', "
-                  "quote_literal(gid)"
-                  "   FROM pg_prepared_xacts JOIN holds ON pg_get_userbyid(role) = owner"
-                  "  UNION ALL SELECT subject, 'review', 'replication slots', slot_name::text"
-                  "   FROM pg_replication_slots, seeds WHERE (SELECT rolsuper OR rolreplication"
-                  "     FROM pg_roles WHERE oid = seeds.oid))" SUMMARY;
+    "     quote_ident(pg_get_userbyid(other)) FROM seeds,"
+    "     unnest(ARRAY(SELECT member FROM pg_auth_members WHERE roleid = seeds.oid)) other"
+    "   WHERE" OTHER_IS_A_STRANGER
+    "  UNION ALL SELECT subject, 'review', 'logins whose password it could have changed',"
+    "     quote_ident(pg_get_userbyid(j.role))"
+    "   FROM joined j JOIN json_to_recordset($1::json) s(subject int, old name) USING (subject)"
+    "   WHERE (SELECT rolcanlogin AND rolname <> s.old FROM pg_roles WHERE oid = j.role)"
+    "  UNION ALL SELECT subject, 'review', 'prepared transactions', quote_literal(gid)"
+    "   FROM pg_prepared_xacts JOIN holds ON pg_get_userbyid(role) = owner"
+    "  UNION ALL SELECT subject, 'review', 'subscriptions', quote_ident(subname)"
+    "   FROM pg_subscription JOIN holds ON role = subowner"
+    "  UNION ALL SELECT subject, 'review', 'replication slots', slot_name::text"
+    "   FROM pg_replication_slots, seeds WHERE (SELECT rolsuper OR rolreplication"
+    "     FROM pg_roles WHERE oid = seeds.oid))" SUMMARY;
 
 /* A mark is no alibi here, since a role with these powers could have written one. */
 static const char newer_logins_sql[] =
@@ -49,14 +51,21 @@ static const char newer_logins_sql[] =
     "  SELECT subject, 'newer', 'logins newer than the leaked role, which could create roles',"
     "     quote_ident(r.rolname) FROM seeds JOIN pg_roles r ON r.oid > seeds.oid"
     "   WHERE r.rolcanlogin AND r.rolname <> session_user AND r.rolname <> ALL (ARRAY("
-    "     SELECT login FROM json_to_recordset($1::json) s(login name) WHERE login IS NOT "
-    "NULL)))" SUMMARY;
+    "     SELECT login FROM json_to_recordset($1::json) s(login name)"
+    "     WHERE login IS NOT NULL)))" SUMMARY;
 
 static const char database_sql[] =
     ", tables AS (SELECT subject, c.oid, relowner, relacl FROM pg_class c"
     "   JOIN holds ON role = relowner WHERE c.oid >= 16384),"
     " functions AS (SELECT subject, p.oid, proname, prosecdef FROM pg_proc p"
     "   JOIN holds ON role = proowner WHERE p.oid >= 16384),"
+    " acls(subject, what, owner, acl) AS ("
+    "  SELECT subject, 'its tables', relowner, relacl FROM tables"
+    "  UNION ALL SELECT subject, 'its tables', relowner, attacl FROM tables t, LATERAL ("
+    "   SELECT attacl FROM pg_attribute WHERE attrelid = t.oid AND attacl IS NOT NULL"
+    "   AND NOT attisdropped OFFSET 0) a"
+    "  UNION ALL SELECT subject, 'its future tables', role, defaclacl FROM pg_default_acl"
+    "   JOIN holds ON role = defaclrole WHERE defaclobjtype = 'r'),"
     " listed(subject, what, name) AS ("
     "  SELECT subject, 'SECURITY DEFINER functions', oid::regprocedure::text FROM functions"
     "   WHERE prosecdef"
@@ -72,21 +81,20 @@ static const char database_sql[] =
     "  UNION ALL SELECT subject, 'row-level security policies',"
     "     format('%I on %s', polname, t.oid::regclass)"
     "   FROM pg_policy JOIN tables t ON t.oid = polrelid"
-    "  UNION ALL SELECT subject, 'roles with rights on its tables', CASE grantee WHEN 0 THEN"
-    "     'PUBLIC' ELSE quote_ident(pg_get_userbyid(grantee)) END FROM (SELECT DISTINCT subject,"
-    "     grantee FROM tables, aclexplode(nullif(relacl, '{}')) WHERE grantee <> relowner) g"
-    "   WHERE" NOT_OURS(
-        "grantee") "  UNION ALL SELECT subject, 'event triggers', quote_ident(evtname)"
-                   "   FROM pg_event_trigger JOIN holds ON role = evtowner"
-                   "  UNION ALL SELECT subject, 'publications', quote_ident(pubname)"
-                   "   FROM pg_publication JOIN holds ON role = pubowner"
-                   "  UNION ALL SELECT subject, 'foreign servers', quote_ident(srvname)"
-                   "   FROM pg_foreign_server JOIN holds ON role = srvowner"
-                   "  UNION ALL SELECT subject, 'extensions', quote_ident(extname)"
-                   "   FROM pg_extension e JOIN holds ON role = extowner WHERE e.oid >= 16384),"
-                   " found AS (SELECT subject, 'review'::text AS kind,"
-                   "   format('%s in database %I', what, current_database()) AS what, name FROM "
-                   "listed)" SUMMARY;
+    "  UNION ALL SELECT subject, 'roles with rights on ' || what, CASE other WHEN 0 THEN 'PUBLIC'"
+    "     ELSE quote_ident(pg_get_userbyid(other)) END FROM (SELECT DISTINCT subject, what,"
+    "     grantee AS other FROM acls, aclexplode(nullif(acl, '{}')) WHERE grantee <> owner) g"
+    "   WHERE" OTHER_IS_A_STRANGER
+    "  UNION ALL SELECT subject, 'event triggers', quote_ident(evtname)"
+    "   FROM pg_event_trigger JOIN holds ON role = evtowner"
+    "  UNION ALL SELECT subject, 'publications', quote_ident(pubname)"
+    "   FROM pg_publication JOIN holds ON role = pubowner"
+    "  UNION ALL SELECT subject, 'foreign servers', quote_ident(srvname)"
+    "   FROM pg_foreign_server JOIN holds ON role = srvowner"
+    "  UNION ALL SELECT subject, 'extensions', quote_ident(extname)"
+    "   FROM pg_extension e JOIN holds ON role = extowner WHERE e.oid >= 16384),"
+    " found AS (SELECT subject, 'review'::text AS kind,"
+    "   format('%s in database %I', what, current_database()) AS what, name FROM listed)" SUMMARY;
 
 static void take_finding(ct_rotation *rotation, const char *kind, const char *text)
 {

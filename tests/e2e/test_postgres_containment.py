@@ -205,8 +205,14 @@ def test_review_lists_what_was_left_and_removes_nothing(postgres_app, postgres18
         CREATE TRIGGER tap BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION door();
         CREATE RULE copy AS ON DELETE TO items DO ALSO NOTIFY thief;
         GRANT SELECT ON items TO PUBLIC""")
+    column, future, login = (f"{kind}_{secrets.token_hex(4)}" for kind in ["c", "f", "l"])
+    postgres18_limited.create_roles([column, future, login], tables=False)
+    app.query(f"""
+        GRANT SELECT (note) ON items TO {column};
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {future}""")
+    app.sql(f"GRANT {login} TO {{role}} WITH INHERIT FALSE")
     review = " ".join(app.rotate()["review"])
-    for left in ["door()", "tap on", "copy on", "PUBLIC"]:
+    for left in ["door()", "tap on", "copy on", "PUBLIC", column, future, f"changed: {login}"]:
         assert left in review
     assert app.sql("SELECT 1 FROM pg_trigger WHERE tgrelid = '{role}.items'::regclass")
 
