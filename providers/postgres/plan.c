@@ -110,6 +110,23 @@ static void plan_in_place(const pg_link *admin, ct_rotation *rotation, const jso
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the password changes in place: %s", reason);
 }
 
+/* A login of credturn's own is passed over, unless it was given something itself: an object, a
+ * right, or a membership without INHERIT or SET, which a fresh grant would widen. */
+static void keep_memberships(json_t *memberships, const ct_rotation *rotation, const json_t *role)
+{
+    bool own = pg_flag(rotation->journal, "own"), needed = !own || pg_flag(role, "has_objects");
+    const json_t *parents = own ? json_object_get(role, "parents") : NULL;
+    for (size_t at = 0; at < json_array_size(parents); at++) {
+        const char *parent = json_string_value(json_array_get(parents, at));
+        if (pg_is_full_member(role, parent))
+            pg_list_add_once(memberships, parent);
+        else
+            needed = true;
+    }
+    if (needed)
+        pg_list_add_once(memberships, pg_noted(rotation, "role"));
+}
+
 static void choose_parent(ct_rotation *rotation, const json_t *role)
 {
     json_t *memberships = json_array();
@@ -123,11 +140,7 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
         parent = marked(rotation, "original");
         pg_list_add_once(memberships, marked(rotation, "origin"));
     } else {
-        /* A login of credturn's own is passed over, unless it was given something itself. */
-        if (pg_flag(rotation->journal, "own"))
-            json_array_extend(memberships, json_object_get(role, "parents"));
-        if (!pg_flag(rotation->journal, "own") || pg_flag(role, "has_objects"))
-            pg_list_add_once(memberships, pg_noted(rotation, "role"));
+        keep_memberships(memberships, rotation, role);
     }
     pg_note(rotation, "parent", parent);
     json_object_set_new(rotation->journal, "memberships", memberships);
@@ -205,6 +218,8 @@ static void plan_successor(const pg_link *admin, ct_rotation *rotation, const js
                          "it could take over its replacement, so it is locked out first");
     }
     note_successor(rotation);
+    if (rotation->narrows)
+        pg_note_blanket_losses(rotation, role);
     plan_lockout(admin, rotation, role);
 }
 

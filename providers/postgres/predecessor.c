@@ -89,13 +89,23 @@ static ct_status check_usable(ct_rotation *rotation, const json_t *role)
     return CT_OK;
 }
 
-static bool may_become(const json_t *role, const char *name)
+static const json_t *find_reached(const json_t *role, const char *name)
 {
     const json_t *reach = json_object_get(role, "reach");
     for (size_t at = 0; at < json_array_size(reach); at++)
         if (pg_same(ct_json_string(json_array_get(reach, at), "name"), name))
-            return pg_flag(json_array_get(reach, at), "settable");
-    return false;
+            return json_array_get(reach, at);
+    return NULL;
+}
+
+static bool may_become(const json_t *role, const char *name)
+{
+    return pg_flag(find_reached(role, name), "settable");
+}
+
+bool pg_is_full_member(const json_t *role, const char *name)
+{
+    return may_become(role, name) && !pg_flag(find_reached(role, name), "switched");
 }
 
 /* Only the mark and the memberships are evidence: the role can write its own settings. Its choice
@@ -105,7 +115,8 @@ static void trace_ancestry(ct_rotation *rotation, const json_t *role)
     const char *name = ct_json_string(role, "name"), *chosen = pg_settings_role(role);
     json_auto_t *mark = pg_mark_read(role, "login");
     bool own = pg_list_has(json_object_get(role, "parents"), ct_json_string(mark, "parent")) &&
-               ct_json_string(mark, "origin") && ct_json_string(mark, "original");
+               may_become(role, ct_json_string(mark, "parent")) && ct_json_string(mark, "origin") &&
+               ct_json_string(mark, "original");
     const char *acting = own                        ? ct_json_string(mark, "parent")
                          : may_become(role, chosen) ? chosen
                                                     : name;
@@ -124,6 +135,19 @@ static bool keeps_predefined(const ct_rotation *rotation, const char *name)
     if (pg_same(name, "pg_read_all_data"))
         return rotation->profile != CT_EXPLICIT;
     return pg_same(name, "pg_write_all_data") && rotation->profile == CT_WORKLOAD;
+}
+
+void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role)
+{
+    const json_t *reach = json_object_get(role, "reach");
+    for (size_t at = 0; at < json_array_size(reach); at++) {
+        const char *name = ct_json_string(json_array_get(reach, at), "name");
+        if (keeps_predefined(rotation, name))
+            ct_rotation_note(rotation, CT_NOTE_DROPPED,
+                             "has the rights of %s on present tables alone, in the databases that "
+                             "it is known to use",
+                             name);
+    }
 }
 
 /* Returns whether holding this role gives power over the other roles. */

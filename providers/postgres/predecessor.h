@@ -8,6 +8,11 @@
  * settings and mark in the journal; or sets the rotation's error. */
 void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role);
 
+/* Whether `role` both inherits from `name` and may SET ROLE to it, as a plain member does. */
+bool pg_is_full_member(const json_t *role, const char *name);
+/* Notes what a group lacks of the predefined roles whose rights its profile keeps. */
+void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role);
+
 /* Refuses the rotation, with the statement that lets the administrator grant and alter `role`. */
 void pg_refuse_ungrantable(const pg_link *admin, ct_rotation *rotation, const json_t *role);
 

@@ -62,9 +62,14 @@ static const char rights_sql[] =
     " rights AS (SELECT subject, kind, CASE WHEN target IS NOT NULL THEN target"
     "     WHEN kind = 'ROUTINE' THEN id::regprocedure::text"
     "     ELSE format('%I.%I', space, tab) END AS target, col, privilege, space,"
-    "     CASE kind WHEN 'SEQUENCE' THEN coalesce((SELECT relname FROM pg_class WHERE oid = ("
-    "       SELECT refobjid FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = id"
-    "       AND refclassid = 'pg_class'::regclass AND deptype = 'a' LIMIT 1)), '')"
+    /* A sequence goes with the table that owns it, or else with one whose default uses it. */
+    "     CASE kind WHEN 'SEQUENCE' THEN coalesce((SELECT relname FROM pg_class"
+    "       WHERE oid = coalesce((SELECT refobjid FROM pg_depend"
+    "         WHERE classid = 'pg_class'::regclass AND objid = id"
+    "         AND refclassid = 'pg_class'::regclass AND deptype = 'a' LIMIT 1),"
+    "       (SELECT min((SELECT adrelid FROM pg_attrdef a WHERE a.oid = objid)) FROM pg_depend"
+    "         WHERE refclassid = 'pg_class'::regclass AND refobjid = id"
+    "         AND classid = 'pg_attrdef'::regclass))), '')"
     "     ELSE tab END AS tab,"
     "     CASE WHEN pg_get_userbyid(owner) = 'pg_database_owner' THEN (SELECT datdba"
     "       FROM pg_database WHERE datname = current_database()) ELSE owner END AS owner,"
@@ -229,9 +234,13 @@ bool pg_profile_keeps(const ct_rotation *rotation, const pg_right *right)
     return is(right->privilege, "SELECT|INSERT|UPDATE|DELETE|USAGE|EXECUTE|TEMPORARY");
 }
 
+/* The review invites the operator to take PUBLIC's rights on tables away, so a group leans on
+ * those only where the administrator cannot give it its own. */
 bool pg_profile_needs(const ct_rotation *rotation, const pg_right *right)
 {
-    return !right->is_public && pg_profile_keeps(rotation, right);
+    bool covered = right->is_public && !(is(right->kind, "TABLE|SEQUENCE") &&
+                                         (right->acts_as_owner || right->may_borrow_owner));
+    return !covered && pg_profile_keeps(rotation, right);
 }
 
 bool pg_profile_drops(const ct_rotation *rotation, const pg_right *right)

@@ -14,8 +14,7 @@
     "temp_tablespaces|work_mem|maintenance_work_mem|temp_buffers|hash_mem_multiplier|jit|"         \
     "synchronous_commit|plan_cache_mode|random_page_cost|seq_page_cost|effective_cache_size|"      \
     "max_parallel_workers_per_gather|join_collapse_limit|from_collapse_limit|"                     \
-    "tcp_keepalives_idle|tcp_keepalives_interval|tcp_keepalives_count|hnsw.ef_search|"             \
-    "ivfflat.probes"
+    "tcp_keepalives_idle|tcp_keepalives_interval|tcp_keepalives_count"
 #define PRIVILEGED "temp_file_limit|session_preload_libraries|deadlock_timeout|track_functions"
 /* SET takes each of their elements as a literal of its own. */
 #define LISTS "search_path|temp_tablespaces|session_preload_libraries"
@@ -23,8 +22,8 @@
 static bool is_copied(pg_slice name, bool privileged)
 {
     bool logging = name.size > 4 && strncmp(name.data, "log_", 4) == 0;
-    /* Only a superuser can give a role an application's or an extension's own setting, unless the
-     * extension lets users choose. */
+    /* Only a superuser can give a role an application's or an extension's own setting. That holds
+     * even for one that users may choose, in a session that has not loaded the extension. */
     bool custom = memchr(name.data, '.', name.size) != NULL;
     return pg_slice_is(name, HARMLESS) ||
            (privileged && (logging || custom || pg_slice_is(name, PRIVILEGED)));

@@ -78,9 +78,12 @@ def test_settings_and_limits_survive(postgres_app, any_postgres):
         ALTER ROLE {role} SET search_path = "$user", "Odd, ""one", public;
         ALTER ROLE {role} SET DateStyle = 'ISO, DMY';
         ALTER ROLE {role} IN DATABASE appdb SET statement_timeout = '77s';
+        ALTER ROLE {role} SET hnsw.ef_search = 99;
         ALTER ROLE {role} SET standard_conforming_strings = off""")
     credential = app.rotate("--privileges", "keep")
     assert "standard_conforming_strings is not copied" in str(credential["warnings"])
+    copied = app.query("SELECT current_setting('hnsw.ef_search', true)") == [("99",)]
+    assert copied != ("hnsw.ef_search is not copied" in str(credential["warnings"]))
     app.rotate()
     assert app.query("SHOW search_path") == [(f'{app.role}, "Odd, ""one", public',)]
     assert app.query("SHOW DateStyle") == [("ISO, DMY",)]

@@ -25,10 +25,12 @@ def test_workload_keeps_the_work_and_covers_future_tables(postgres_app, any_post
     app.query("""
         CREATE FUNCTION double(x int) RETURNS int LANGUAGE sql RETURN 2 * x;
         REVOKE ALL ON FUNCTION double FROM PUBLIC;
-        CREATE VIEW notes AS SELECT note FROM items""")
+        CREATE VIEW notes AS SELECT note FROM items;
+        GRANT SELECT ON notes TO PUBLIC""")
     credential = app.rotate()
     assert "can no longer create databases" in credential["privileges"]["dropped"]
     app.sql("SET ROLE {role}; CREATE TABLE later (id serial, x int)")
+    app.sql("REVOKE SELECT ON {role}.notes FROM PUBLIC")
     for allowed in [
         "SELECT double(1) FROM notes",
         "UPDATE items SET note = ''",
@@ -67,9 +69,12 @@ def test_read_only_stays_so_until_original_is_asked_for(postgres_app, any_postgr
 
 def test_explicit_grants(postgres_app, any_postgres):
     app = postgres_app(any_postgres)
-    app.query("CREATE TABLE other (x int)")
-    explicit(app, items=["select", "insert"])
+    app.query("""
+        CREATE TABLE other (x int);
+        CREATE SEQUENCE numbers; CREATE TABLE orders (x int DEFAULT nextval('numbers'))""")
+    explicit(app, items=["select", "insert"], orders=["insert"])
     assert app.rotate()["privileges"]["applied"]
+    assert app.may("INSERT INTO orders DEFAULT VALUES")
     assert app.may("INSERT INTO items (note) VALUES ('x') RETURNING id")
     assert not app.may("DELETE FROM items") and not app.may("SELECT * FROM other")
 
@@ -116,7 +121,9 @@ def test_a_reader_of_all_data_stays_one(postgres_app, postgres):
     database = postgres.database()
     app = postgres_app(postgres, database=database)
     app.sql("CREATE TABLE public.theirs (x int); GRANT pg_read_all_data, pg_monitor TO {role}")
-    assert "is no longer a member of pg_monitor" in app.rotate()["privileges"]["dropped"]
+    dropped = app.rotate()["privileges"]["dropped"]
+    assert "is no longer a member of pg_monitor" in dropped
+    assert "has the rights of pg_read_all_data on present tables alone" in str(dropped)
     assert app.may("TABLE theirs") and not app.may("DELETE FROM theirs")
 
 
@@ -192,6 +199,17 @@ def test_a_role_that_the_login_cannot_become_is_not_acted_as(postgres_app, postg
     assert not app.may(f"TABLE {other}.items")
     app.rotate()
     assert app.may("TABLE items") and not app.may(f"TABLE {other}.items")
+
+
+def test_a_membership_keeps_its_options(postgres_app, postgres18_limited):
+    app = postgres_app(postgres18_limited)
+    other = f"other_{secrets.token_hex(4)}"
+    postgres18_limited.create_roles([other])
+    app.rotate("--privileges", "keep")
+    app.sql(f"GRANT {other} TO {app.user} WITH INHERIT FALSE, SET FALSE")
+    app.rotate("--privileges", "keep")
+    assert app.may("TABLE items") and not app.may(f"SET ROLE {other}")
+    assert not app.may(f"SET ROLE NONE; TABLE {other}.items")
 
 
 def test_a_group_that_owns_a_view_keeps_what_the_view_needs(postgres_app, postgres):
