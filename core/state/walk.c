@@ -28,6 +28,8 @@ void ct_walk_record(ct_walk *walk, const char *line, size_t size)
     const char *problem = ct_chain_follow(&walk->link, line, size);
     if (problem && size && line[size - 1] == '\r')
         problem = "ends in a carriage return; copy the export byte for byte";
+    if (problem && (!strncmp(line, "\xef\xbb\xbf", 3) || !strncmp(line, "\xff\xfe", 2)))
+        problem = "starts with a byte-order mark; copy the export byte for byte";
     if (problem)
         ct_walk_reject(walk, walk->link.seq + 1, "record %" PRId64 " %s", walk->link.seq + 1,
                        problem);
