@@ -3,19 +3,26 @@
 
 #include <string.h>
 
+static bool starts_formula(const char *text)
+{
+    char first = text[strspn(text, " \"")];
+    return first && strchr("=+-@", first);
+}
+
 /* A spreadsheet runs a cell that starts like a formula, even a quoted one, unless an apostrophe
- * comes first. */
+ * comes first. Where semicolons separate columns, each one starts a cell. */
 static void add_string(ct_text *output, const char *text)
 {
     CT_SCOPED_TEXT printable = {0};
     ct_text_add_printable(&printable, text, strlen(text));
     const char *bytes = ct_text_string(&printable);
-    char first = bytes[strspn(bytes, " ")];
-    ct_text_puts(output, first && strchr("=+-@", first) ? "\"'" : "\"");
-    for (; *bytes; bytes++) {
-        if (*bytes == '"')
+    ct_text_putc(output, '"');
+    for (size_t at = 0; bytes[at]; at++) {
+        if ((at == 0 || bytes[at - 1] == ';') && starts_formula(bytes + at))
+            ct_text_putc(output, '\'');
+        if (bytes[at] == '"')
             ct_text_putc(output, '"');
-        ct_text_putc(output, *bytes);
+        ct_text_putc(output, bytes[at]);
     }
     ct_text_putc(output, '"');
 }

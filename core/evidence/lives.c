@@ -69,7 +69,7 @@ static void forget(ct_life *life, const char *const *names)
 static void add_outcome(const ct_lives *lives, ct_life *life, const json_t *record, int64_t time)
 {
     if (json_is_true(json_object_get(record, "old_live")))
-        life->proven = life->found_dead = life->ended = 0;
+        life->proven = life->found_dead = life->ended = life->acked = 0;
     if (ct_json_string(record, "open"))
         life->acked = 0;
     forget(life, outcome);
@@ -115,8 +115,12 @@ static bool is_old_news(const ct_life *life, const json_t *record)
 
 static void add_ack(ct_life *life, const json_t *record, int64_t time)
 {
-    /* A routine note says that this value is the new one, put in place by hand. */
-    *(ct_record_is(record, "kind", "routine") ? &life->born : &life->acked) = time;
+    if (ct_record_is(record, "kind", "routine"))
+        life->born = time; /* this value is the new one, put in place by hand */
+    else if (ct_record_is(record, "kind", "review"))
+        json_object_del(life->facts, "open"); /* it says nothing of the value itself */
+    else
+        life->acked = time;
     learn(life, record, (const char *const[]){"note", NULL});
     if (!json_object_get(life->facts, "variables"))
         learn(life, record, (const char *const[]){"variables", NULL});

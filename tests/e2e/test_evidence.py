@@ -117,6 +117,28 @@ def test_only_a_way_back_in_keeps_a_dead_credential_open(cli, trail):
     assert "| A | look at its usage |" in cli.run("evidence", expect=0).out
 
 
+def test_closing_a_review_does_not_close_a_live_credential(cli, trail):
+    live, dead = credential("A", "a0"), credential("B", "b0")
+    review = {"review": ["a newer key exists"], "open": "review"}
+    failed = live | review | {"state": "failed", "old_live": True, "created_at": START}
+    events = [(0, "exposed", live), (1, "outcome", failed), *rotation(dead, "b1", **review)]
+    trail.run("run-0", START, events)
+    trail.run("run-1", START + 60, [(1, "ack", one | {"kind": "review"}) for one in (live, dead)])
+    assert [row["open"][:11] for row in rows(cli)] == ["Still live.", ""]
+    first = rows(cli, "--until", "2025-12-31")[0]
+    assert (first["state"], first["lapsed_at"]) == ("in use", "2025-04-01T00:00:00Z")
+
+
+def test_a_credential_closed_by_hand_is_open_once_it_is_seen_live(cli, leak):
+    aws = credential("AWS_ACCESS_KEY_ID", "a0", "aws")
+    leak.run("run-ack", START + 60, [(1, "ack", aws | {"kind": "exposed"})])
+    assert rows(cli)[1]["open"] == ""
+    refused = aws | {"state": "refused", "old_live": True, "trigger": "schedule"}
+    leak.run("run-due", START + DAY, [(1, "outcome", refused)])
+    assert rows(cli)[1]["open"] == "Still live."
+    assert "closed by hand" not in [row["state"] for row in rows(cli, "--until", "2025-12-31")]
+
+
 def test_a_masked_value_is_open_until_it_is_acknowledged(cli, trail):
     masked = {"variables": ["STRIPE_KEY"]}
     seen = [(1, "exposed", masked), (2, "outcome", masked | {"state": "manual"})]
@@ -221,7 +243,7 @@ class Page(HTMLParser):
 @pytest.mark.parametrize("period", [[], ["--since", "2025-01-01"]])
 def test_names_stay_text(cli, trail, period):
     name = '=1+1,"</td><script src=x>|[a](http://b) _c_ www.d.e\n# f'
-    about = credential(name, "d0", principal="@SUM(A1)")
+    about = credential(name, "d0", principal="@SUM(A1);=2; -3;a")
     trail.run("run-0", START, rotation(about, "d1", warnings=[name]), reason=name)
 
     page = Page(cli.run("evidence", "--format", "html", *period, expect=0).out)
@@ -237,7 +259,7 @@ def test_names_stay_text(cli, trail, period):
 
     row = rows(cli, *period)[0]
     assert row["variables"].startswith("'=1+1,\"</td>")
-    assert (row["principal"], row["trail"]) == ("'@SUM(A1)", "verified")
+    assert (row["principal"], row["trail"]) == ("'@SUM(A1);'=2;' -3;a", "verified")
 
 
 def test_a_crowded_picture_keeps_what_is_open(cli, trail):
