@@ -35,8 +35,8 @@ static void print_record(listing *list, const json_t *record)
     if (!list->last_run || strcmp(list->last_run, run) != 0) {
         if (list->shown)
             putchar('\n');
-        cmd_say(stdout, CMD_BOLD, "", "run %s by %s on %s", run, ct_record_text(record, "user"),
-                ct_record_text(record, "host"));
+        CT_SCOPED char *actor = ct_record_actor(record);
+        cmd_say(stdout, CMD_BOLD, "", "run %s by %s", run, actor);
         ct_free(list->last_run);
         list->last_run = ct_strdup(run);
     }

@@ -308,14 +308,12 @@ static void add_finding(ct_evidence *report, const ct_list *lives, size_t open)
 static void add_facts(ct_evidence *report, const incident *story, bool exposure)
 {
     const json_t *started = story->started, *source;
-    const char *sudo_user = ct_record_text(started, "sudo_user");
-    ct_evidence_add_fact(
-        report, "Started",
-        json_sprintf("%s by %s%s%s on %s, with credturn %s%s",
-                     ct_time_format(ct_record_time_ms(started) / 1000).text, sudo_user,
-                     *sudo_user ? " as " : "", ct_record_text(started, "user"),
-                     ct_record_text(started, "host"), ct_record_text(started, "command"),
-                     story->finished ? "" : ". This run has not finished"));
+    CT_SCOPED char *actor = ct_record_actor(started);
+    ct_evidence_add_fact(report, "Started",
+                         json_sprintf("%s by %s, with credturn %s%s",
+                                      ct_time_format(ct_record_time_ms(started) / 1000).text, actor,
+                                      ct_record_text(started, "command"),
+                                      story->finished ? "" : ". This run has not finished"));
     ct_evidence_add_fact(report, "Reason", json_string(ct_record_text(started, "reason")));
     CT_SCOPED_TEXT sources = {0};
     size_t at;

@@ -35,6 +35,13 @@ int64_t ct_record_time_ms(const json_t *record)
     return second * 1000 + (dot && strlen(dot) == strlen(".000Z") ? strtol(dot + 1, NULL, 10) : 0);
 }
 
+char *ct_record_actor(const json_t *record)
+{
+    const char *sudo_user = ct_record_text(record, "sudo_user");
+    return ct_format("%s%s%s on %s", sudo_user, *sudo_user ? " as " : "",
+                     ct_record_text(record, "user"), ct_record_text(record, "host"));
+}
+
 char *ct_record_subject(const json_t *record)
 {
     const json_t *names = json_object_get(record, "variables");

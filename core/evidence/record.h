@@ -12,5 +12,7 @@ int64_t ct_record_time_ms(const json_t *record); /* Unix; 0 if unreadable */
 /* The caller frees these. Each may be empty. */
 char *ct_record_subject(const json_t *record); /* its first few variables */
 char *ct_record_detail(const json_t *record);  /* what it adds to its event's name */
+/* "ada as root on web-1". Caller frees. */
+char *ct_record_actor(const json_t *record);
 
 #endif

@@ -86,6 +86,8 @@ def test_text_is_grouped_by_run_and_printable(cli, trail):
     assert lines[1] == "2025-01-01T00:00:00Z  run-started   rotate; reason: INC-7"
     assert len(lines) == 4
     assert all(line.isprintable() for line in lines)
+    trail.run("run-1", START, sudo_user="ada")
+    assert "run run-1 by ada as oncall on web-1\n" in cli.run("log", expect=0).out
 
 
 @pytest.mark.parametrize(
@@ -125,6 +127,13 @@ def test_every_forgery_of_an_export_is_named(cli, export):
         assert verdict["first_bad"] == first_bad, verdict
         assert f"record {first_bad}" in verdict["problem"]
     assert "carriage return" in verify(cli, [line + "\r" for line in export])["problem"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_an_export_saved_by_windows_is_told_from_a_forgery(cli, export, encoding):
+    saved = cli.run("log", "export", expect=0).out.encode(encoding)
+    result = cli.run("log", "verify", "-", input=saved, expect=1)
+    assert "record 1 starts with a byte-order mark" in result.out
 
 
 def test_the_documented_verifier_agrees(cli, export):
