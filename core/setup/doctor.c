@@ -1,14 +1,13 @@
 #include "core/setup/doctor.h"
 
-#include "core/config/paths.h"
 #include "core/discover/discover.h"
 #include "core/engine/hooks.h"
 #include "core/setup/programs.h"
+#include "core/state/folder.h"
 #include "core/state/trail.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Signed requests are refused at five minutes. */
 enum { SKEW_WARNING_S = 30, SKEW_FAILURE_S = 300, RETRIES = 2 };
@@ -217,17 +216,6 @@ static void check_hooks(doctor *d, const ct_site_store *store)
     }
 }
 
-static bool can_write_or_create(const char *folder)
-{
-    CT_SCOPED char *existing = ct_strdup(folder);
-    while (access(existing, F_OK) != 0 && strcmp(existing, "/") != 0) {
-        char *parent = ct_path_folder(existing);
-        ct_free(existing);
-        existing = parent;
-    }
-    return access(existing, W_OK | X_OK) == 0;
-}
-
 static void check_state(doctor *d)
 {
     const char *folder = d->request->config->state_directory;
@@ -239,11 +227,9 @@ static void check_state(doctor *d)
     if (ct_state_open(d->request->config, CT_STATE_READ, &state, &error) ||
         (!ct_state_is_new(state) &&
          (ct_trail_verify(state, &(ct_trail_check){0}, &verdict, &error) ||
-          ct_verdict_require(&verdict, &error) || ct_state_rotations(state, &rotations, &error))))
+          ct_verdict_require(&verdict, &error) || ct_state_rotations(state, &rotations, &error))) ||
+        ct_state_check_writable(state, d->request->config, &error))
         report_error(d, &error, "check state and state_key in the configuration");
-    else if (folder && !can_write_or_create(folder))
-        report(d, "failed", "run credturn as its owner, or set state to another folder",
-               "this user cannot write there");
     else if (json_array_size(rotations))
         report(d, "warning", "see credturn status, then run: credturn resume",
                "unfinished rotations: %zu", json_array_size(rotations));
@@ -251,6 +237,9 @@ static void check_state(doctor *d)
         report(d, "ok", NULL, "none yet; the first rotation creates it");
     else
         report(d, "ok", NULL, "the audit trail of %" PRId64 " records is intact", verdict.records);
+    if (folder && ct_folder_shows_key(folder))
+        report(d, "warning", "run chmod 600 on the file `key` there",
+               "other users can read its key, and with it sign a forged trail");
 }
 
 static void check_webhooks(doctor *d)

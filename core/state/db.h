@@ -25,7 +25,8 @@ typedef struct {
     ct_status (*begin)(ct_db *db, bool writes, ct_error *error);
     ct_status (*commit)(ct_db *db, ct_error *error);
     void (*rollback)(ct_db *db);
-    /* Takes a lock until the handle closes or the process dies; and tests for another's. */
+    /* Takes a lock until the handle closes or the process dies; and tests for another's. A
+     * handle holds one, which is above zero, before it writes. */
     ct_status (*hold)(ct_db *db, int64_t lock, ct_error *error);
     ct_status (*is_held)(ct_db *db, int64_t lock, bool *held, ct_error *error);
     /* Clears deleted rotations out of the files. NULL where the server decides that. */
@@ -51,6 +52,8 @@ ct_status ct_db_open_sqlite(const char *folder, const ct_db_first_rows *first_ro
                             ct_error *error);
 ct_status ct_db_open_postgres(const json_t *reference, const ct_db_first_rows *first_rows,
                               ct_db **db, ct_error *error);
+/* Fails unless the server would let a state be created or written. It changes nothing. */
+ct_status ct_db_check_postgres(const json_t *reference, ct_error *error);
 void ct_db_close(ct_db **slot);
 
 #define CT_DB_FILE "state.db"

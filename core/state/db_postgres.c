@@ -282,7 +282,13 @@ static ct_status describe(postgres_db *db, ct_error *error)
                                    option(options, "port", "5432"),
                                    option(options, "dbname", option(options, "user", "")));
     db->verifies = options && must_verify(options);
+    /* The host would come from a file, so we could not tell whether it needs TLS. */
+    bool has_service = options && option(options, "service", NULL);
     PQconninfoFree(options);
+    if (has_service) {
+        ct_fail(error, CT_INVALID, "`state.postgres` names a service, not a server");
+        return ct_hint(error, "write postgres://USER:PASSWORD@HOST/DATABASE");
+    }
     if (db->base.where && !strchr(db->base.where, '@'))
         return CT_OK;
     ct_fail(error, CT_INVALID, "`state.postgres` does not hold a PostgreSQL URL");
@@ -306,25 +312,51 @@ static ct_status find_or_create(postgres_db *db, const ct_db_first_rows *first_r
                : first_rows->add(&db->base, first_rows->context, error);
 }
 
-static ct_status open_db(postgres_db *db, const json_t *reference,
-                         const ct_db_first_rows *first_rows, bool *exists, ct_error *error)
+/* Close *db after a failure too. */
+static ct_status open_db(const json_t *reference, ct_db **db, ct_error *error)
 {
-    if (ct_secret_resolve(reference, &db->url, error))
+    postgres_db *postgres = ct_alloc(1, sizeof *postgres);
+    postgres->base.type = &postgres_type;
+    *db = &postgres->base;
+    if (ct_secret_resolve(reference, &postgres->url, error))
         return ct_wrap(error, "cannot read `state.postgres`");
-    if (describe(db, error) || connect_db(db, error) || begin(&db->base, first_rows != NULL, error))
-        return error->status;
-    return ct_db_finish(&db->base, find_or_create(db, first_rows, exists, error), error);
+    return describe(postgres, error) ? error->status : connect_db(postgres, error);
 }
 
 ct_status ct_db_open_postgres(const json_t *reference, const ct_db_first_rows *first_rows,
                               ct_db **db, ct_error *error)
 {
-    postgres_db *postgres = ct_alloc(1, sizeof *postgres);
-    postgres->base.type = &postgres_type;
-    *db = &postgres->base;
     bool exists = false;
-    ct_status status = open_db(postgres, reference, first_rows, &exists, error);
+    ct_status status = open_db(reference, db, error);
+    if (status == CT_OK)
+        status = begin(*db, first_rows != NULL, error);
+    if (status == CT_OK)
+        status = ct_db_finish(*db, find_or_create((postgres_db *)*db, first_rows, &exists, error),
+                              error);
     if (status || !exists)
         ct_db_close(db);
+    return status;
+}
+
+ct_status ct_db_check_postgres(const json_t *reference, ct_error *error)
+{
+    static const char sql[] =
+        "SELECT CASE WHEN current_setting('transaction_read_only')::bool"
+        " THEN 'the server takes no writes'"
+        " WHEN NOT has_table_privilege(to_regclass('credturn_trail'), 'INSERT')"
+        " THEN 'the role may not write to its tables'"
+        " WHEN to_regclass('credturn_trail') IS NULL"
+        " AND has_schema_privilege(current_schema(), 'CREATE') IS NOT TRUE"
+        " THEN 'the role may not create tables' ELSE '' END";
+    ct_db *db = NULL;
+    CT_SCOPED char *obstacle = NULL;
+    ct_status status = open_db(reference, &db, error);
+    if (status == CT_OK)
+        status = ct_db_value(db, sql, NULL, &obstacle, error);
+    if (status == CT_OK && obstacle && *obstacle) {
+        ct_fail(error, CT_FAILED, "cannot keep the state in %s: %s", db->where, obstacle);
+        status = ct_hint(error, "name the primary server, and a role that owns its database");
+    }
+    ct_db_close(&db);
     return status;
 }

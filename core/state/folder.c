@@ -1,5 +1,6 @@
 #include "folder.h"
 
+#include "core/config/paths.h"
 #include "db.h"
 
 #include <errno.h>
@@ -40,6 +41,23 @@ ct_status ct_folder_check(const char *folder, bool to_write, bool *exists, ct_er
         return ct_hint(error, "run as its owner: sudo -u '#%u' credturn ...", about.st_uid);
     }
     return CT_OK;
+}
+
+ct_status ct_folder_check_writable(const char *folder, ct_error *error)
+{
+    bool exists;
+    if (ct_folder_check(folder, true, &exists, error))
+        return error->status;
+    CT_SCOPED char *nearest = ct_strdup(folder);
+    while (access(nearest, F_OK) != 0 && strcmp(nearest, "/") != 0) {
+        char *parent = ct_path_folder(nearest);
+        ct_free(nearest);
+        nearest = parent;
+    }
+    if (access(nearest, W_OK | X_OK) == 0)
+        return CT_OK;
+    ct_fail(error, CT_FAILED, "this user cannot write there");
+    return ct_hint(error, "run credturn as its owner, or set state to another folder");
 }
 
 static bool sync_path(const char *path)
@@ -102,6 +120,11 @@ bool ct_folder_has(const char *folder, const char *name)
     return lstat(path, &about) == 0 || errno != ENOENT;
 }
 
+bool ct_folder_has_database(const char *folder)
+{
+    return ct_folder_has(folder, CT_DB_FILE "-wal") || ct_folder_has(folder, CT_DB_FILE);
+}
+
 ct_status ct_folder_publish(const char *folder, const char *draft, const char *name,
                             ct_error *error)
 {
@@ -145,7 +168,7 @@ ct_status ct_folder_key(const char *folder, bool create, ct_secret **key, ct_err
 {
     *key = NULL;
     /* The key is made first, so in this order a creator at work cannot look like a lost key. */
-    bool has_database = ct_folder_has(folder, CT_DB_FILE);
+    bool has_database = ct_folder_has_database(folder);
     if (ct_folder_has(folder, KEY_FILE))
         return read_key(folder, key, error);
     if (has_database) {
@@ -158,4 +181,12 @@ ct_status ct_folder_key(const char *folder, bool create, ct_secret **key, ct_err
     if (!create)
         return CT_OK;
     return create_key(folder, error) ? error->status : read_key(folder, key, error);
+}
+
+bool ct_folder_shows_key(const char *folder)
+{
+    CT_SCOPED char *path = ct_format("%s/" KEY_FILE, folder);
+    struct stat outer, key;
+    return stat(folder, &outer) == 0 && stat(path, &key) == 0 &&
+           (outer.st_mode & (S_IXGRP | S_IXOTH)) && (key.st_mode & (S_IRGRP | S_IROTH));
 }

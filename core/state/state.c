@@ -84,8 +84,9 @@ static ct_status check_version_and_key(ct_state *state, ct_error *error)
 }
 
 /* Looks only at the ends of the trail, so that its length costs nothing. */
-static ct_status check_trail_end(ct_state *state, ct_error *error)
+static ct_status check_trail_end(ct_state *state, void *context, ct_error *error)
 {
+    (void)context;
     ct_link head;
     CT_SCOPED char *last = NULL;
     CT_SCOPED char *last_signed = NULL;
@@ -108,7 +109,7 @@ static ct_status check(ct_state *state, void *context, ct_error *error)
         return error->status;
     if (state->mode != CT_STATE_WRITE)
         return CT_OK;
-    return check_trail_end(state, error) ? error->status : ct_rotations_check(state, error);
+    return check_trail_end(state, NULL, error) ? error->status : ct_rotations_check(state, error);
 }
 
 /* `folder` is NULL for a state in PostgreSQL. */
@@ -143,7 +144,7 @@ static ct_status open_database(ct_state *state, const ct_config *config, ct_erro
     if (load_keys(state, config->state_key, folder, error))
         return error->status;
     if (state->mode == CT_STATE_KEYS) {
-        state->is_new = folder && !ct_folder_has(folder, CT_DB_FILE);
+        state->is_new = folder && !ct_folder_has_database(folder);
         return CT_OK;
     }
     const ct_db_first_rows rows = {add_first_rows, &state->keys};
@@ -174,7 +175,7 @@ static ct_status open_in_folder(ct_state *state, const ct_config *config, ct_err
     if (ct_folder_check(folder, false, &exists, error))
         return error->status;
     /* Decided before the key is read: a state that appears in between has a key that we lack. */
-    if (exists && (ct_folder_has(folder, CT_DB_FILE "-wal") || ct_folder_has(folder, CT_DB_FILE)))
+    if (exists && ct_folder_has_database(folder))
         return open_database(state, config, error);
     state->is_new = true;
     return load_keys(state, config->state_key, folder, error);
@@ -217,6 +218,14 @@ ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **
     *state = fresh;
     fresh = NULL;
     return CT_OK;
+}
+
+ct_status ct_state_check_writable(ct_state *state, const ct_config *config, ct_error *error)
+{
+    if (config->state_directory ? ct_folder_check_writable(config->state_directory, error)
+                                : ct_db_check_postgres(config->state_postgres, error))
+        return error->status;
+    return ct_state_read(state, check_trail_end, NULL, error);
 }
 
 void ct_state_drop(ct_state **slot)

@@ -18,6 +18,8 @@ typedef enum {
 /* A damaged state, one of a newer version, or a wrong key is refused untouched. */
 ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **state,
                         ct_error *error);
+/* For a state that is open for reading: fails if a run could not write to it. */
+ct_status ct_state_check_writable(ct_state *state, const ct_config *config, ct_error *error);
 void ct_state_drop(ct_state **slot);
 #define CT_SCOPED_STATE __attribute__((cleanup(ct_state_drop))) ct_state *
 bool ct_state_is_new(const ct_state *state);       /* there was none before this open */

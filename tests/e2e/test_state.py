@@ -50,6 +50,11 @@ def start_and_stall(cli, postgres, **settings):
     return process
 
 
+def diagnosis(cli, *arguments):
+    checks = cli.run("doctor", "--json", *arguments).json["checks"]
+    return {check["status"]: check["detail"] for check in checks if check["check"] == "state"}
+
+
 def kill(cli, process):
     process.kill()
     (cli.folder / "go").touch()
@@ -181,6 +186,34 @@ def test_an_unusable_state_is_refused_untouched(cli, postgres, leaked, trail):
     cli.rotate(expect=0)
 
 
+def test_doctor_sees_a_folder_that_is_not_private(cli, trail):
+    cli.configure()
+    (cli.state / "key").chmod(0o644)
+    cli.state.chmod(0o700)
+    assert set(diagnosis(cli)) == {"ok"}
+    cli.state.chmod(0o755)
+    assert "other users can read its key" in diagnosis(cli)["warning"]
+    if os.geteuid() == 0:
+        os.chown(cli.state, 65534, -1)
+        assert "belongs to another user" in diagnosis(cli)["failed"]
+
+
+@pytest.mark.sanitized
+def test_doctor_sees_a_shared_state_that_no_run_could_write(cli, shared_state):
+    cli.configure(**shared_state.settings)
+    assert diagnosis(cli) == {"ok": "none yet; the first rotation creates it"}
+    shared_state.sql("REVOKE CREATE ON SCHEMA public FROM PUBLIC, pg_database_owner")
+    assert "may not create tables" in diagnosis(cli)["failed"]
+    shared_state.sql("GRANT CREATE ON SCHEMA public TO PUBLIC")
+    cli.leak({"STRIPE_SECRET_KEY": "sk_live_" + "a1" * 12})
+    cli.rotate(expect=3)
+    assert set(diagnosis(cli)) == {"ok"}
+    shared_state.sql(f"REVOKE INSERT ON credturn_trail FROM {shared_state.role}")
+    assert "may not write to its tables" in diagnosis(cli)["failed"]
+    shared_state.sql(f"ALTER ROLE {shared_state.role} SET default_transaction_read_only = on")
+    assert "takes no writes" in diagnosis(cli)["failed"]
+
+
 def test_a_refused_state_keeps_its_wal(cli, postgres, leaked):
     kill(cli, start_and_stall(cli, postgres))
     (cli.state / "key").write_text("k" * 48)
@@ -224,6 +257,7 @@ def test_an_unreachable_shared_state_changes_nothing(cli, postgres, leaked, shar
         (f"postgres://u:hunter2@127.0.0.1:{free_port()}/state", 1, "cannot reach the state"),
         (postgres.url("nobody", "hunter2", shared_state.database), 1, "authentication failed"),
         (f"{shared_state.url}?host=db.example&hostaddr=127.0.0.1", 1, "SSL was required"),
+        ("postgres://u:hunter2@/state?service=fleet", 2, "names a service"),
         ("postgres://u:hunter2%zz@127.0.0.1/state", 2, "percent-encoded"),
         ("postgres://u:x@hunter2@127.0.0.1/state", 2, "percent-encoded"),
     ]:
@@ -253,6 +287,7 @@ def test_a_move_carries_the_trail_and_unfinished_work(cli, postgres, leaked, sha
     assert postgres.live_count(leaked) == 1
     cli.run("log", "verify", "--checkpoint", "kept.json", expect=0)
     assert "has moved to postgres://" in cli.rotate("--state", cli.state, expect=2).err
+    assert "has moved to" in diagnosis(cli, "--state", cli.state)["failed"]
 
 
 @pytest.mark.sanitized
