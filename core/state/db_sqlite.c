@@ -1,4 +1,5 @@
-/* The SQLite back end. A run's lock is one byte of an empty file beside the database. */
+/* The SQLite back end. A run's lock is one byte of an empty file beside the database, and its
+ * first byte is the writers' turn. */
 #include "db.h"
 #include "folder.h"
 
@@ -20,8 +21,15 @@ typedef struct {
     sqlite3 *handle;
     ct_map statements;
     int locks; /* or -1 */
+    bool has_turn;
     int64_t patience_ms, busy_since;
 } sqlite_db;
+
+static ct_status held_too_long(const ct_db *db, ct_error *error)
+{
+    ct_fail(error, CT_FAILED, "cannot use the state in %s: database is locked", db->where);
+    return ct_hint(error, "another program holds it; end that, then run: credturn resume");
+}
 
 static ct_status failure(sqlite_db *db, ct_error *error)
 {
@@ -31,9 +39,9 @@ static ct_status failure(sqlite_db *db, ct_error *error)
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
         code == SQLITE_CONSTRAINT)
         return ct_db_damaged(&db->base, cause, error);
-    ct_fail(error, CT_FAILED, "cannot use the state in %s: %s", db->base.where, cause);
     if (code == SQLITE_BUSY)
-        return ct_hint(error, "another program holds it; end that, then run: credturn resume");
+        return held_too_long(&db->base, error);
+    ct_fail(error, CT_FAILED, "cannot use the state in %s: %s", db->base.where, cause);
     return ct_hint(error, "check the folder's permissions and free space, then run: credturn "
                           "resume");
 }
@@ -91,28 +99,6 @@ static ct_status run_query(ct_db *base, const ct_query *query, ct_error *error)
     return status;
 }
 
-static void tidy_on_close(sqlite_db *db, bool tidy)
-{
-    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !tidy, NULL);
-}
-
-static ct_status begin(ct_db *base, bool writes, ct_error *error)
-{
-    if (writes)
-        tidy_on_close((sqlite_db *)base, true);
-    return ct_db_run(base, writes ? "BEGIN IMMEDIATE" : "BEGIN", NULL, error);
-}
-
-static ct_status commit(ct_db *base, ct_error *error)
-{
-    return ct_db_run(base, "COMMIT", NULL, error);
-}
-
-static void rollback(ct_db *base)
-{
-    sqlite3_exec(((sqlite_db *)base)->handle, "ROLLBACK", NULL, NULL, NULL);
-}
-
 static ct_status lock_failure(const ct_db *db, ct_error *error)
 {
     ct_fail(error, CT_FAILED, "cannot lock %s/runs.lock: %s", db->where, strerror(errno));
@@ -152,6 +138,75 @@ static ct_status is_held(ct_db *base, int64_t lock, bool *held, ct_error *error)
     return CT_OK;
 }
 
+/* SQLite's own handler backs off to 100 ms, which starves a writer beside a busy one. */
+static int wait_while_busy(void *context, int tries)
+{
+    sqlite_db *db = context;
+    if (tries == 0)
+        db->busy_since = ct_clock_ms();
+    ct_sleep_ms(1);
+    return ct_clock_ms() - db->busy_since < db->patience_ms;
+}
+
+static bool set_turn(const sqlite_db *db, short type)
+{
+    return fcntl(db->locks, F_OFD_SETLK, &(struct flock){.l_type = type, .l_len = 1}) == 0;
+}
+
+/* Before 3.51.3, SQLite can lose a commit that meets the start of another process's checkpoint
+ * (its "WAL-reset bug"). So both happen only in turn; a commit's own checkpoint is within it. */
+static ct_status take_turn(sqlite_db *db, ct_error *error)
+{
+    for (int tries = 0; !set_turn(db, F_WRLCK); tries++) {
+        if (errno != EAGAIN && errno != EACCES)
+            return lock_failure(&db->base, error);
+        if (!wait_while_busy(db, tries))
+            return held_too_long(&db->base, error);
+    }
+    db->has_turn = true;
+    return CT_OK;
+}
+
+static void end_turn(sqlite_db *db)
+{
+    if (db->has_turn)
+        set_turn(db, F_UNLCK);
+    db->has_turn = false;
+}
+
+static void tidy_on_close(sqlite_db *db, bool tidy)
+{
+    sqlite3_db_config(db->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, !tidy, NULL);
+}
+
+static ct_status begin(ct_db *base, bool writes, ct_error *error)
+{
+    sqlite_db *db = (sqlite_db *)base;
+    if (!writes)
+        return ct_db_run(base, "BEGIN", NULL, error);
+    tidy_on_close(db, true);
+    if (take_turn(db, error) || ct_db_run(base, "BEGIN IMMEDIATE", NULL, error)) {
+        end_turn(db);
+        return error->status;
+    }
+    return CT_OK;
+}
+
+static ct_status commit(ct_db *base, ct_error *error)
+{
+    if (ct_db_run(base, "COMMIT", NULL, error))
+        return error->status;
+    end_turn((sqlite_db *)base);
+    return CT_OK;
+}
+
+static void rollback(ct_db *base)
+{
+    sqlite_db *db = (sqlite_db *)base;
+    sqlite3_exec(db->handle, "ROLLBACK", NULL, NULL, NULL);
+    end_turn(db);
+}
+
 /* secure_delete zeroes a deleted row, but not the stale copies that moving rows between pages can
  * leave. Emptying the table zeroes whole pages. */
 static ct_status rewrite_rotations(sqlite_db *db, ct_error *error)
@@ -167,6 +222,17 @@ static ct_status rewrite_rotations(sqlite_db *db, ct_error *error)
     return ct_db_finish(&db->base, status, error);
 }
 
+static int empty_wal(sqlite_db *db)
+{
+    ct_error busy;
+    if (take_turn(db, &busy))
+        return SQLITE_BUSY;
+    int code =
+        sqlite3_wal_checkpoint_v2(db->handle, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    end_turn(db);
+    return code;
+}
+
 static ct_status scrub(ct_db *base, ct_error *error)
 {
     sqlite_db *db = (sqlite_db *)base;
@@ -176,9 +242,7 @@ static ct_status scrub(ct_db *base, ct_error *error)
     db->patience_ms = 50;
     int64_t deadline = ct_clock_ms() + SCRUB_WAIT_MS;
     int code;
-    while ((code = sqlite3_wal_checkpoint_v2(db->handle, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL,
-                                             NULL)) == SQLITE_BUSY &&
-           ct_clock_ms() < deadline)
+    while ((code = empty_wal(db)) == SQLITE_BUSY && ct_clock_ms() < deadline)
         ct_sleep_ms(10);
     db->patience_ms = CT_DB_WAIT_MS;
     if (code == SQLITE_BUSY)
@@ -201,16 +265,6 @@ static void close_db(ct_db *base)
 
 static const ct_db_type sqlite_type = {run_query, begin,   commit, rollback,
                                        hold,      is_held, scrub,  close_db};
-
-/* SQLite's own handler backs off to 100 ms, which starves a writer beside a busy one. */
-static int wait_while_busy(void *context, int tries)
-{
-    sqlite_db *db = context;
-    if (tries == 0)
-        db->busy_since = ct_clock_ms();
-    ct_sleep_ms(1);
-    return ct_clock_ms() - db->busy_since < db->patience_ms;
-}
 
 static sqlite_db *new_db(const char *folder)
 {
@@ -301,7 +355,7 @@ ct_status ct_db_open_sqlite(const char *folder, const ct_db_first_rows *first_ro
                             ct_error *error)
 {
     *db = NULL;
-    bool exists = ct_folder_has(folder, CT_DB_FILE "-wal") || ct_folder_has(folder, CT_DB_FILE);
+    bool exists = ct_folder_has_database(folder);
     if (!exists && !first_rows)
         return CT_OK;
     if (!exists && create(folder, first_rows, error))

@@ -2,6 +2,7 @@
 #include "core/state/internal.h"
 #include "core/state/trail.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -284,6 +285,35 @@ static void threads_share_commits(void **unused)
     ct_verdict verdict = verdict_of(one);
     assert_string_equal(verdict.problem, "");
     assert_int_equal(verdict.records, (THREADS - 1) * STEPS);
+}
+
+static void *take_one_step(void *state)
+{
+    ct_error failure;
+    return take_step(state, "a", 1, &failure) ? NULL : state;
+}
+
+static void a_commit_waits_for_its_turn(void **unused)
+{
+    (void)unused;
+    if (!config.state_directory)
+        skip();
+    CT_SCOPED_STATE writer = open_state(CT_STATE_WRITE);
+    CT_SCOPED_STATE reader = open_state(CT_STATE_READ);
+    assert_true(claim_new(writer, "a", "a"));
+    CT_SCOPED char *path = ct_format("%s/runs.lock", config.state_directory);
+    int locks = open(path, O_RDWR | O_CLOEXEC);
+    assert_int_equal(fcntl(locks, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = 1}), 0);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, take_one_step, writer), 0);
+    ct_sleep_ms(100);
+    int64_t early = verdict_of(reader).records;
+    close(locks);
+    void *committed = NULL;
+    pthread_join(thread, &committed);
+    assert_int_equal(early, 0);
+    assert_non_null(committed);
+    assert_int_equal(verdict_of(reader).records, 1);
 }
 
 static pid_t start_writer(const char *id, int steps)
@@ -570,6 +600,7 @@ int main(void)
         TEST(one_resource_has_one_writer),
         TEST(a_refused_commit_leaves_nothing),
         TEST(threads_share_commits),
+        TEST(a_commit_waits_for_its_turn),
         TEST(processes_create_one_state),
         TEST(a_kill_never_splits_a_commit),
         TEST(a_seal_is_bound_to_its_rotation),
