@@ -192,7 +192,7 @@ static void take_other(merger *state, const ct_variable *variable)
     }
     ct_classification class = ct_classify(variable->name, value, size);
     if (class.class != CT_CLASS_SECRET && (variable->flags & CT_VARIABLE_UNNAMED))
-        class = (ct_classification){CT_CLASS_SECRET, "secret found by a scanner",
+        class = (ct_classification){CT_CLASS_SECRET, "secret of an unknown kind",
                                     "rotate it where it was issued"};
     if (class.class == CT_CLASS_SECRET)
         take_manual(state, variable, class);

@@ -58,7 +58,7 @@ bool ct_value_is_blank(const char *value, size_t size)
     value += scheme;
     size -= scheme;
     if (only(value, size, "*. \t\"'") || (size >= 16 && only(value, size, "0")) ||
-        ct_word_among(value, size, "null none nil undefined unset n/a"))
+        ct_word_among(value, size, "null none nil undefined unset n/a [unprintable]"))
         return true;
     if (is_wrapped(value, size, "<", ">") || is_wrapped(value, size, "${", "}") ||
         is_wrapped(value, size, "{{", "}}"))

@@ -6,8 +6,9 @@ typedef struct {
     size_t assignments, upper, spaced_upper, other_lines;
     size_t quoted, exported, exported_as_dash, declared, spaced, padded;
     size_t commented, referring; /* a comment after the first assignment; ${NAME} */
-    size_t of_a_process, of_a_shell;
-    bool systemd, one_line;
+    size_t of_a_process, of_a_shell, quoted_by_a_shell, left_unquoted;
+    size_t crowded, processes; /* assignments with others on their line; lines of `ps e` */
+    bool systemd, run_together;
 } census;
 
 static bool is_quoted(ct_span value)
@@ -23,14 +24,37 @@ static bool is_quoted(ct_span value)
     return last == value.data || !after.size || after.data[0] == '#';
 }
 
-static size_t count_inner_assignments(ct_span value)
+/* Quoting that only a shell writes, as for zsh's `export` and `systemctl show-environment`. */
+static bool is_quoted_by_a_shell(ct_span value)
 {
-    size_t count = 0;
-    ct_span word, name;
-    while (count < 3 && span_next_word(&value, " ", &word))
-        count +=
-            span_find_byte(word, '=') && span_split(&word, '=', &name) && ct_is_upper_name(name);
-    return count;
+    return value.size > 3 && span_ends(value, "'") &&
+           (span_starts(value, "$'") || (span_starts(value, "'") && span_find(value, "'\\''")));
+}
+
+static bool lacks_a_shells_quotes(ct_span value)
+{
+    return !span_starts(value, "'") && !span_starts(value, "$'") &&
+           span_count_until(value, " \"'\\$") < value.size;
+}
+
+static bool is_name_capital(char byte)
+{
+    return (byte >= 'A' && byte <= 'Z') || byte == '_';
+}
+
+/* A terminal drops the NULs of /proc/PID/environ, and a printed string escapes its line ends. */
+static bool runs_together(ct_span value)
+{
+    size_t names = 0;
+    for (ct_span before; names < 2 && span_split(&value, '=', &before) && value.size;) {
+        size_t size = 0;
+        while (size < before.size && is_name_capital(before.data[before.size - size - 1]))
+            size++;
+        /* Settings inside one value have something between them: UID=a;PWD=b. */
+        names += size >= 3 && size < before.size &&
+                 !byte_among(before.data[before.size - size - 1], ";&?, -.");
+    }
+    return names == 2;
 }
 
 static void count_assignment(census *seen, const ct_assignment *line)
@@ -53,7 +77,19 @@ static void count_assignment(census *seen, const ct_assignment *line)
                           (span_is(name, "PATH") && span_starts(value, "/")) ||
                           span_is(name, "SystemRoot");
     seen->systemd |= span_is(name, "Environment") && span_find_byte(value, '=');
-    seen->one_line = seen->assignments++ == 0 && !quoted && count_inner_assignments(value) >= 2;
+    seen->quoted_by_a_shell += is_quoted_by_a_shell(value);
+    seen->left_unquoted += !seen->left_unquoted && lacks_a_shells_quotes(value);
+    seen->crowded += !quoted && ct_has_several_entries(span_between(name.data, span_end(value)));
+    seen->run_together = seen->assignments++ == 0 && !quoted && runs_together(value);
+}
+
+static bool is_from_a_shell(const census *seen)
+{
+    if (seen->declared || seen->of_a_shell >= 2 ||
+        (seen->of_a_process && seen->quoted_by_a_shell && !seen->left_unquoted))
+        return true;
+    return seen->exported * 2 > seen->assignments && !seen->referring &&
+           (seen->exported == seen->exported_as_dash || seen->of_a_process);
 }
 
 static census take_census(ct_span text)
@@ -66,6 +102,8 @@ static census take_census(ct_span text)
             count_assignment(&seen, &assignment);
         else if (span_starts(line, "#"))
             seen.commented += seen.assignments && !span_starts(line, "##[");
+        else if (ct_is_process_line(line))
+            seen.processes++;
         else
             seen.other_lines += line.size > 0;
     }
@@ -74,11 +112,10 @@ static census take_census(ct_span text)
 
 static const char *pick_dialect(const census *seen)
 {
-    if (seen->declared || seen->of_a_shell >= 2 ||
-        (seen->exported && seen->exported == seen->exported_as_dash && !seen->referring &&
-         seen->exported * 2 > seen->assignments))
+    if (is_from_a_shell(seen))
         return "shell";
-    if ((seen->systemd && !seen->upper) || seen->one_line)
+    if ((seen->systemd && !seen->upper) ||
+        (seen->crowded + seen->processes) * 2 > seen->assignments + seen->processes)
         return "systemctl";
     size_t written = seen->quoted + seen->exported + seen->spaced;
     /* A process's own variables show that no person wrote the text, whatever a few values hold. */
@@ -89,7 +126,8 @@ static const char *pick_dialect(const census *seen)
 
 static bool is_convincing(const census *seen)
 {
-    if (seen->upper >= 3 || seen->systemd || seen->declared)
+    if (seen->upper >= 3 || seen->systemd || seen->declared ||
+        (seen->processes && !seen->assignments))
         return true;
     if (seen->upper)
         return seen->upper * 2 >= seen->other_lines;
@@ -108,7 +146,10 @@ void ct_read_assignments(ct_reader *reader)
                     {"systemctl", ct_read_systemctl}};
     census seen = take_census(span_of_text(reader->text));
     const char *format = reader->forced ? reader->forced : pick_dialect(&seen);
-    for (size_t i = 0; seen.assignments && i < CT_COUNT(dialects); i++) {
+    if (seen.run_together && strcmp(format, "env") == 0)
+        ct_reader_incomplete(reader, "its variables run together on one line; give them as `env` "
+                                     "prints them, or give /proc/PID/environ itself");
+    for (size_t i = 0; seen.assignments + seen.processes && i < CT_COUNT(dialects); i++) {
         if (strcmp(format, dialects[i].format) != 0)
             continue;
         ct_reader_found(reader, dialects[i].format, is_convincing(&seen));

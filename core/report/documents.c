@@ -74,6 +74,9 @@ static bool walk_members(ct_reader *reader, json_t *object, const char *format)
     json_object_foreach (object, key, member) {
         if (strcmp(key, "envFrom") == 0)
             ct_note_secret_sources(reader, member);
+        if (strcmp(key, "environmentFiles") == 0 && json_array_size(member))
+            ct_reader_incomplete(reader, "the task also reads environmentFiles, whose variables "
+                                         "are not shown; use /proc/PID/environ as the report");
         if (holds_environment(key, member, format) && accepts(reader, format))
             any |= consume(member, ct_read_environment(reader, member, format));
         any |= walk(reader, member, format);
@@ -124,25 +127,52 @@ static bool is_secret_member(const char *key, const json_t *member)
            CT_CLASS_SECRET;
 }
 
+/* In a list of arguments, a flag's value is the next element. */
+static bool search_flag(ct_reader *reader, const json_t *flag, const json_t *value, size_t *number)
+{
+    CT_SCOPED_TEXT both = {0};
+    if (!span_starts(span_of_json(flag), "--") || !json_is_string(value) ||
+        span_starts(span_of_json(value), "-") || value == reader->cut_string)
+        return false;
+    text_add_span(&both, span_of_json(flag));
+    ct_text_putc(&both, ' ');
+    text_add_span(&both, span_of_json(value));
+    ct_read_loose_secrets(reader, span_of_text(&both), "other field", *number += 2);
+    return true;
+}
+
 /* A command line is no environment, but a password in one has leaked all the same. */
-static void search_rest(ct_reader *reader, json_t *value, size_t *number)
+static void search_rest(ct_reader *reader, json_t *value, bool by_name, size_t *number)
 {
     const char *key;
     json_t *member;
     if (json_is_string(value) && value != reader->cut_string)
         ct_read_loose_secrets(reader, span_of_json(value), "other field", ++*number);
-    for (size_t i = 0; i < json_array_size(value); i++)
-        search_rest(reader, json_array_get(value, i), number);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (search_flag(reader, json_array_get(value, i), json_array_get(value, i + 1), number))
+            i++;
+        else
+            search_rest(reader, json_array_get(value, i), by_name, number);
+    }
     json_object_foreach (value, key, member) {
         /* kubectl apply keeps a copy of the whole object there. */
         if (span_ends(span_of(key), "/last-applied-configuration"))
             continue;
-        if (is_generic(reader->report->format) && member != reader->cut_string &&
-            ct_name_is_secret(key) && is_secret_member(key, member))
+        if (by_name && member != reader->cut_string && ct_name_is_secret(key) &&
+            is_secret_member(key, member))
             ct_reader_add(reader, span_of(key), span_of_json(member));
         else
-            search_rest(reader, member, number);
+            search_rest(reader, member, by_name, number);
     }
+}
+
+void ct_read_other_fields(ct_reader *reader, json_t *document, const char *dialect)
+{
+    const char *format = reader->report->format;
+    size_t number = 0, names = json_array_size(reader->report->names);
+    search_rest(reader, document, !format || is_generic(format), &number);
+    if (json_array_size(reader->report->names) > names)
+        ct_reader_found(reader, dialect, false);
 }
 
 /* Whether an object is itself names and values, rather than some other record. */
@@ -167,7 +197,7 @@ static bool is_flat_environment(json_t *object)
 /* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
 static bool unwrap(ct_reader *reader, json_t *object)
 {
-    static const char *const outputs[] = {"stdout",  "output", "result",      "log",
+    static const char *const outputs[] = {"stdout",  "stderr", "output",      "result", "log",
                                           "message", "msg",    "textPayload", NULL};
     const char *key;
     json_t *member;
@@ -204,13 +234,10 @@ static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
 
 bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect)
 {
-    size_t number = 0;
     reader->environment = NULL;
     bool read = walk(reader, document, dialect) || unwrap(reader, document) ||
                 read_flat(reader, document, dialect);
     reader->environment = NULL;
-    if (read && reader->certain)
-        search_rest(reader, document, &number);
     return read;
 }
 
@@ -228,6 +255,8 @@ static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
     size_t wrapped = reader->wrapped.size;
     ct_literal literal = ct_literal_parse(reader, rest);
     bool read = !reader->failed && ct_read_document(reader, literal.value, literal.dialect);
+    if (read)
+        ct_read_other_fields(reader, literal.value, literal.dialect);
     bool cut_at_end = literal.broken && !span_trim_start(*rest).size;
     if (literal.broken && (read || (*any && cut_at_end)))
         ct_reader_incomplete(reader, cut_at_end ? "it ends before its brackets close"

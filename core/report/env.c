@@ -131,7 +131,7 @@ static ct_span take_stray_lines(const ct_reader *reader, ct_span *rest, ct_span 
         followed = is_entry(line, &entry);
         if (followed || !span_trim(line).size)
             continue;
-        continues = continues && !is_heading(line);
+        continues = continues && !is_heading(line) && !ct_says_truncated(span_trim(line), ahead);
         text = span_between(text.data, span_end(line));
     }
     if (text.size > value->size && followed && continues && text.size <= CT_REPORT_VALUE_LIMIT &&
@@ -147,7 +147,8 @@ void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *r
     ct_span value = entry->value;
     block kind = value.size <= CT_REPORT_VALUE_LIMIT ? block_opened_by(entry) : NO_BLOCK;
     if (kind == NO_BLOCK) {
-        ct_span text = take_stray_lines(reader, rest, &value);
+        /* `env` wrote no NAME = value, and a search from each of many would be quadratic. */
+        ct_span text = entry->spaced ? value : take_stray_lines(reader, rest, &value);
         ct_add_unquoted(reader, entry->name, value, text);
     } else if (!take_block(kind, entry->indent, rest, &value) && !span_trim_start(*rest).size &&
                (kind != BRACKETS || value.size > entry->value.size)) {

@@ -95,11 +95,11 @@ bool ct_is_masked(ct_span value)
     return false;
 }
 
-ct_span ct_hidden_start(const ct_hidden_value *hidden)
+ct_span ct_before_mask(ct_span value)
 {
     ct_span visible;
     size_t at = 0;
-    next_visible(span_of_secret(hidden->shown), &at, &visible);
+    next_visible(value, &at, &visible);
     return visible;
 }
 

@@ -38,8 +38,9 @@ void ct_hidden_drop(struct ct_hidden **slot);
 
 /* Whether something stands in for all or part of the value: ***, [MASKED], sk-...abcd. */
 bool ct_is_masked(ct_span value);
-/* The part of a masked or cut value that shows how it starts, and how many bytes show in all. */
-ct_span ct_hidden_start(const ct_hidden_value *hidden);
+/* All of `value` if it has no mask. */
+ct_span ct_before_mask(ct_span value);
+/* How many bytes of a masked or cut value show. */
 size_t ct_hidden_visible(const ct_hidden_value *hidden);
 /* Whether what the report shows could have come from `candidate`. */
 bool ct_hidden_agrees(const ct_hidden_value *hidden, ct_span candidate);

@@ -26,25 +26,27 @@ static bool next_secret(ct_span *rest, ct_span *word, const char **kind)
     return false;
 }
 
+/* password=[MASKED] has leaked nothing, but a key or a URL with dots after it has. */
+static void add_loose(ct_reader *reader, ct_span secret, const char *place, size_t number)
+{
+    const char *kind;
+    if (!ct_reader_count(reader) ||
+        (ct_is_masked(secret) && !has_secret_shape(ct_before_mask(secret), &kind)))
+        return;
+    CT_SCOPED char *label = ct_format("%s %zu", place, number);
+    ct_reader_add_unnamed(reader, label, secret, false, span_of(""));
+}
+
 void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number)
 {
     const char *kind;
-    for (ct_span word; next_secret(&text, &word, &kind) && ct_reader_count(reader);) {
-        CT_SCOPED char *label = ct_format("%s %zu", place, number);
-        if (!ct_is_masked(word))
-            ct_reader_add_unnamed(reader, label, word, false, span_of(""));
-    }
-}
-
-/* As a runner says it: in brackets or after dots, or as its last word. */
-static bool says_truncated(ct_span line, ct_span rest)
-{
-    static const char *const words[] = {"truncated", "Truncated", "TRUNCATED"};
-    for (size_t i = 0; line.size < 120 && i < CT_COUNT(words); i++) {
-        if (span_find(line, words[i]))
-            return byte_among(line.data[0], "[(<.-") || !span_trim_start(rest).size;
-    }
-    return false;
+    bool any = false;
+    ct_span rest = text;
+    for (ct_span word; !reader->failed && next_secret(&rest, &word, &kind); any = true)
+        add_loose(reader, word, place, number);
+    if (!any && text.size >= 8 && text.size <= CT_REPORT_VALUE_LIMIT &&
+        has_secret_shape(text, &kind))
+        add_loose(reader, text, place, number);
 }
 
 void ct_read_leftovers(ct_reader *reader)
@@ -65,7 +67,7 @@ void ct_read_leftovers(ct_reader *reader)
                                "the comment on line %zu holds what may be a secret (%s); "
                                "if it is real, uncomment it to have it handled",
                                number, kind);
-        } else if (says_truncated(line, rest)) {
+        } else if (ct_says_truncated(line, rest)) {
             ct_reader_incomplete(reader, "it says that output was truncated");
         } else if (span_starts(line, "-----BEGIN ") && has_secret_shape(line, &kind)) {
             CT_SCOPED char *label = ct_format("line %zu", number);

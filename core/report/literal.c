@@ -110,14 +110,17 @@ static json_t *parse_word(parser *state)
     return scratch_string(state, !peek(state));
 }
 
-/* A repeated key gets a suffix after a NUL, so both values are kept and both read as that key. */
-static void set_member(json_t *object, ct_text *key, json_t *value)
+/* A repeated key gets a suffix after a NUL. */
+void ct_literal_set(json_t *object, ct_span key, json_t *value)
 {
-    if (json_object_getn(object, ct_text_string(key), key->size)) {
-        ct_text_putc(key, '\0');
-        ct_text_printf(key, "%zu", json_object_size(object));
+    CT_SCOPED_TEXT unique = {0};
+    if (json_object_getn(object, key.data, key.size)) {
+        text_add_span(&unique, key);
+        ct_text_putc(&unique, '\0');
+        ct_text_printf(&unique, "%zu", json_object_size(object));
+        key = span_of_text(&unique);
     }
-    json_object_setn_new_nocheck(object, ct_text_string(key), key->size, value);
+    json_object_setn_new_nocheck(object, key.data, key.size, value);
 }
 
 static void parse_member(parser *state, json_t *object, int depth)
@@ -135,8 +138,8 @@ static void parse_member(parser *state, json_t *object, int depth)
         state->broken = true;
         return;
     }
-    set_member(object, &key,
-               at_string(state) ? parse_string(state, true) : parse_value(state, depth));
+    ct_literal_set(object, span_of_text(&key),
+                   at_string(state) ? parse_string(state, true) : parse_value(state, depth));
 }
 
 /* Bare words in brackets are a log's tags, or Node's [Getter], and not data. */

@@ -46,6 +46,11 @@ static ct_span source_name(const json_t *source)
     if (json_is_object(source))
         return span_of_json(json_object_get(json_object_get(source, "secretKeyRef"), "key"));
     const char *arn = json_string_value(source), *slash = arn ? strrchr(arn, '/') : NULL;
+    /* Secrets Manager: ...:secret:NAME:JSON-KEY:STAGE:VERSION */
+    ct_span fields = span_of(arn ? strstr(arn, ":secret:") : NULL), key;
+    if (span_take(&fields, ":secret:") && span_split(&fields, ':', &key) &&
+        span_split(&fields, ':', &key) && key.size)
+        return key;
     return span_of(slash ? slash + 1 : arn);
 }
 

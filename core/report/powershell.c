@@ -12,6 +12,14 @@ static size_t width(ct_span line)
     return count;
 }
 
+/* Each byte that continues a character moves a column along. */
+static size_t column_offset(ct_span line, size_t column)
+{
+    for (size_t i = 0; i < line.size && i < column; i++)
+        column += (line.data[i] & 0xc0) == 0x80;
+    return column;
+}
+
 static size_t widest(ct_span text)
 {
     size_t most = 0;
@@ -93,12 +101,16 @@ static void read_table(ct_reader *reader, layout *page, size_t column)
 {
     page->padded = true;
     for (ct_span line; !reader->failed && span_next_line(&page->rest, &line);) {
-        ct_span name = span_trim((ct_span){line.data, line.size < column ? line.size : column});
-        /* Each byte of a name that is not ASCII moves the column along. */
-        size_t start = column + name.size - width(name);
+        size_t start = column_offset(line, column);
+        ct_span name = span_trim((ct_span){line.data, line.size < start ? line.size : start});
         bool aligned = line.size < start ? ct_is_upper_name(name) : line.data[start - 1] == ' ';
-        if (ct_is_name(name) && aligned)
-            read_value(reader, page, name, line, start);
+        if (!ct_is_name(name) || !aligned)
+            continue;
+        /* The end of a name is what says that its value is a secret. */
+        ct_span shown = name;
+        if (take_ellipsis(&shown))
+            ct_reader_incomplete(reader, "its table cuts a name short; use Format-List");
+        read_value(reader, page, name, line, start);
     }
 }
 
@@ -113,13 +125,21 @@ static size_t table_column(ct_span heading, ct_span rule)
     return span_is(rest, "Value") ? (size_t)(rest.data - heading.data) : 0;
 }
 
+static bool next_filled_line(ct_span *rest, ct_span *line)
+{
+    while (span_next_line(rest, line)) {
+        if (span_trim_start(*line).size)
+            return true;
+    }
+    return false;
+}
+
 void ct_read_powershell(ct_reader *reader)
 {
     ct_span all = span_of_text(reader->text), rest = all, before = span_of("");
     if (!ct_reader_wants(reader, "powershell") || !span_find(all, "Value"))
         return;
-    for (ct_span line; span_next_line(&rest, &line);
-         before = span_trim(line).size ? line : before) {
+    for (ct_span line; next_filled_line(&rest, &line); before = line) {
         size_t column = table_column(before, line);
         if (!column && !((list_column(before, "Name") || list_column(before, "Key")) &&
                          list_column(line, "Value")))

@@ -88,6 +88,7 @@ static bool list_name(ct_reader *reader, const char *name)
 
 typedef struct {
     char text[CT_REPORT_NAME_LIMIT + 32];
+    bool is_label;
 } name_buffer;
 
 /* Names are printed, so one that is itself a secret, as a line of base64 ending in = may be, is
@@ -95,7 +96,8 @@ typedef struct {
 static void admit_name(ct_reader *reader, ct_span name, name_buffer *admitted)
 {
     bool suspect = name.size >= 16 && !(ct_is_upper_name(name) && span_find_byte(name, '_'));
-    if (suspect && ct_classify("", name.data, name.size).class == CT_CLASS_SECRET) {
+    admitted->is_label = suspect && ct_classify("", name.data, name.size).class == CT_CLASS_SECRET;
+    if (admitted->is_label) {
         (void)snprintf(admitted->text, sizeof admitted->text, "(name %zu)",
                        json_array_size(reader->report->names) + 1);
         ct_reader_warn(reader, "%s looks like a secret itself, so it is not shown", admitted->text);
@@ -178,6 +180,10 @@ ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value)
     if (!within_limits(reader, name, value))
         return NULL;
     admit_name(reader, name, &admitted);
+    /* A key that stands where a name should has leaked like any other. */
+    if (admitted.is_label && ct_classify("ID", name.data, name.size).class == CT_CLASS_SECRET)
+        ct_variables_add(environment(reader), admitted.text, name.data, name.size)->flags =
+            CT_VARIABLE_UNNAMED;
     bool code_page = reader->crlf && !reader->utf16;
     bool masked = ct_is_masked(value);
     if (masked || (code_page && !is_utf8(value))) {
@@ -199,9 +205,10 @@ void ct_reader_add_unnamed(ct_reader *reader, const char *label, ct_span value, 
         return;
     name_buffer unique;
     (void)snprintf(unique.text, sizeof unique.text, "%s", label);
-    for (size_t number = json_array_size(reader->report->names) + 1;
-         !list_name(reader, unique.text); number++)
-        (void)snprintf(unique.text, sizeof unique.text, "%s (%zu)", label, number);
+    if (reader->label_number < json_array_size(reader->report->names))
+        reader->label_number = json_array_size(reader->report->names);
+    while (!list_name(reader, unique.text))
+        (void)snprintf(unique.text, sizeof unique.text, "%s (%zu)", label, ++reader->label_number);
 
     if (value.size && !cut && !ct_is_masked(value)) {
         ct_variables_add(environment(reader), unique.text, value.data, value.size)->flags =

@@ -25,10 +25,12 @@ typedef struct {
     ct_variables *environment; /* being filled, or NULL until the next variable */
     ct_map names;
     size_t items, bytes;
+    size_t label_number; /* the last one that told two equal labels apart */
 
     /* Where a document stops short: the string that was cut, and the innermost open container. */
     const json_t *cut_string, *cut_container;
-    ct_list findings; /* of scanners, until they are paired */
+    ct_list findings;        /* of scanners, until they are paired */
+    bool findings_announced; /* a scanner's summary says that it found some */
     /* Kubernetes Secrets, by name: those that the report shows, and those that envFrom draws on. */
     ct_map secret_objects;
     ct_list secret_references;
@@ -99,6 +101,10 @@ void ct_read_env(ct_reader *reader);
 void ct_read_dotenv(ct_reader *reader);
 void ct_read_shell(ct_reader *reader);
 void ct_read_systemctl(ct_reader *reader);
+/* one_line.c */
+bool ct_has_several_entries(ct_span line);
+bool ct_is_process_line(ct_span line);
+void ct_read_process_line(ct_reader *reader, ct_span line);
 /* Reads an entry as `env` prints it, and takes any further lines of its value off `rest`. */
 void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *rest);
 /* Adds an unquoted value, which was read from `text`, and looks for signs that the report ends in
@@ -113,6 +119,8 @@ typedef struct {
 } ct_literal;
 /* `rest` starts with a bracket, and is moved to where the literal ends or breaks. */
 ct_literal ct_literal_parse(ct_reader *reader, ct_span *rest);
+/* Takes over `value`. A repeated key keeps both values, and both read as that key. */
+void ct_literal_set(json_t *object, ct_span key, json_t *value);
 
 /* Each returns whether the value is, or has in it, something of its kind. */
 bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect);
@@ -121,11 +129,19 @@ bool ct_read_kubernetes_data(ct_reader *reader, json_t *object);
 bool ct_read_finding(ct_reader *reader, json_t *object);
 bool ct_read_own_output(ct_reader *reader, json_t *object);
 void ct_note_secret_sources(ct_reader *reader, const json_t *sources);
+/* Searches what ct_read_document left of a document for secrets. */
+void ct_read_other_fields(ct_reader *reader, json_t *document, const char *dialect);
 /* Once all documents are read. */
 void ct_finish_findings(ct_reader *reader);
 void ct_finish_kubernetes(ct_reader *reader);
 
-/* Adds each word of `text` that has the shape of a secret, labelled with `place`. */
+/* truncation.c: looks for a runner's note that it left out a part of the text. */
+void ct_read_omissions(ct_reader *reader);
+/* The same for one line that is no part of any value; `rest` is what follows it. */
+bool ct_says_truncated(ct_span line, ct_span rest);
+
+/* Adds each word of `text` that has the shape of a secret, labelled with `place`; or else the whole
+ * text, if it sets one over several words. */
 void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number);
 
 #endif

@@ -53,9 +53,9 @@ void ct_report_drop(ct_report **slot)
 static void read_text(ct_reader *reader)
 {
     static void (*const steps[])(ct_reader *) = {
-        ct_decode_terminal, ct_read_yaml,          ct_strip_usual_prefixes,
-        ct_read_powershell, ct_strip_other_prefix, ct_read_assignments,
-        ct_read_documents,  ct_read_lists,         ct_read_leftovers};
+        ct_decode_terminal, ct_read_omissions,     ct_read_yaml,        ct_strip_usual_prefixes,
+        ct_read_powershell, ct_strip_other_prefix, ct_read_assignments, ct_read_documents,
+        ct_read_lists,      ct_read_leftovers};
     ct_decode_encoding(reader);
     if (ct_read_nul(reader))
         return;

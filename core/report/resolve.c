@@ -1,7 +1,8 @@
 /* Fills in, from the stores, the values that a report does not show whole. */
-#include "core/discover/classify.h"
+#include "core/discover/signs.h"
 #include "core/report/hidden.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum {
@@ -16,11 +17,13 @@ typedef struct {
     ct_list sorted; /* the stores' values, once one is looked for without a name */
     size_t searched, expanded, passed_over;
     ct_map resolved, unresolved, hidden_names;
+    ct_map carriers; /* the names of templates that now hold a store's secret */
 } resolver;
 
 typedef struct {
     const ct_secret *value; /* the one that agrees with the report */
     bool differs, ambiguous;
+    bool moved; /* it is a secret, and the report gives it another name than the store does */
 } lookup;
 
 static bool first_time(ct_map *seen, const char *name)
@@ -48,10 +51,25 @@ static void list_resolved(resolver *state, const char *name)
         json_array_append_new(state->report->resolved, ct_json_text(name));
 }
 
-static void add(const ct_hidden_value *hidden, ct_span value)
+static bool is_secret(const char *name, const ct_secret *value)
+{
+    return ct_classify(name, ct_secret_expose(value), ct_secret_size(value)).class ==
+           CT_CLASS_SECRET;
+}
+
+/* The report chooses the name under which a store's secret appears. As PGUSER or PGHOST it would be
+ * printed and sent to a server, so the name counts only if its last word is one for a secret. */
+static unsigned flags_of_moved(const char *name)
+{
+    static const char endings[] = "password passwd pass pwd pw pgpassword key secret";
+    const char *gap = strrchr(name, '_'), *last = gap ? gap + 1 : name;
+    return ct_word_among(last, strlen(last), endings) ? 0 : CT_VARIABLE_UNNAMED;
+}
+
+static void add(const ct_hidden_value *hidden, ct_span value, bool moved)
 {
     ct_variables_add(hidden->environment, hidden->name, value.data, value.size)->flags =
-        hidden->flags;
+        hidden->flags | (moved ? flags_of_moved(hidden->name) : 0);
 }
 
 /* Past the budget nothing is matched, so a hostile report costs a bounded time and memory. */
@@ -78,6 +96,13 @@ static lookup by_name(resolver *state, const char *name, const ct_hidden_value *
         if (variable)
             consider(state, &found, hidden, variable->value);
     }
+    return found;
+}
+
+static lookup by_other_name(resolver *state, const char *name, const ct_hidden_value *hidden)
+{
+    lookup found = by_name(state, name, hidden);
+    found.moved = found.value && is_secret(name, found.value);
     return found;
 }
 
@@ -109,7 +134,7 @@ static lookup by_visible_part(resolver *state, const ct_hidden_value *hidden)
         return found;
     if (!state->sorted.count)
         sort_values(state);
-    ct_span start = ct_hidden_start(hidden);
+    ct_span start = ct_before_mask(span_of_secret(hidden->shown));
     size_t low = 0;
     for (size_t high = state->sorted.count; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -133,7 +158,7 @@ static lookup look_up(resolver *state, const ct_hidden_value *hidden)
     bool unnamed = hidden->flags & CT_VARIABLE_UNNAMED;
     lookup found = unnamed ? (lookup){0} : by_name(state, hidden->name, hidden);
     if (!found.value && !found.differs && hidden->alias)
-        found = by_name(state, hidden->alias, hidden);
+        found = by_other_name(state, hidden->alias, hidden);
     return unnamed && !found.value && !found.differs ? by_visible_part(state, hidden) : found;
 }
 
@@ -164,12 +189,16 @@ static const char *why_not_found(const resolver *state, lookup found)
                                 : "no store was read; name the application's file with --store";
 }
 
-/* An example file writes OPENAI_API_KEY=sk-... where a key is to go. */
+/* An example file writes OPENAI_API_KEY=sk-... where a key is to go. More than a prefix before the
+ * dots is the start of a real value. */
 static bool is_example(const resolver *state, const ct_hidden_value *hidden)
 {
-    ct_span shown = span_of_secret(hidden->shown);
+    ct_span shown = span_of_secret(hidden->shown), start = ct_before_mask(shown);
+    size_t run = 0;
+    while (run < start.size && isalnum((unsigned char)start.data[start.size - run - 1]))
+        run++;
     return strcmp(state->report->format, "dotenv") == 0 && hidden->how == CT_HIDDEN_MASKED &&
-           span_ends(shown, "...") &&
+           span_ends(shown, "...") && run <= strlen("AKIA") &&
            ct_classify(hidden->name, shown.data, shown.size).class != CT_CLASS_SECRET;
 }
 
@@ -182,7 +211,7 @@ static void give_up(resolver *state, const ct_hidden_value *hidden, lookup found
                         found.differs && !found.ambiguous);
     else if (example || (hidden->how != CT_HIDDEN_CUT && hidden->how != CT_HIDDEN_ABSENT &&
                          ct_hidden_visible(hidden)))
-        add(hidden, shown);
+        add(hidden, shown, false);
     else if (!hidden->neighbour)
         state->passed_over++;
 }
@@ -203,10 +232,9 @@ static void fill(resolver *state, const ct_hidden_value *hidden)
     }
     ct_span value = span_of_secret(found.value);
     bool as_shown = hidden->how == CT_HIDDEN_MASKED && ct_secret_equal(found.value, hidden->shown);
-    if (hidden->neighbour &&
-        ct_classify(hidden->name, value.data, value.size).class == CT_CLASS_SECRET)
+    if (hidden->neighbour && is_secret(hidden->name, found.value))
         return;
-    add(hidden, value);
+    add(hidden, value, found.moved);
     if (!as_shown)
         list_resolved(state, hidden->name);
 }
@@ -240,9 +268,34 @@ static void settle(resolver *state, const ct_hidden_value *hidden)
     list_resolved(state, hidden->name);
 }
 
+static bool is_stored_secret(const resolver *state, const ct_variable *variable)
+{
+    size_t size = strlen(variable->name);
+    if (ct_map_get(&state->carriers, variable->name, size))
+        return true;
+    return ct_map_get(&state->resolved, variable->name, size) &&
+           ((variable->flags & CT_VARIABLE_UNNAMED) || is_secret(variable->name, variable->value));
+}
+
+/* Whether what stands between these two texts is a whole value, or the only password in one. */
+static bool is_place_for_a_secret(const ct_text *text, ct_span after)
+{
+    ct_span before = span_of_text(text);
+    const char *setting = strcasestr(before.data, "password=");
+    if (setting)
+        return span_end(before) == setting + strlen("password=") && !span_find_byte(before, '@') &&
+               !span_find_byte(after, '@') && !strcasestr(after.data, "password=");
+    ct_span user = span_after(before, span_count_until(before, ":= ;"));
+    if (span_take(&user, "://"))
+        return span_count_until(user, ":/@?") + 1 == user.size && span_ends(user, ":") &&
+               span_starts(after, "@");
+    return !before.size && !after.size;
+}
+
 /* Kubernetes leaves a reference that it does not know as it is, and reads $$ as $. Returns false
- * when a reference is to a value that stayed hidden. */
-static bool expand(resolver *state, const ct_hidden_value *hidden, ct_text *value)
+ * when a reference is to a value that stayed hidden, or would make a store's secret a part of
+ * something that is printed, such as a user name. `moved` says that it holds such a secret. */
+static bool expand(resolver *state, const ct_hidden_value *hidden, ct_text *value, bool *moved)
 {
     bool whole = true;
     for (ct_span rest = span_of_secret(hidden->shown); rest.size;) {
@@ -251,7 +304,12 @@ static bool expand(resolver *state, const ct_hidden_value *hidden, ct_text *valu
             size && span_at(rest, size + 2) == ')' ? ct_strndup(rest.data + 2, size) : NULL;
         const ct_variable *source = name ? ct_variables_find(hidden->environment, name) : NULL;
         state->expanded += source ? ct_secret_size(source->value) : 0;
-        if (source && state->expanded <= CT_REPORT_SIZE_LIMIT) {
+        bool usable = source && state->expanded <= CT_REPORT_SIZE_LIMIT;
+        if (usable && is_stored_secret(state, source)) {
+            usable = !*moved && is_place_for_a_secret(value, span_after(rest, size + 3));
+            *moved = true;
+        }
+        if (usable) {
             text_add_span(value, span_of_secret(source->value));
         } else if (source || (name && ct_map_get(&state->hidden_names, name, size))) {
             ct_text_puts(value, "***");
@@ -269,8 +327,11 @@ static bool expand(resolver *state, const ct_hidden_value *hidden, ct_text *valu
 static void fill_template(resolver *state, ct_hidden_value *hidden)
 {
     CT_SCOPED_TEXT value = {0};
-    if (expand(state, hidden, &value)) {
-        add(hidden, span_of_text(&value));
+    bool moved = false;
+    if (expand(state, hidden, &value, &moved)) {
+        add(hidden, span_of_text(&value), moved);
+        if (moved)
+            first_time(&state->carriers, hidden->name);
         return;
     }
     ct_secret_drop(&hidden->shown);
@@ -286,10 +347,11 @@ static void follow_file(resolver *state, ct_variables *environment, const ct_var
     if (!path.size || !name[0] || ct_variables_find(environment, name))
         return;
     const char *slash = strrchr(path.data, '/');
-    lookup found = by_name(state, slash ? slash + 1 : path.data, NULL);
+    lookup found = by_other_name(state, slash ? slash + 1 : path.data, NULL);
     if (found.value && !found.ambiguous) {
         ct_variables_add(environment, name, ct_secret_expose(found.value),
-                         ct_secret_size(found.value));
+                         ct_secret_size(found.value))
+            ->flags = found.moved ? flags_of_moved(name) : 0;
         if (!ct_map_get(&state->resolved, name, strlen(name)))
             json_array_append_new(state->report->names, ct_json_text(name));
         list_resolved(state, name);
@@ -346,4 +408,5 @@ void ct_report_resolve(ct_report *report, const ct_list *stores)
     ct_map_drop(&state.resolved);
     ct_map_drop(&state.unresolved);
     ct_map_drop(&state.hidden_names);
+    ct_map_drop(&state.carriers);
 }

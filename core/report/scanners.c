@@ -172,6 +172,11 @@ static const char *empty_result(json_t *object)
     return span_is(text_at(object, "msg"), "finished scanning") ? "trufflehog" : NULL;
 }
 
+static bool is_positive(ct_span number)
+{
+    return number.size && !span_is(number, "0");
+}
+
 static bool is_finding(const scanner *kind, json_t *object)
 {
     json_t *marker = json_object_get(object, kind->marker);
@@ -203,6 +208,8 @@ bool ct_read_finding(ct_reader *reader, json_t *object)
         return false;
     ct_reader_found(reader, format, true);
     reader->may_be_empty = true;
+    reader->findings_announced |= is_positive(text_at(object, "verified_secrets")) ||
+                                  is_positive(text_at(object, "unverified_secrets"));
     json_t *runs = follow(object, "runs");
     for (size_t i = 0; i < json_array_size(runs); i++) {
         json_t *results = follow(json_array_get(runs, i), "results");
@@ -265,6 +272,9 @@ static char *full_label(const finding *found)
 
 void ct_finish_findings(ct_reader *reader)
 {
+    if (reader->findings_announced && !reader->findings.count)
+        ct_reader_incomplete(reader, "the scanner's log counts findings that are not in it; give "
+                                     "the scanner's standard output");
     pair_halves(&reader->findings);
     make_labels_unique(&reader->findings);
     reader->environment = NULL;

@@ -141,20 +141,24 @@ static void read_words(ct_reader *reader, ct_span words)
     }
 }
 
-/* Also a whole environment on one line, as `xargs -0` and `ps e` print it. */
+/* Also several assignments on one line. */
 void ct_read_systemctl(ct_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
         if (!ct_assignment_parse(line, &entry))
-            continue;
-        if (span_is(entry.name, "Environment"))
+            entry.name = span_of("");
+        if (span_is(entry.name, "Environment")) {
             read_words(reader, entry.value);
-        else if (span_starts(entry.name, "EnvironmentFile") && span_trim(entry.value).size)
+        } else if (span_starts(entry.name, "EnvironmentFile") && span_trim(entry.value).size) {
             ct_reader_incomplete(reader, "the unit also reads an EnvironmentFile, whose variables "
                                          "are not shown; use /proc/PID/environ as the report");
-        else if (ct_is_upper_name(entry.name))
+        } else if (ct_is_process_line(line)) {
+            ct_read_process_line(reader, line);
+        } else if (ct_is_upper_name(entry.name) ||
+                   (span_find_byte(entry.name, '_') && ct_has_several_entries(line))) {
             read_words(reader, line);
+        }
     }
 }

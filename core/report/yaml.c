@@ -3,6 +3,9 @@
 
 #include <yaml.h>
 
+/* libyaml compares each with all before it. */
+enum { DIRECTIVE_LIMIT = 1000 };
+
 typedef struct {
     ct_reader *reader;
     yaml_parser_t parser;
@@ -18,6 +21,12 @@ static bool next_event(stream *state, yaml_event_t *event)
 
 static json_t *next_value(stream *state, int depth);
 
+static void read_document(ct_reader *reader, json_t *document)
+{
+    ct_read_document(reader, document, "kubernetes");
+    ct_read_other_fields(reader, document, "kubernetes");
+}
+
 static json_t *read_collection(stream *state, bool mapping, int depth)
 {
     json_t *collection = mapping ? json_object() : json_array();
@@ -28,9 +37,15 @@ static json_t *read_collection(stream *state, bool mapping, int depth)
             json_array_append_new(collection, item);
             continue;
         }
+        /* A loop over `kubectl get` puts nothing between its objects. */
+        ct_span key = span_of_json(item);
+        if (depth == 1 && json_object_getn(collection, key.data, key.size)) {
+            read_document(state->reader, collection);
+            json_decref(collection);
+            collection = json_object();
+        }
         json_t *value = next_value(state, depth);
-        json_object_set_new_nocheck(collection, span_of_json(item).data,
-                                    value ? value : json_null());
+        ct_literal_set(collection, key, value ? value : json_null());
         json_decref(item);
     }
     return collection;
@@ -81,11 +96,23 @@ static ct_span find_manifest(ct_span text)
     return span_of("");
 }
 
+static bool has_many_directives(ct_span text)
+{
+    size_t count = 0;
+    for (const char *at; count <= DIRECTIVE_LIMIT && (at = span_find(text, "%TAG")); count++)
+        text = span_between(at + 1, span_end(text));
+    return count > DIRECTIVE_LIMIT;
+}
+
 void ct_read_yaml(ct_reader *reader)
 {
     ct_span manifest = find_manifest(span_of_text(reader->text));
     if (!manifest.size || !ct_reader_wants(reader, "kubernetes"))
         return;
+    if (has_many_directives(manifest)) {
+        ct_reader_refuse(reader, "more", DIRECTIVE_LIMIT, "%TAG directives");
+        return;
+    }
     stream state = {.reader = reader};
     if (!yaml_parser_initialize(&state.parser))
         ct_out_of_memory();
@@ -94,7 +121,7 @@ void ct_read_yaml(ct_reader *reader)
     ct_reader_found(reader, "kubernetes", true);
     reader->cut_string = reader->cut_container = NULL;
     for (json_t *document; (document = next_value(&state, 0)); json_decref(document))
-        ct_read_document(reader, document, "kubernetes");
+        read_document(reader, document);
     if (state.broken)
         ct_reader_incomplete(reader, "its YAML breaks off part of the way through");
     explicit_bzero(state.parser.buffer.start,

@@ -103,7 +103,8 @@ def test_a_file_variable_is_never_opened(cli, scan):
     assert "add that file as a store" in result.credential("POSTGRES_PASSWORD_FILE")["warnings"][0]
 
 
-@pytest.mark.parametrize("producer", PRODUCERS)
+# zsh sorts its names, so what is left before PATH is a dotenv file, which needs no last line end.
+@pytest.mark.parametrize("producer", [name for name in PRODUCERS if name != "zsh-export"])
 def test_a_cut_report_never_exits_0(cli, scan, producer):
     dump = produce(producer)
     result = scan(dump[: dump.index(b"9f86d0") + 9])
@@ -191,6 +192,7 @@ PAST_A_LIMIT = {
     "name": (lambda: "A" * 1025 + "=1\n", "a name longer than the limit of 1024 bytes"),
     "nesting": (lambda: "[" * 100_000, "limit of 64 levels"),
     "yaml nesting": (lambda: "apiVersion: v1\nx: " + "[" * 1000, "limit of 64 levels"),
+    "directives": (lambda: "apiVersion: v1\n" + "%TAG\n" * 1001, "limit of 1000 %TAG"),
     "lines": (lambda: "A=\n" * 2_000_001, "limit of 2000000 lines"),
     "entries": (lambda: "[" + "1," * 2_000_001, "limit of 2000000 entries"),
     "wrapping": (

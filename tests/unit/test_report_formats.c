@@ -99,20 +99,44 @@ static void shells(void **state)
         READS("systemctl", "Type=simple\nEnvironment=A=1 \"B=x \\$y\\n\" C=\nUser=app\n",
               "A=1|B=x $y\n|C=|"),
         READS("systemctl", "[Service]\nEnvironment=\"A=1\"\nEnvironmentFile=/e\n", "A=1|~"),
-        READS("systemctl", "A=1 B=2 C=3\n", "A=1|B=2|C=3|"));
+        READS("shell", "PATH=/bin\nA='it'\\''s'\nB=''\n", "PATH=/bin|A=it's|B=|"),
+        READS("env", "PATH=/bin\nA=$'x y'\nB=x y\n", "PATH=/bin|A=$'x y'|B=x y|"),
+        READS("shell", "PATH=/bin\nA=$'x y'\n", "PATH=/bin|A=x y|"),
+        READS("shell", "export PWD=\"/\"\nexport A=\"\\$x \\n\"\n", "PWD=/|A=$x \\n|"),
+        READS("systemctl", "Environment=A=1\nLoadCredential=[unprintable]\n", "A=1|"));
+}
+
+static void one_line(void **state)
+{
+    CHECK_CASES(READS("systemctl", "A=1 B='x y' C=3 ./run\n", "A=1|B=x y|C=3|"),
+                READS("systemctl", "no_proxy=h A=1 B=2 C=3\n", "no_proxy=h|A=1|B=2|C=3|"),
+                READS("systemctl", "A=it's x\\ PATH=/bin no_proxy=h C=\n",
+                      "A=it's x\\|PATH=/bin|no_proxy=h|C=|"),
+                READS("systemctl",
+                      "  PID TTY STAT TIME COMMAND\n    7 ? S 0:00 app -v A=1 PATH=/bin B=x y\n"
+                      "    9 ? S 0:00 sh PATH=/ A=2 B=z\n",
+                      "A=1|PATH=/bin|B=x y||PATH=/|A=2|B=z|"),
+                READS("env", "A=1\nB=2\nSUDO_COMMAND=env PATH=/bin C=3 D=4\n",
+                      "A=1|B=2|SUDO_COMMAND=env PATH=/bin C=3 D=4|"),
+                READS("env", "PATH=/binHOME=/rootCUSTOM=x\n", "PATH=/binHOME=/rootCUSTOM=x|~"),
+                READS("env", "ODBC=DRIVER=x;UID=a;APP=b\n", "ODBC=DRIVER=x;UID=a;APP=b|"));
 }
 
 #define WIDE "0123456789012345678901234567890123456789012345678901234567890123456789ab"
 
 static void powershell(void **state)
 {
-    CHECK_CASES(READS("powershell",
-                      "\nName     Value\n----     -----\nA        x y    \nA_TOKEN  abc...\nDone\n",
-                      "A=x y|!A_TOKEN"),
-                READS("powershell", "Name  : A\nValue : one\n        two\n\nName  : B\nValue : \n",
-                      "A=one\ntwo|B=|"),
-                READS("powershell", "Name  : A\nValue : " WIDE "\n        cd\n", "A=" WIDE "cd|"),
-                READS("powershell", "Name  : A\nValue : 1\n\nName  : B\n", "A=1|~"));
+    CHECK_CASES(
+        READS("powershell",
+              "\nName     Value\n----     -----\nA        x y    \nA_TOKEN  abc...\nDone\n",
+              "A=x y|!A_TOKEN"),
+        READS("powershell", "Name  : A\nValue : one\n        two\n\nName  : B\nValue : \n",
+              "A=one\ntwo|B=|"),
+        READS("powershell", "Name  : A\nValue : " WIDE "\n        cd\n", "A=" WIDE "cd|"),
+        READS("powershell", "Name     Value\n----     -----\nDB_PA... pw\n", "DB_PA...=pw|~"),
+        READS("powershell", "Name     Value\n----     -----\nDB_PASS\xe2\x80\xa6 pw\n",
+              "DB_PASS\xe2\x80\xa6=pw|~"),
+        READS("powershell", "Name  : A\nValue : 1\n\nName  : B\n", "A=1|~"));
 }
 
 static void literals(void **state)
@@ -137,6 +161,8 @@ static void literals(void **state)
         READS("python", "dict_keys(['HOME', 'A_KEY'])", "!A_KEY"),
         READS("node", "{ A: 'x' +\n `y`, A_KEY: 'ab'... 9 more characters }", "A=xy|!A_KEY"),
         READS("json", "{'stdout': '{\"A\": \"1\"}\\n', 'stderr': '', 'return_code': 0}", "A=1|"),
+        READS("env", "{'stdout': 'A=1\\n', 'stderr': 'B=2\\n'}", "A=1|B=2|"),
+        READS("env", "{'msg': 'A=1\\n', 'password': 'p'}", "password=p||A=1|"),
         READS("env", "{\"log\":\"A=1\\n\"}\n{\"log\":\"B=2\\n\"}\n", "A=1|B=2|"),
         READS("env", "A=1\nB=2\nenv: {'DB_PASSWORD': 'p'}\n", "A=1|B=2||DB_PASSWORD=p|"));
 }
@@ -170,6 +196,21 @@ static void platforms(void **state)
               "A_KEY=v||B=1\n|!C_KEY"),
         READS("kubernetes", "apiVersion: v1\nkind: ConfigMap\ndata:\n  A: one\n  B: two\n  C: \"x",
               "A=one|B=two|~"),
+        READS("kubernetes",
+              "apiVersion: v1\ndata:\n  A_KEY: dg==\nkind: Secret\n"
+              "apiVersion: v1\ndata:\n  B: x\n  B: y\nkind: ConfigMap\n",
+              "A_KEY=v||B=x|B=y|"),
+        READS("kubernetes",
+              "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - args: [--password, tiger]\n",
+              "other field 4=--password tiger|"),
+        READS("ecs",
+              "{\"containerDefinitions\":[{\"environment\":[{\"name\":\"A\",\"value\":\"1\"}],"
+              "\"environmentFiles\":[{\"type\":\"s3\"}]}]}",
+              "A=1|~"),
+        {"ecs",
+         "{\"containerDefinitions\":[{\"secrets\":[{\"name\":\"A_KEY\",\"valueFrom\":"
+         "\"arn:aws:secretsmanager:r:1:secret:prod/app-AbCdEf:k::\"}]}]}",
+         "A_KEY=v|", "k=v"},
         READS("lambda", "{\"FunctionName\":\"f\",\"Environment\":{\"Variables\":{\"A\":\"1\"}}}",
               "A=1|"),
         {"ecs",
@@ -226,7 +267,8 @@ static void scanners(void **state)
         READS("json", "no leaks found\n[]\n", ""),
         READS("sarif", "{\"version\":\"2.1.0\",\"runs\":[{\"results\":[]}]}", ""),
         READS("kingfisher", "{\"findings\":[]}", ""),
-        READS("trufflehog", "{\"msg\":\"finished scanning\"}", ""));
+        READS("trufflehog", "{\"msg\":\"finished scanning\",\"unverified_secrets\":2}", "~"),
+        READS("trufflehog", "{\"msg\":\"finished scanning\",\"verified_secrets\":0}", ""));
 }
 
 static void findings_are_unnamed(void **state)
@@ -266,15 +308,20 @@ static void secrets_between_the_entries(void **state)
 {
     CT_SCOPED_REPORT report = read_text("A=1\n# OLD=" API_KEY "\n", NULL);
     assert_non_null(strstr(json_string_value(json_array_get(report->warnings, 0)), "line 2"));
-    CHECK_CASES(READS("env", "A=1\nB=2\ncalling with key=" API_KEY ", retrying\n",
-                      "A=1|B=2||line 3=" API_KEY "|"),
-                READS("env",
-                      "A=1\nB=2\n-----BEGIN "
-                      "PRIVATE KEY-----\nYWJj\n-----END PRIVATE KEY-----\n",
-                      "A=1|B=2||line 3=-----BEGIN "
-                      "PRIVATE KEY-----\nYWJj\n|"),
-                READS("env", "A=1\n" API_KEY "=x\n", "A=1|(name 2)=x|"),
-                READS("env", "A=x\nq7Gq2ZkPw9XbN4m=\nB=2\n", "A=x\nq7Gq2ZkPw9XbN4m=|B=2|"));
+    CHECK_CASES(
+        READS("env", "A=1\nB=2\ncalling with key=" API_KEY ", retrying\n",
+              "A=1|B=2||line 3=" API_KEY "|"),
+        READS("env",
+              "A=1\nB=2\n-----BEGIN "
+              "PRIVATE KEY-----\nYWJj\n-----END PRIVATE KEY-----\n",
+              "A=1|B=2||line 3=-----BEGIN "
+              "PRIVATE KEY-----\nYWJj\n|"),
+        READS("env", "A=1\nB=2\nrun with DB_PASSWORD=\"tiger\"\n",
+              "A=1|B=2||line 3=run with DB_PASSWORD=\"tiger\"|"),
+        READS("env", "A=1\nB=2\nopening pg://app:tiger@db/...\n", "A=1|B=2|!line 3"),
+        READS("env", "A=1\nB=2\nopening pg://app:xxxxx@db with password=[MASKED]\n", "A=1|B=2|"),
+        READS("env", "A=1\n" API_KEY "=x\n", "A=1|(name 2)=" API_KEY "|(name 2)=x|"),
+        READS("env", "A=x\nq7Gq2ZkPw9XbN4m=\nB=2\n", "A=x\nq7Gq2ZkPw9XbN4m=|B=2|"));
 }
 
 static void binary_encodings(void **state)
@@ -316,6 +363,7 @@ int main(void)
         cmocka_unit_test(log_prefixes),
         cmocka_unit_test(dotenv),
         cmocka_unit_test(shells),
+        cmocka_unit_test(one_line),
         cmocka_unit_test(powershell),
         cmocka_unit_test(literals),
         cmocka_unit_test(platforms),

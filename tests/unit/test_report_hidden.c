@@ -76,6 +76,10 @@ static void cuts(void **state)
         READS("env", "A=1\nX=pg://app:tig", "A=1|!X~"),
         READS("env", "A=1\nA_KEY=ab... [truncated]\n", "A=1|!A_KEY~"),
         READS("env", "A=1\nB=2\n[output truncated]\n", "A=1|B=2|~"),
+        READS("env", "A=1\n... (truncated) ...\nB=2\n", "A=1|B=2|~"),
+        READS("env", "A=1\n[... 30 lines omitted ...]\nB=2\n", "A=1|B=2|~"),
+        READS("env", "A=1 <12 tokens truncated> 2\nB=2\n", "A=1 <12 tokens truncated> 2|B=2|~"),
+        READS("dotenv", "A='1'\nDB_PASSWORD='hunter...'\n", "A=1|!DB_PASSWORD"),
         /* With no final line end, it depends on who wrote the text and on what the store holds. */
         READS("env", "A_KEY=ab", "A_KEY=ab|"), {"env", "A_KEY=ab", "A_KEY=abc|~", "A_KEY=abc"},
         READS("env", "PATH=/bin\nA_KEY=ab", "PATH=/bin|A_KEY=ab|~"),
@@ -111,6 +115,37 @@ static void references(void **state)
          "DB_PASSWORD_FILE=/run/secrets/pw|DB_PASSWORD=tiger|", "pw=tiger"},
         READS("env", "DB_PASSWORD_FILE=/etc/passwd\nLOG_FILE=/l\nA_KEY_FILE=\n",
               "DB_PASSWORD_FILE=/etc/passwd|LOG_FILE=/l|A_KEY_FILE=|!DB_PASSWORD_FILE"));
+}
+
+#define BUILT(value)                                                                               \
+    "{\"containers\":[{\"env\":[{\"name\":\"A_KEY\",\"valueFrom\":{}},"                            \
+    "{\"name\":\"X\",\"value\":\"" value "\"}]}]}"
+
+static unsigned flags_of(const char *text, const char *store, const char *name)
+{
+    CT_SCOPED_REPORT report = read_text(text, store);
+    return ct_variables_find(report->environments.items[0], name)->flags;
+}
+
+/* Users, hosts and database names are printed and sent to servers. */
+static void a_stores_secret_cannot_be_given_another_role(void **state)
+{
+    CHECK_CASES(
+        {"kubernetes", BUILT("pg://$(A_KEY):x@db"), "A_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes", BUILT("pg://u:x@db/:$(A_KEY)@"), "A_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes", BUILT("user=password=$(A_KEY) password=x"), "A_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes", BUILT("Host=db;Password=$(A_KEY)"), "A_KEY=tiger|X=Host=db;Password=tiger|",
+         "A_KEY=tiger"});
+    assert_int_equal(flags_of(BUILT("$(A_KEY)"), "A_KEY=tiger", "X"), CT_VARIABLE_UNNAMED);
+    assert_int_equal(flags_of("PGUSER_FILE=/A_KEY\n", "A_KEY=tiger", "PGUSER"),
+                     CT_VARIABLE_UNNAMED);
+    assert_int_equal(flags_of("PGUSER_TOKEN_FILE=/pw\n", "pw=tiger", "PGUSER_TOKEN"),
+                     CT_VARIABLE_UNNAMED);
+    assert_int_equal(flags_of("PGUSER_FILE=/user\n", "user=app", "PGUSER"), 0);
+    assert_int_equal(flags_of("PGPASSWORD_FILE=/pw\n", "pw=tiger", "PGPASSWORD"), 0);
+    assert_int_equal(flags_of("{\"env\":[{\"name\":\"PGHOST\",\"valueFrom\":\"/A_KEY\"}]}",
+                              "A_KEY=tiger", "PGHOST"),
+                     CT_VARIABLE_UNNAMED);
 }
 
 static void check_reason(const char *text, const char *first, const char *second,
@@ -150,10 +185,15 @@ static void only_what_came_from_a_store_is_listed(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(masks),          cmocka_unit_test(by_name),
-        cmocka_unit_test(other_readings), cmocka_unit_test(cuts),
-        cmocka_unit_test(without_a_name), cmocka_unit_test(references),
-        cmocka_unit_test(reasons),        cmocka_unit_test(only_what_came_from_a_store_is_listed),
+        cmocka_unit_test(masks),
+        cmocka_unit_test(by_name),
+        cmocka_unit_test(other_readings),
+        cmocka_unit_test(cuts),
+        cmocka_unit_test(without_a_name),
+        cmocka_unit_test(references),
+        cmocka_unit_test(a_stores_secret_cannot_be_given_another_role),
+        cmocka_unit_test(reasons),
+        cmocka_unit_test(only_what_came_from_a_store_is_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

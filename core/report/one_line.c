@@ -1,0 +1,60 @@
+/* A whole environment on one line, as `ps e`, `xargs -0` and `echo $(env)` print it. Nothing is
+ * quoted, so a value goes on until the next word that starts with a name and an equals sign. */
+#include "core/report/reader.h"
+
+static bool starts_entry(ct_span word)
+{
+    ct_span name;
+    if (!span_find_byte(word, '=') || !span_split(&word, '=', &name))
+        return false;
+    return ct_is_upper_name(name) || (ct_is_name(name) && span_find_byte(name, '_'));
+}
+
+/* The start of the first entry in `text`, or its end. */
+static const char *next_entry(ct_span text)
+{
+    for (ct_span word; span_next_word(&text, " ", &word);) {
+        if (starts_entry(word))
+            return word.data;
+    }
+    return span_end(text);
+}
+
+bool ct_has_several_entries(ct_span line)
+{
+    size_t count = 0;
+    for (ct_span word, name; count < 3 && span_next_word(&line, " ", &word);)
+        count +=
+            span_find_byte(word, '=') && span_split(&word, '=', &name) && ct_is_upper_name(name);
+    return count == 3;
+}
+
+static void read_entry(ct_reader *reader, ct_span *rest)
+{
+    ct_span name;
+    span_split(rest, '=', &name);
+    const char *end = next_entry(span_after(*rest, span_count_until(*rest, " ")));
+    ct_span value = span_trim_end(span_between(rest->data, end));
+    ct_add_unquoted(reader, name, value, value);
+    ct_reader_erase(reader, span_between(name.data, end));
+    *rest = span_between(end, span_end(*rest));
+}
+
+bool ct_is_process_line(ct_span line)
+{
+    const char *path = span_starts(line, "PATH=/") ? line.data : span_find(line, " PATH=/");
+    if (!path)
+        return false;
+    /* After a quote or a brace, it is a command in a document or a script. */
+    ct_span before = span_between(line.data, path);
+    ct_span start = span_between(line.data, next_entry(before));
+    return !byte_among(span_at(span_trim_start(line), 0), "\"'[") && !span_find_byte(start, '{') &&
+           ct_has_several_entries(line);
+}
+
+void ct_read_process_line(ct_reader *reader, ct_span line)
+{
+    reader->environment = NULL;
+    while ((line = span_between(next_entry(line), span_end(line))).size && ct_reader_count(reader))
+        read_entry(reader, &line);
+}
