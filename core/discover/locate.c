@@ -169,14 +169,22 @@ static void add_needles(sweep *all, ct_search *search)
                    strlen(search->to->id));
 }
 
-static bool is_taken(const ct_search *search, const ct_variable *variable)
+static int compare_with_place(const void *variable, const void *place)
 {
+    size_t wanted = ((const ct_variable *)variable)->index;
+    size_t index = ((const ct_place *)place)->variable->index;
+    return (wanted > index) - (wanted < index);
+}
+
+/* Asked about a variable only for a password, whose places are all known and sorted by then. */
+static bool is_taken(const sweep *all, const ct_search *search)
+{
+    const ct_variable *variable = all->variable;
     if (search->count && (variable->flags & CT_VARIABLE_REFERENCED))
         return true; /* a source changes with the value that expands to it */
-    for (size_t i = 0; i < search->count; i++)
-        if (search->places[i].variable == variable)
-            return true;
-    return false;
+    return all->editable && search->count &&
+           bsearch(variable, search->places, search->count, sizeof *search->places,
+                   compare_with_place);
 }
 
 static void on_hit(void *context, void *owner, size_t offset, size_t size)
@@ -191,7 +199,7 @@ static void on_hit(void *context, void *owner, size_t offset, size_t size)
         search->holds_new |= all->editable;
     else if (all->editable && ct_matches_by_value(search->provider))
         ct_search_add(search, (ct_place){all->variable, offset, size, hit->field, hit->encoding});
-    else if (hit->field == CT_FIELD_SECRET && !is_taken(search, all->variable) &&
+    else if (hit->field == CT_FIELD_SECRET && !is_taken(all, search) &&
              !(left->count && left->items[left->count - 1] == all->variable))
         ct_list_add(left, (void *)all->variable);
 }
@@ -240,6 +248,7 @@ void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)
     sweep all = {0};
     for (size_t i = 0; i < count; i++) {
         take_logins(survey, &searches[i]);
+        sort_places(&searches[i]);
         add_needles(&all, &searches[i]);
     }
     search_all(&all, survey->variables, true);

@@ -127,7 +127,7 @@ static const char *pick_dialect(const census *seen)
 static bool is_convincing(const census *seen)
 {
     if (seen->upper >= 3 || seen->systemd || seen->declared ||
-        (seen->processes && !seen->assignments))
+        (seen->processes && seen->processes >= seen->other_lines))
         return true;
     if (seen->upper)
         return seen->upper * 2 >= seen->other_lines;

@@ -38,6 +38,7 @@ static bool looks_separated(ct_reader *reader, ct_span text)
 {
     size_t named = 0, other = 0, inner = 0;
     ct_span trimmed = span_trim_end(text);
+    bool whole = trimmed.size == text.size;
     bool ended = trimmed.size && trimmed.data[trimmed.size - 1] == '\0';
     for (ct_span entry, name, value; span_split(&text, '\0', &entry);) {
         if (split_entry(entry, &name, &value) && ct_is_name(name)) {
@@ -52,7 +53,7 @@ static bool looks_separated(ct_reader *reader, ct_span text)
         }
     }
     if (named == 1)
-        return ended && !inner && other <= 1;
+        return ended && whole && !inner && other <= 1;
     return named && named >= other && (ended || named > inner);
 }
 

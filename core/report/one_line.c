@@ -45,11 +45,13 @@ bool ct_is_process_line(ct_span line)
     const char *path = span_starts(line, "PATH=/") ? line.data : span_find(line, " PATH=/");
     if (!path)
         return false;
-    /* After a quote or a brace, it is a command in a document or a script. */
-    ct_span before = span_between(line.data, path);
-    ct_span start = span_between(line.data, next_entry(before));
-    return !byte_among(span_at(span_trim_start(line), 0), "\"'[") && !span_find_byte(start, '{') &&
-           ct_has_several_entries(line);
+    /* After a quote, a bracket or a key, it is a command inside some other value. */
+    ct_span first, start = span_between(line.data, next_entry(span_between(line.data, path)));
+    if (span_find_byte(start, '{') ||
+        (span_next_word(&start, " ", &first) &&
+         (span_count_until(first, "\"'[(") < first.size || span_ends(first, ":"))))
+        return false;
+    return ct_has_several_entries(line);
 }
 
 void ct_read_process_line(ct_reader *reader, ct_span line)

@@ -154,6 +154,7 @@ NOT_REPORTS = {
     "empty object": "{}",
     "error reply": '{"message": "Not Found", "status": "404"}',
     "source code": "import os\n\nlimit = 3\n\ndef main():\n    print(os.environ)\n",
+    "dockerfile": "FROM debian\nUSER app\nRUN env PATH=/bin A=1 B=2 make\n",
     "ini": "[server]\nport = 80\n",
     "html": '<html>\n<a href="/x">X</a>\n</html>\n',
     "comments": "# A=1\n# B=2\n",

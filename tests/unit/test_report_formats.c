@@ -119,6 +119,8 @@ static void one_line(void **state)
                 READS("env", "A=1\nB=2\nSUDO_COMMAND=env PATH=/bin C=3 D=4\n",
                       "A=1|B=2|SUDO_COMMAND=env PATH=/bin C=3 D=4|"),
                 READS("env", "PATH=/binHOME=/rootCUSTOM=x\n", "PATH=/binHOME=/rootCUSTOM=x|~"),
+                READS("node", "{\n  RUN_AS: 'env PATH=/bin C=3 D=4',\n  A: '1'\n}\n",
+                      "RUN_AS=env PATH=/bin C=3 D=4|A=1|"),
                 READS("env", "ODBC=DRIVER=x;UID=a;APP=b\n", "ODBC=DRIVER=x;UID=a;APP=b|"));
 }
 
@@ -341,6 +343,7 @@ static void binary_encodings(void **state)
         BYTES("A=1\nB=2\n\0", "A=1|B=2|"),
         BYTES("A=1\nB=2\0\nC=3\nD=4\n", "A=1|B=2|C=3|D=4|"),
         BYTES("A=1\0", "A=1|"),
+        BYTES("Environment=A=1 B=2\0\n", "A=1|B=2|"),
         BYTES("A=1\nB=2\0C=3\nD=4\n", "A=1|B=2|C=3|D=4|"),
         BYTES("\xff\xfe"
               "A\0=\0\x3d\xd8\x11\xdd\r\0\n\0",
