@@ -23,7 +23,15 @@ static const char names_sql[] =
     " AND (SELECT relrowsecurity AND (relforcerowsecurity OR"
     "   NOT pg_has_role(s.oid, relowner, 'USAGE')) FROM pg_class WHERE oid = p.polrelid)";
 
+/* "uncarried" counts the grants on each kind of object that a group is not given. */
 static const char hazards_sql[] =
+    ", uncarried AS (SELECT subject, classid, min(objid) AS first, count(DISTINCT objid) AS total"
+    "   FROM acts, LATERAL (SELECT * FROM pg_shdepend"
+    "     WHERE refclassid = 'pg_authid'::regclass AND refobjid = acts.role OFFSET 0) d"
+    "   WHERE deptype = 'a' AND classid <> ALL ("
+    "     '{pg_class,pg_proc,pg_namespace,pg_database,pg_default_acl}'::regclass[])"
+    "   AND dbid IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))"
+    "   GROUP BY subject, classid)"
     ", found(subject, kind, text) AS ("
     "  SELECT s.subject, 'rights', format('row-level security on %s would show a new role"
     " other rows', c.oid::regclass) FROM pg_class c, seeds s WHERE c.relrowsecurity"
@@ -40,6 +48,11 @@ static const char hazards_sql[] =
     " server %I', srvname) FROM pg_user_mappings JOIN holds ON role = umuser"
     "  UNION ALL SELECT subject, 'rights', 'a new role could not read its large objects'"
     "   FROM holds WHERE role IN (SELECT lomowner FROM pg_largeobject_metadata)"
+    "  UNION ALL SELECT subject, 'rights', 'a new role could not use the large objects granted"
+    " to it' FROM uncarried WHERE classid = 'pg_largeobject'::regclass"
+    "  UNION ALL SELECT subject, 'loss', format('loses its rights on %s%s',"
+    "     pg_describe_object(classid, first, 0), ' and ' || nullif(total - 1, 0) || ' more')"
+    "   FROM uncarried"
     "  UNION ALL SELECT subject, 'open', nspname::text FROM pg_namespace, seeds"
     "   WHERE EXISTS (SELECT FROM aclexplode(nullif(nspacl, '{}'))"
     "     WHERE grantee = 0 AND privilege_type = 'CREATE') AND nspname !~ '^pg_'"
@@ -54,7 +67,7 @@ static const char hazards_sql[] =
     "         WHERE pg_get_userbyid(setrole) = session_user AND starts_with(entry, 'search_path='))"
     "       THEN reset_val ELSE boot_val END FROM pg_settings WHERE name = 'search_path'))"
     "   FROM seeds)"
-    " SELECT DISTINCT ON (subject, kind, CASE kind WHEN 'schema' THEN text END)"
+    " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'loss') THEN text END)"
     "   json_build_array(subject, kind, text) FROM found";
 
 /* Only a superuser may read pg_hba.conf. For others, `verify` finds such a line. */
@@ -137,6 +150,8 @@ static void take_row(ct_rotation *rotation, const char *kind, const char *text)
         pg_survey_keep_name(rotation, "%s", text);
     else if (pg_same(kind, "rights"))
         pg_survey_keep_rights(rotation, "%s", text);
+    else if (pg_same(kind, "loss"))
+        pg_survey_loss(rotation, "%s", text);
     else if (pg_same(kind, "open"))
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "every role may create tables in schema \"%s\", whatever its profile",

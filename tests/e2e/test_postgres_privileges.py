@@ -117,6 +117,21 @@ def test_rights_in_another_database_come_along(postgres_app, postgres18_limited)
     assert query(app.url.replace("appdb", second), "INSERT INTO there VALUES (1) RETURNING x")
 
 
+def test_rights_that_no_group_is_given_are_listed_and_lost(postgres_app, postgres):
+    app = postgres_app(postgres, database=postgres.database())
+    app.sql(
+        """CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s1 FOREIGN DATA WRAPPER w;
+        CREATE SERVER s2 FOREIGN DATA WRAPPER w; GRANT USAGE ON FOREIGN SERVER s1, s2 TO {role};
+        GRANT ALTER SYSTEM ON PARAMETER archive_command TO {role}"""
+    )
+    may_alter = "SELECT has_parameter_privilege('archive_command', 'ALTER SYSTEM')"
+    assert app.query(may_alter) == [(True,)]
+    dropped = app.rotate()["privileges"]["dropped"]
+    assert "loses its rights on parameter archive_command" in dropped
+    assert "loses its rights on server s1 and 1 more" in dropped
+    assert app.query(may_alter) == [(False,)]
+
+
 def test_a_reader_of_all_data_stays_one(postgres_app, postgres):
     database = postgres.database()
     app = postgres_app(postgres, database=database)
@@ -164,6 +179,7 @@ def test_row_level_security_shows_the_same_rows(
     [
         ("ALTER TABLE {role}.items ENABLE ROW LEVEL SECURITY", "row-level security"),
         ("SET ROLE {role}; SELECT lo_create(0)", "large objects"),
+        ("SELECT lo_create(7001); GRANT SELECT ON LARGE OBJECT 7001 TO {role}", "large objects"),
         ("CREATE TABLE {role}.t (x int); GRANT SELECT ON {role}.t TO {role}", "cannot grant"),
         ("ALTER ROLE {role} NOINHERIT; CREATE ROLE web_anon ROLE {role}", "SET ROLE"),
     ],
