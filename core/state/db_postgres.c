@@ -4,11 +4,9 @@
 
 #include <errno.h>
 #include <libpq-fe.h>
-#include <openssl/x509.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* "credturn" in ASCII, which is above every run's lock. */
 #define LOCK_WRITERS "SELECT pg_advisory_xact_lock(7165901438973145710)"
@@ -178,14 +176,6 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
-/* NULL if the user has roots of their own, where libpq looks for them. */
-static const char *system_roots(void)
-{
-    const char *home = ct_getenv("HOME");
-    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
-    return access(own, R_OK) == 0 ? NULL : X509_get_default_cert_file();
-}
-
 static ct_status connect_db(postgres_db *db, ct_error *error)
 {
     /* What stands before dbname is a default that the URL may override. */
@@ -194,7 +184,7 @@ static ct_status connect_db(postgres_db *db, ct_error *error)
     const char *const values[] = {"10",
                                   "credturn-state",
                                   db->verifies ? "verify-full" : NULL,
-                                  db->verifies ? system_roots() : NULL,
+                                  db->verifies ? ct_libpq_roots() : NULL,
                                   ct_secret_expose(db->url),
                                   "UTF8",
                                   NULL};

@@ -1,7 +1,9 @@
-/* Reading settings in normal form, and fetching the secrets that they refer to. */
+/* Reading settings in normal form, their defaults, and the secrets that they refer to. */
 #include "core/util/util.h"
 
+#include <openssl/x509.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SECRET_LIMIT = 1 << 20 };
 
@@ -54,4 +56,12 @@ ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, ct_erro
     *secret = ct_secret_new(value.data, size);
     ct_secret_guard(*secret);
     return CT_OK;
+}
+
+const char *ct_libpq_roots(void)
+{
+    const char *home = ct_getenv("HOME");
+    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
+    const char *system = X509_get_default_cert_file();
+    return access(own, R_OK) != 0 && access(system, R_OK) == 0 ? system : NULL;
 }

@@ -56,6 +56,10 @@ CT_API ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, 
 /* Accepts https://, and http:// to a loopback address. A user name in the URL is refused. */
 CT_API ct_status ct_url_check(const char *url, ct_error *error);
 
+/* A default for libpq's sslrootcert: the system's file of roots, since libpq looks only in the home
+ * folder, where few people have any. NULL if the user does have some, or the system has none. */
+CT_API const char *ct_libpq_roots(void);
+
 enum { CT_TIMEOUT_MS = 15000, CT_REPLY_LIMIT = 16 << 20 };
 
 typedef struct {

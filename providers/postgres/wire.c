@@ -3,11 +3,9 @@
 #include "address.h"
 
 #include <errno.h>
-#include <openssl/x509.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { PARAMETER_LIMIT = 96, STATE_SIZE = 5 };
 
@@ -25,15 +23,6 @@ static void set(parameters *list, const char *keyword, const char *value)
     list->values[list->count++] = value;
 }
 
-/* libpq looks for roots only in the home folder, where few people have any. */
-static const char *default_roots(void)
-{
-    const char *home = ct_getenv("HOME");
-    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
-    const char *system = X509_get_default_cert_file();
-    return access(own, R_OK) != 0 && access(system, R_OK) == 0 ? system : NULL;
-}
-
 static void set_transport(parameters *list, const ct_service *service, const pg_destination *to)
 {
     const char *mode = service->sslmode;
@@ -44,7 +33,7 @@ static void set_transport(parameters *list, const ct_service *service, const pg_
         mode = PQsslInUse((PGconn *)to->like) ? "require" : "disable";
     set(list, "sslmode", mode);
     if (strcmp(mode, "verify-full") == 0 && !pg_option(service, "sslrootcert"))
-        set(list, "sslrootcert", default_roots());
+        set(list, "sslrootcert", ct_libpq_roots());
     set(list, "host", to->endpoint->host);
     set(list, "port", to->endpoint->port);
     if (to->like)
