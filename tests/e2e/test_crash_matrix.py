@@ -7,9 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
+from dotenv import dotenv_values
 from fixtures.crash import at
-from services.command import script
+from services.command import WriteOnlyStore, script
 from services.common import wait_until
+from services.kubernetes import Pods
 
 IN_FULL = [pytest.param(True, id="all", marks=pytest.mark.exhaustive)]
 SAMPLED = [pytest.param(False, id="sample")]
@@ -125,6 +127,53 @@ def test_an_id_and_a_secret_in_two_parameters(matrix, drill, aws, ssm):
 
 def test_store_rolling_back(matrix, drill, openai, store):
     matrix(drill([openai], [store], "--privileges", "keep", **FAILING_CHECK))
+
+
+@pytest.mark.parametrize("ending", [HOOKS, FAILING_CHECK], ids=["rotating", "rolling_back"])
+def test_a_write_only_store(matrix, drill, openai, tmp_path, ending):
+    store = WriteOnlyStore(tmp_path / "write-only", ["OPENAI_API_KEY"])
+    matrix(drill([openai], [store], "--privileges", "keep", **ending))
+
+
+class Output:
+    """An application that is handed whatever --output holds."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def put(self, variables):
+        self.before = variables
+        self.path.unlink(missing_ok=True)
+
+    def get(self):
+        written = dotenv_values(self.path)
+        if self.path.exists():
+            assert self.path.stat().st_mode & 0o777 == 0o600
+            assert len(self.path.read_text().splitlines()) == 1 + len(written) > 1
+        return self.before | written
+
+
+@pytest.fixture
+def output(cli):
+    return Output(cli.folder / "new.env")
+
+
+def test_output(matrix, drill, aws, output):
+    matrix(drill([aws], [], "--output", output.path, "--privileges", "keep", copies=[output]))
+
+
+def test_output_rolling_back(matrix, drill, openai, dotenv_store, output):
+    flags = "--output", output.path, "--privileges", "keep"
+    matrix(drill([openai], [dotenv_store], *flags, copies=[output], **FAILING_CHECK))
+
+
+@pytest.mark.xdist_group("kubernetes")
+@pytest.mark.parametrize("check", [{}, FAILING_CHECK], ids=["rotating", "rolling_back"])
+def test_a_kubernetes_restart(matrix, drill, openai, kubernetes_store, check):
+    with kubernetes_store.relay() as relay:
+        pods = Pods(kubernetes_store, relay, most_rollouts=4 if check else 1)
+        settings = {"restart": ["deployment/agent"], "copies": [pods], **check}
+        matrix(drill([openai], [kubernetes_store], "--privileges", "keep", **settings))
 
 
 def test_a_write_command_that_outlives_the_run_has_all_its_input(

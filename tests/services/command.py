@@ -36,3 +36,18 @@ class CommandStore:
 
     def get(self) -> Variables:
         return dict(json.loads(self.file.read_text()))
+
+
+class WriteOnlyStore(CommandStore):
+    """credturn gets only the script that sets names, as with a CI system's secrets."""
+
+    def __init__(self, folder: Path, variables: list[str]) -> None:
+        super().__init__(folder)
+        self.variables = variables
+        script(
+            Path(self.write),
+            "exec 9>lock\nflock 9\njq -s add secrets.json - >next\nexec mv next secrets.json",
+        )
+
+    def config(self) -> dict[str, Any]:
+        return {"type": "command", "write": [self.write], "variables": self.variables}

@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from services.common import Variables, free_port, listens, program, wait_until
-from services.relay import Relay
+from services.relay import Relay, Reply, Request
 from services.server import Server, call, output
 
 ROTATOR = "rotator"
@@ -206,3 +206,37 @@ class Workload:
             status |= {"readyReplicas": ready, "availableReplicas": ready}
         patch = {"status": {**status, "observedGeneration": generation, **more}}
         self.cluster.api("PATCH", f"{self.path}/status", patch)
+
+
+class Pods:
+    """What a Deployment's pods hold: the Secret, as it was at the last rollout.
+
+    A rollout ends only after credturn has looked and found it unfinished.
+    """
+
+    def __init__(self, store: KubernetesStore, relay: Relay, most_rollouts: int) -> None:
+        self.store, self.workload = store, Workload(store, "deployment")
+        self.held: Variables = {}
+        self.rollouts, self.most_rollouts = 0, most_rollouts
+        self.relay = relay
+        relay.is_write = self.is_look
+        relay.intercept = self.look
+
+    def is_look(self, request: Request) -> bool:
+        return request.method == "GET" and request.path == f"/{self.workload.path}"
+
+    def look(self, request: Request) -> Reply:
+        reply = self.relay.forward(request)
+        seen = json.loads(reply[1])
+        if behind := seen["metadata"]["generation"] - seen["status"]["observedGeneration"]:
+            self.held = self.store.get()
+            self.rollouts += behind
+            self.workload.report(seen["metadata"]["generation"])
+        return reply
+
+    def put(self, variables: Variables) -> None:
+        self.held, self.rollouts = dict(variables), 0
+
+    def get(self) -> Variables:
+        assert self.rollouts <= self.most_rollouts
+        return self.held
