@@ -1,4 +1,5 @@
 #include "cmd/result.h"
+#include "core/engine/engine.h"
 
 #include <string.h>
 
@@ -265,17 +266,12 @@ static size_t print_live(FILE *to, const json_t *credentials, bool certain)
 
 static void print_tally(FILE *to, const json_t *result)
 {
-    json_auto_t *counts = json_object();
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(result, "credentials"), index, item) {
-        const char *state = ct_json_string(item, "state");
-        json_object_set_new(counts, state, json_integer(ct_setting_integer(counts, state, 0) + 1));
-    }
+    json_auto_t *counts = ct_count_states(result);
     CT_SCOPED_TEXT tally = {0};
     const char *state;
-    json_object_foreach (counts, state, item)
-        ct_text_printf(&tally, "%s%lld %s", tally.size ? ", " : "", json_integer_value(item),
+    json_t *count;
+    json_object_foreach (counts, state, count)
+        ct_text_printf(&tally, "%s%lld %s", tally.size ? ", " : "", json_integer_value(count),
                        state);
     if (json_object_get(result, "checkpoint"))
         cmd_say(to, CMD_BOLD, "", "%s (run %s).", tally.data, ct_json_string(result, "run"));

@@ -268,15 +268,8 @@ static ct_status begin(ct_run *run, ct_error *error)
 
 static void end(ct_run *run, json_t *result)
 {
-    json_t *counts = json_object();
-    size_t index;
-    const json_t *credential;
-    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
-        const char *state = ct_json_string(credential, "state");
-        json_object_set_new(counts, state, json_integer(ct_setting_integer(counts, state, 0) + 1));
-    }
     json_auto_t *summary = json_pack("{s:O,s:o,s:O}", "exit", json_object_get(result, "exit"),
-                                     "counts", counts, "errors", run->errors);
+                                     "counts", ct_count_states(result), "errors", run->errors);
     json_t *checkpoint = NULL;
     ct_error error = {0};
     if (ct_state_end(run->state, summary, &checkpoint, &error) == CT_OK) {

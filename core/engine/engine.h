@@ -43,6 +43,9 @@ typedef struct {
  * status means that no credential was touched. One call at a time in a process. */
 ct_status ct_engine_run(const ct_request *request, json_t **result, ct_error *error);
 
+/* From each state among a result's credentials to how many are in it. The caller frees. */
+json_t *ct_count_states(const json_t *result);
+
 /* Records that a person dealt with the variable `name`, and closes its open work. */
 ct_status ct_acknowledge(const ct_config *config, const char *name, const char *note,
                          json_t **result, ct_error *error);

@@ -305,3 +305,15 @@ json_t *ct_run_describe(ct_run *run, bool release_jobs)
                      "left_out", (json_int_t)run->left_out, "ignored", run->ignored, "warnings",
                      run->warnings, "errors", run->errors);
 }
+
+json_t *ct_count_states(const json_t *result)
+{
+    json_t *counts = json_object();
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
+        const char *state = ct_json_string(credential, "state");
+        json_object_set_new(counts, state, json_integer(ct_setting_integer(counts, state, 0) + 1));
+    }
+    return counts;
+}

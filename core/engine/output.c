@@ -154,17 +154,6 @@ static void add_blocks(ct_text *content, const ct_edit_set *set)
     }
 }
 
-static bool write_all(int file, const ct_text *content)
-{
-    for (size_t done = 0; done < content->size;) {
-        ssize_t written = write(file, content->data + done, content->size - done);
-        if (written < 0)
-            return false;
-        done += (size_t)written;
-    }
-    return fsync(file) == 0;
-}
-
 static bool sync_folder(const char *path)
 {
     CT_SCOPED char *copy = ct_strdup(path);
@@ -184,7 +173,7 @@ static bool replace_file(const char *path, const ct_text *content)
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
-    bool written = write_all(file, content);
+    bool written = ct_file_write_durably(file, content);
     if (close(file) == 0 && written && rename(draft, path) == 0)
         return sync_folder(path);
     int cause = errno;

@@ -48,3 +48,15 @@ ct_status ct_file_read(const char *path, size_t limit, ct_text *content, ct_erro
     close(file);
     return status;
 }
+
+bool ct_file_write_durably(int file, const ct_text *content)
+{
+    for (size_t done = 0; done < content->size;) {
+        ssize_t written = write(file, content->data + done, content->size - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR)
+            return false;
+    }
+    return fsync(file) == 0;
+}

@@ -30,6 +30,9 @@ void ct_text_join(ct_text *text, const json_t *strings, const char *separator);
 bool ct_json_has(const json_t *strings, const char *text);
 void ct_json_add_once(json_t *strings, const char *text);
 
+/* Writes all of `content` and flushes it to disk. On false, errno says why. */
+bool ct_file_write_durably(int file, const ct_text *content);
+
 /* Adds `bytes` with every guarded secret replaced by "[secret]". */
 void ct_text_add_scrubbed(ct_text *text, const char *bytes, size_t size);
 bool ct_holds_guarded(const char *bytes, size_t size);
