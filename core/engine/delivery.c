@@ -16,7 +16,14 @@ typedef struct {
     ct_map written; /* the stores that this delivery may have changed */
     ct_map held;    /* the jobs whose new credential some store is known to hold */
     ct_map waiting; /* the jobs that stay in the stores, to be checked again after a retry */
+    const ct_site_store *just_read; /* was read back, and no write or hook has run since; or NULL */
 } delivery;
+
+/* What the look ahead leaves for a store's first write. The store itself notices a later change. */
+typedef struct {
+    ct_list jobs;
+    ct_edit_set prepared; /* empty if the write must look for itself */
+} head_start;
 
 static void mark(ct_map *set, const void *member)
 {
@@ -73,12 +80,10 @@ static ct_fingerprint token_for(const ct_run *run, const ct_list *jobs, ct_direc
     return ct_state_fingerprint(run->state, "token", NULL, whole);
 }
 
-static ct_status write_edits(delivery *all, ct_edit_set *set, ct_direction direction,
+static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction direction,
                              ct_error *error)
 {
     ct_site_store *store = set->store;
-    if (ct_edits_prepare(set, error) != CT_OK)
-        return error->status;
     for (size_t i = 0; i < set->count; i++) {
         if (set->edits[i].refusal) {
             ct_edit_explain(set, i, error);
@@ -106,24 +111,29 @@ static void note_holders(delivery *all, const ct_edit_set *set)
     }
 }
 
+/* `set` is empty, or prepared for these jobs; the caller drops it. */
 static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jobs,
-                          ct_direction direction, ct_error *error)
+                          ct_direction direction, ct_edit_set *set, ct_error *error)
 {
     ct_run_progress(all->run, "%s: %s", store->info.name,
                     direction == CT_BACK ? "roll back" : "write");
+    all->just_read = NULL;
     for (unsigned attempt = 0, failures = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-        if (ct_site_store_read(store, CT_READ_RETRIES) != CT_OK) {
-            *error = store->error;
-            return error->status;
-        }
-        CT_SCOPED_EDITS set = ct_edits_find(all->run, store, NULL, jobs, direction);
+        ct_status status = CT_OK;
         *error = (ct_error){0};
-        ct_status status = set.count ? write_edits(all, &set, direction, error) : CT_OK;
-        if (status == CT_OK && (!set.count || store->info.write_only)) {
-            if (direction == CT_FORWARD)
-                note_holders(all, &set);
-            return CT_OK;
+        if (attempt || !set->count) {
+            ct_edits_drop(set);
+            if (ct_site_store_read(store, CT_READ_RETRIES) != CT_OK) {
+                *error = store->error;
+                return error->status;
+            }
+            *set = ct_edits_find(all->run, store, jobs, direction);
+            status = set->count ? ct_edits_prepare(set, error) : CT_OK;
         }
+        if (status == CT_OK && set->count)
+            status = write_edits(all, set, direction, error);
+        if (status == CT_OK && (!set->count || store->info.write_only))
+            return CT_OK;
         if (status != CT_OK && status != CT_CONFLICT &&
             !(ct_is_passing(status) && failures++ < WRITE_RETRIES))
             return status;
@@ -135,54 +145,78 @@ static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jo
     return error->status;
 }
 
-/* Looks before the first write, so that a store that will refuse costs no other a rollback. */
-static void look_ahead(delivery *all, ct_site_store *store)
+static void abandon_one(ct_job *job, const ct_error *why)
 {
-    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
-    if (!jobs.count)
-        return;
-    ct_status status = ct_site_store_read(store, CT_READ_RETRIES);
-    ct_error why = store->error;
-    CT_SCOPED_EDITS set = ct_edits_find(all->run, store, NULL, &jobs, CT_FORWARD);
-    if (status == CT_OK && set.count)
-        status = ct_edits_prepare(&set, &why);
-    if (status != CT_OK && !ct_is_passing(status)) {
-        ct_wrap(&why, "cannot write %s", store->info.name);
-        CT_SCOPED_LIST undone = {0};
-        CT_EACH (ct_job, job, &jobs)
-            if (!ct_job_is_forward_only(job))
-                ct_list_add(&undone, job);
-        abandon(all->run, &undone, &why);
-        return;
-    }
-    ct_edits_keep_spellings(&set);
-    for (size_t i = 0; i < set.count; i++) {
-        ct_job *job = set.origins[i].job;
-        if (set.edits[i].refusal && !ct_job_has(job, CT_UNDOING)) {
-            ct_edit_explain(&set, i, &why);
-            abandon(all->run, &(ct_list){(void *[]){job}, 1, 1}, &why);
+    abandon(job->run, &(ct_list){(void *[]){job}, 1, 1}, why);
+}
+
+static void abandon_refused(const ct_edit_set *set)
+{
+    ct_error why = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        ct_job *job = set->origins[i].job;
+        if (set->edits[i].refusal && !ct_job_has(job, CT_UNDOING)) {
+            ct_edit_explain(set, i, &why);
+            abandon_one(job, &why);
         }
     }
-    for (size_t i = 0; i < jobs.count; i++) {
-        ct_job *job = jobs.items[i];
+    for (size_t i = 0; i < set->jobs->count; i++) {
+        ct_job *job = set->jobs->items[i];
         const ct_login *fresh = &job->rotation.fresh;
-        if (set.searches[i].id_fixed && !ct_job_has(job, CT_UNDOING) && fresh->id &&
+        if (set->searches[i].id_fixed && !ct_job_has(job, CT_UNDOING) && fresh->id &&
             job->rotation.old.id && strcmp(fresh->id, job->rotation.old.id) != 0) {
             ct_fail(&why, CT_FAILED, "%s now has a copy whose user cannot be changed",
-                    store->info.name);
-            abandon(all->run, &(ct_list){(void *[]){job}, 1, 1}, &why);
+                    set->store->info.name);
+            abandon_one(job, &why);
         }
     }
 }
 
-static void write_store(delivery *all, ct_site_store *store)
+/* Looks before the first write, so that a store that will refuse costs no other a rollback. */
+static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
 {
-    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
-    ct_error why = {0};
-    if (jobs.count && converge(all, store, &jobs, CT_FORWARD, &why) != CT_OK) {
+    ct_edit_set *set = &start->prepared;
+    start->jobs = going(all, store, CT_FORWARD);
+    if (!start->jobs.count)
+        return;
+    ct_status status = ct_site_store_read(store, CT_READ_RETRIES);
+    ct_error why = store->error;
+    *set = ct_edits_find(all->run, store, &start->jobs, CT_FORWARD);
+    if (status == CT_OK && set->count)
+        status = ct_edits_prepare(set, &why);
+    if (status == CT_OK || ct_is_passing(status)) {
+        ct_edits_keep_spellings(set);
+        abandon_refused(set);
+    } else {
         ct_wrap(&why, "cannot write %s", store->info.name);
-        abandon(all->run, &jobs, &why);
+        CT_SCOPED_LIST undone = {0};
+        CT_EACH (ct_job, job, &start->jobs)
+            if (!ct_job_is_forward_only(job))
+                ct_list_add(&undone, job);
+        abandon(all->run, &undone, &why);
     }
+    if (status != CT_OK)
+        ct_edits_drop(set);
+}
+
+/* Frees `start`. */
+static void write_store(delivery *all, ct_site_store *store, head_start *start)
+{
+    CT_SCOPED_LIST looked_for = start->jobs;
+    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    CT_SCOPED_EDITS set = start->prepared;
+    if (jobs.count != looked_for.count) /* some have dropped out since; none can have joined */
+        ct_edits_drop(&set);
+    if (!jobs.count)
+        return;
+    ct_error why = {0};
+    if (converge(all, store, &jobs, CT_FORWARD, &set, &why) == CT_OK) {
+        note_holders(all, &set);
+        all->just_read = store;
+        return;
+    }
+    ct_wrap(&why, "cannot write %s", store->info.name);
+    abandon(all->run, &jobs, &why);
 }
 
 static void abandon_unheld(delivery *all)
@@ -234,7 +268,7 @@ static void find_set_back(ct_run *run, ct_site_store *store, const ct_list *jobs
     if (!jobs->count || store->info.write_only ||
         ct_site_store_read(store, CT_READ_RETRIES) != CT_OK)
         return;
-    CT_SCOPED_EDITS set = ct_edits_find(run, store, NULL, jobs, CT_FORWARD);
+    CT_SCOPED_EDITS set = ct_edits_find(run, store, jobs, CT_FORWARD);
     for (size_t i = 0; i < jobs->count; i++)
         if (set.searches[i].holds_secret)
             ct_list_add(found, jobs->items[i]);
@@ -243,6 +277,8 @@ static void find_set_back(ct_run *run, ct_site_store *store, const ct_list *jobs
 /* Hooks take time, and revoking on a store that was set back would lose the new credential. */
 static void look_back(delivery *all, ct_site_store *store)
 {
+    if (store == all->just_read)
+        return;
     CT_SCOPED_LIST forward = going(all, store, CT_FORWARD);
     CT_SCOPED_LIST jobs = {0};
     CT_SCOPED_LIST set_back = {0};
@@ -279,8 +315,9 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
 static void reload_store(delivery *all, const ct_site_store *store)
 {
     CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
-    if (!jobs.count)
+    if (!jobs.count || !ct_store_has_hooks(store))
         return;
+    all->just_read = NULL;
     ct_error why = {0};
     ct_fingerprint token = token_for(all->run, &jobs, CT_FORWARD, NULL);
     ct_hooks_result result = ct_hooks_run(all->run, store, token.hex, false, &why);
@@ -297,7 +334,8 @@ static void roll_back_store(delivery *all, ct_site_store *store)
     if (!jobs.count || !changed)
         return;
     ct_error why = {0};
-    if (converge(all, store, &jobs, CT_BACK, &why) != CT_OK) {
+    CT_SCOPED_EDITS set = {0};
+    if (converge(all, store, &jobs, CT_BACK, &set, &why) != CT_OK) {
         ct_wrap(&why, "cannot put the old credential back in %s, so both stay live",
                 store->info.name);
         CT_EACH (ct_job, job, &jobs)
@@ -367,11 +405,12 @@ bool ct_deliver(ct_run *run, const ct_list *candidates)
         return false;
     delivery all = {.run = run, .jobs = &jobs};
     const ct_list *stores = &run->site.stores;
-    CT_EACH (ct_site_store, store, stores)
-        look_ahead(&all, store);
+    CT_SCOPED head_start *starts = ct_alloc(stores->count, sizeof *starts);
+    for (size_t i = 0; i < stores->count; i++)
+        look_ahead(&all, stores->items[i], &starts[i]);
     begin(&all);
-    CT_EACH (ct_site_store, store, stores)
-        write_store(&all, store);
+    for (size_t i = 0; i < stores->count; i++)
+        write_store(&all, stores->items[i], &starts[i]);
     abandon_unheld(&all);
     roll_back(&all);
     CT_EACH (const ct_site_store, store, stores)

@@ -4,30 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static ct_search *search_store(ct_run *run, ct_site_store *store, const ct_survey *survey,
-                               const ct_list *jobs, ct_direction direction)
+static ct_search search_for(const ct_job *job, ct_site_store *store, const ct_login *from,
+                            const ct_login *to)
 {
-    ct_search *searches = ct_alloc(jobs->count, sizeof *searches);
-    for (size_t i = 0; i < jobs->count; i++) {
-        const ct_job *job = jobs->items[i];
-        const ct_login *old = &job->rotation.old;
-        const ct_login *fresh = direction == CT_REHEARSE ? NULL : &job->rotation.fresh;
-        searches[i] = (ct_search){.provider = job->provider,
-                                  .service = job->service,
-                                  .from = direction == CT_BACK ? fresh : old,
-                                  .to = direction == CT_BACK ? old : fresh};
-        if (store->info.write_only)
-            ct_carriers_locate(job, store, &searches[i]);
-    }
+    ct_search search = {.provider = job->provider, .service = job->service, .from = from, .to = to};
     if (store->info.write_only)
-        return searches;
-    CT_SCOPED_SURVEY own =
-        survey ? NULL
-               : ct_survey_new(&run->site, store->snapshot.variables, store->snapshot.remarks);
-    ct_locate(survey ? survey : own, searches, jobs->count);
-    for (size_t i = 0; own && i < jobs->count; i++)
-        ct_list_drop(&searches[i].sightings);
-    return searches;
+        ct_carriers_locate(job, store, &search);
+    return search;
 }
 
 static char *spelling_key(const ct_edit_set *set, const ct_edit_origin *origin)
@@ -42,16 +25,18 @@ static ct_secret *bytes_at(const ct_place *place)
     return ct_secret_new(ct_secret_expose(place->variable->value) + place->offset, place->size);
 }
 
+static ct_edit edit_at(const ct_place *place)
+{
+    return (ct_edit){.variable = place->variable, .offset = place->offset, .size = place->size};
+}
+
 static void fill_edit(const ct_edit_set *set, ct_direction direction, const ct_edit_origin *origin,
                       ct_edit *edit)
 {
     const ct_place *place = &origin->place;
     const ct_job *job = origin->job;
-    *edit = (ct_edit){.variable = place->variable, .offset = place->offset, .size = place->size};
-    if (direction == CT_REHEARSE) {
-        CT_SCOPED char *stand_in = ct_format("x%s%d", job->tag, place->field);
-        edit->replacement = ct_secret_new(stand_in, strlen(stand_in));
-    } else if (direction == CT_FORWARD) {
+    *edit = edit_at(place);
+    if (direction == CT_FORWARD) {
         edit->replacement = ct_field_text(&job->rotation.fresh, place->field, place->encoding);
     } else if (set->store->info.write_only) {
         edit->replacement = bytes_at(place); /* the carriers are the old values */
@@ -86,22 +71,76 @@ static int by_position(const void *left, const void *right)
                             &((const ct_edit_origin *)right)->place);
 }
 
-ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_survey *survey,
-                          const ct_list *jobs, ct_direction direction)
+static void list_origins(ct_edit_set *set)
+{
+    size_t most = 0;
+    for (size_t i = 0; i < set->jobs->count; i++)
+        most += set->searches[i].count;
+    set->origins = ct_alloc(most, sizeof *set->origins);
+    for (size_t i = 0; i < set->jobs->count; i++)
+        add_origins(set, set->jobs->items[i], &set->searches[i]);
+    qsort(set->origins, set->count, sizeof *set->origins, by_position);
+}
+
+static void survey_and_search(ct_run *run, ct_edit_set *set)
+{
+    const ct_snapshot *snapshot = &set->store->snapshot;
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, snapshot->variables, snapshot->remarks);
+    ct_locate(survey, set->searches, set->jobs->count);
+    for (size_t i = 0; i < set->jobs->count; i++)
+        ct_list_drop(&set->searches[i].sightings); /* they end with the survey */
+}
+
+ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_list *jobs,
+                          ct_direction direction)
 {
     ct_edit_set set = {.store = store, .jobs = jobs};
-    set.searches = search_store(run, store, survey, jobs, direction);
-    size_t most = 0;
-    for (size_t i = 0; i < jobs->count; i++)
-        most += set.searches[i].count;
-    set.origins = ct_alloc(most, sizeof *set.origins);
-    set.edits = ct_alloc(most, sizeof *set.edits);
-    for (size_t i = 0; i < jobs->count; i++)
-        add_origins(&set, jobs->items[i], &set.searches[i]);
-    qsort(set.origins, set.count, sizeof *set.origins, by_position);
+    set.searches = ct_alloc(jobs->count, sizeof *set.searches);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const ct_job *job = jobs->items[i];
+        const ct_login *old = &job->rotation.old;
+        const ct_login *fresh = &job->rotation.fresh;
+        set.searches[i] = direction == CT_BACK ? search_for(job, store, fresh, old)
+                                               : search_for(job, store, old, fresh);
+    }
+    if (!store->info.write_only)
+        survey_and_search(run, &set);
+    list_origins(&set);
+    set.edits = ct_alloc(set.count, sizeof *set.edits);
     for (size_t i = 0; i < set.count; i++)
         fill_edit(&set, direction, &set.origins[i], &set.edits[i]);
     return set;
+}
+
+ct_edit_set ct_edits_locate(ct_site_store *store, const ct_survey *survey, const ct_list *jobs)
+{
+    ct_edit_set set = {.store = store, .jobs = jobs};
+    set.searches = ct_alloc(jobs->count, sizeof *set.searches);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const ct_job *job = jobs->items[i];
+        set.searches[i] = search_for(job, store, &job->rotation.old, NULL);
+    }
+    if (!store->info.write_only)
+        ct_locate(survey, set.searches, jobs->count);
+    list_origins(&set);
+    return set;
+}
+
+void ct_edits_use_stand_ins(ct_edit_set *set)
+{
+    size_t located = set->count;
+    set->edits = ct_alloc(located, sizeof *set->edits);
+    set->count = 0;
+    for (size_t i = 0; i < located; i++) {
+        ct_edit_origin origin = set->origins[i];
+        if (ct_job_next_step(origin.job) != CT_STEP_REHEARSE ||
+            !ct_job_is_in(origin.job, set->store))
+            continue;
+        CT_SCOPED char *stand_in = ct_format("x%s%d", origin.job->tag, origin.place.field);
+        set->edits[set->count] = edit_at(&origin.place);
+        set->edits[set->count].replacement = ct_secret_new(stand_in, strlen(stand_in));
+        set->origins[set->count++] = origin;
+    }
 }
 
 /* Marks the edits that want another's bytes, and lists those that the store may be shown. */
@@ -170,9 +209,16 @@ void ct_edit_explain(const ct_edit_set *set, size_t index, ct_error *error)
     ct_hint(error, "give that variable a value of its own, written out in full, and run again");
 }
 
+void ct_edits_drop_searches(ct_edit_set *set)
+{
+    ct_searches_free(set->searches, set->jobs ? set->jobs->count : 0);
+    set->searches = NULL;
+    set->jobs = NULL;
+}
+
 void ct_edits_drop(ct_edit_set *set)
 {
-    for (size_t i = 0; i < set->count; i++) {
+    for (size_t i = 0; set->edits && i < set->count; i++) {
         ct_secret *owned[] = {(ct_secret *)set->edits[i].replacement,
                               (ct_secret *)set->edits[i].verbatim, set->edits[i].spelling};
         for (size_t j = 0; j < CT_COUNT(owned); j++)
@@ -180,5 +226,6 @@ void ct_edits_drop(ct_edit_set *set)
     }
     ct_free(set->edits);
     ct_free(set->origins);
-    ct_searches_free(set->searches, set->jobs->count);
+    ct_edits_drop_searches(set);
+    *set = (ct_edit_set){0};
 }

@@ -4,11 +4,7 @@
 
 #include "core/engine/run.h"
 
-typedef enum {
-    CT_REHEARSE, /* to stand-ins, before there is a new credential */
-    CT_FORWARD,
-    CT_BACK,
-} ct_direction;
+typedef enum { CT_FORWARD, CT_BACK } ct_direction;
 
 typedef struct {
     ct_job *job;
@@ -18,16 +14,21 @@ typedef struct {
 
 typedef struct {
     ct_site_store *store;
-    const ct_list *jobs;
-    ct_search *searches; /* one for each job */
-    ct_edit *edits;
+    const ct_list *jobs;     /* borrowed; NULL once the searches are dropped */
+    ct_search *searches;     /* one for each job */
+    ct_edit *edits;          /* NULL while only the places are known */
     ct_edit_origin *origins; /* one for each edit */
     size_t count;
 } ct_edit_set;
 
-/* Finds the jobs' places in the store's snapshot, whose survey may be given if there is one. */
-ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_survey *survey,
-                          const ct_list *jobs, ct_direction direction);
+/* Surveys the store's snapshot, and makes the edits. A set lasts until the store is read again. */
+ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_list *jobs,
+                          ct_direction direction);
+/* Before there are new credentials: only the places of the old ones, in the snapshot's survey. */
+ct_edit_set ct_edits_locate(ct_site_store *store, const ct_survey *survey, const ct_list *jobs);
+/* Keeps the located places of the jobs that are about to be rehearsed, and edits in stand-ins. */
+void ct_edits_use_stand_ins(ct_edit_set *set);
+void ct_edits_drop_searches(ct_edit_set *set);
 /* Asks the store whether it could make them, which fills their refusals and spellings. */
 ct_status ct_edits_prepare(ct_edit_set *set, ct_error *error);
 /* Keeps in each job how its old credential is written, for a rollback byte for byte. */

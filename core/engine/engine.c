@@ -61,7 +61,7 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             return error->status;
         ct_list_add(fresh, job);
     }
-    ct_find_holdings(run, fresh);
+    ct_list places = ct_find_holdings(run, fresh);
     /* They are large, and a later pass makes them again. */
     ct_run_drop_surveys(&run->report_surveys);
     ct_run_drop_surveys(&run->store_surveys);
@@ -70,7 +70,7 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             ct_policy_before_identify(job);
     ct_schedule(run, fresh);
     ct_policy_choose_readings(fresh);
-    ct_rehearse(run, fresh);
+    ct_rehearse(&places, fresh);
     ct_schedule(run, fresh);
     return CT_OK;
 }

@@ -114,23 +114,23 @@ static void gather_all_carriers(ct_run *run, const ct_list *jobs)
         gather_carriers(run, jobs, survey);
 }
 
-static void search_store(ct_run *run, size_t index, const ct_list *jobs, halves *seen)
+static ct_edit_set *search_store(ct_site_store *store, const ct_survey *survey, const ct_list *jobs,
+                                 halves *seen)
 {
-    ct_site_store *store = run->site.stores.items[index];
-    if (store->error.status != CT_OK)
-        return;
-    CT_SCOPED_EDITS set =
-        ct_edits_find(run, store, run->store_surveys.items[index], jobs, CT_REHEARSE);
+    ct_edit_set *set = ct_alloc(1, sizeof *set);
+    *set = ct_edits_locate(store, survey, jobs);
     CT_SCOPED_MAP taken = {0};
-    for (size_t i = 0; i < set.count; i++) {
-        const ct_place *place = &set.origins[i].place;
-        if (place->field == CT_FIELD_SECRET && !ct_matches_by_value(set.origins[i].job->provider))
+    for (size_t i = 0; i < set->count; i++) {
+        const ct_place *place = &set->origins[i].place;
+        if (place->field == CT_FIELD_SECRET && !ct_matches_by_value(set->origins[i].job->provider))
             *ct_map_slot(&taken, (const void *)&place->variable, sizeof(void *)) = store;
     }
     for (size_t i = 0; i < jobs->count; i++) {
-        note_leftovers(jobs->items[i], store, &set.searches[i].leftovers, &taken);
-        take_search(jobs->items[i], store, &set.searches[i], &seen[i]);
+        note_leftovers(jobs->items[i], store, &set->searches[i].leftovers, &taken);
+        take_search(jobs->items[i], store, &set->searches[i], &seen[i]);
     }
+    ct_edits_drop_searches(set);
+    return set;
 }
 
 static void forget_holdings(ct_job *job)
@@ -147,7 +147,7 @@ static void forget_holdings(ct_job *job)
     job->carriers = NULL;
 }
 
-void ct_find_holdings(ct_run *run, const ct_list *all)
+ct_list ct_find_holdings(ct_run *run, const ct_list *all)
 {
     CT_SCOPED_LIST jobs = {0};
     CT_EACH (ct_job, job, all) {
@@ -158,8 +158,12 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
     }
     gather_all_carriers(run, &jobs);
     CT_SCOPED halves *seen = ct_alloc(jobs.count, sizeof *seen);
-    for (size_t i = 0; i < run->store_surveys.count; i++)
-        search_store(run, i, &jobs, seen);
+    ct_list places = {0};
+    for (size_t i = 0; i < run->store_surveys.count; i++) {
+        ct_site_store *store = run->site.stores.items[i];
+        if (store->error.status == CT_OK)
+            ct_list_add(&places, search_store(store, run->store_surveys.items[i], &jobs, seen));
+    }
     for (size_t i = 0; i < jobs.count; i++) {
         ct_job *job = jobs.items[i];
         CT_EACH (const ct_site_store, store, &run->site.stores)
@@ -170,6 +174,7 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
         if (!seen[i].id && job->rotation.old.id)
             job->rotation.id_writable = false;
     }
+    return places;
 }
 
 /* A store that cannot be read has one value for a name, so a second replacement would be lost. */
@@ -193,40 +198,39 @@ static void refuse_namesakes(const ct_edit_set *set)
     }
 }
 
-static void rehearse_in(ct_run *run, ct_site_store *store, const ct_list *all)
+static void rehearse_in(ct_edit_set *set)
 {
-    CT_SCOPED_LIST jobs = {0};
-    CT_EACH (ct_job, job, all)
-        if (ct_job_next_step(job) == CT_STEP_REHEARSE && ct_job_is_in(job, store))
-            ct_list_add(&jobs, job);
-    if (!jobs.count)
-        return;
-    CT_SCOPED_EDITS set = ct_edits_find(run, store, NULL, &jobs, CT_REHEARSE);
+    const ct_site_store *store = set->store;
+    ct_edits_use_stand_ins(set);
     ct_error why = {0};
-    if (ct_edits_prepare(&set, &why) != CT_OK) {
+    if (set->count && ct_edits_prepare(set, &why) != CT_OK) {
         ct_wrap(&why, "cannot write %s", store->info.name);
-        CT_EACH (ct_job, job, &jobs)
-            ct_job_end(job, why.status == CT_REFUSED ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED,
-                       &why);
+        for (size_t i = 0; i < set->count; i++)
+            ct_job_end(set->origins[i].job,
+                       why.status == CT_REFUSED ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED, &why);
         return;
     }
     if (store->info.write_only && !ct_is_output(store))
-        refuse_namesakes(&set);
-    for (size_t i = 0; i < set.count; i++) {
-        const ct_edit_origin *origin = &set.origins[i];
-        if (set.edits[i].refusal && origin->place.field == CT_FIELD_ID) {
+        refuse_namesakes(set);
+    for (size_t i = 0; i < set->count; i++) {
+        const ct_edit_origin *origin = &set->origins[i];
+        if (set->edits[i].refusal && origin->place.field == CT_FIELD_ID) {
             origin->job->rotation.id_writable = false;
-        } else if (set.edits[i].refusal) {
-            ct_edit_explain(&set, i, &why);
+        } else if (set->edits[i].refusal) {
+            ct_edit_explain(set, i, &why);
             ct_job_end(origin->job, CT_OUTCOME_REFUSED, &why);
         }
     }
 }
 
-void ct_rehearse(ct_run *run, const ct_list *jobs)
+void ct_rehearse(ct_list *places, const ct_list *jobs)
 {
-    CT_EACH (ct_site_store, store, &run->site.stores)
-        rehearse_in(run, store, jobs);
+    CT_EACH (ct_edit_set, set, places) {
+        rehearse_in(set);
+        ct_edits_drop(set);
+        ct_free(set);
+    }
+    ct_list_drop(places);
     CT_EACH (ct_job, job, jobs)
         job->rehearsed = true;
 }

@@ -32,10 +32,20 @@ ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *
     return ct_command_run(&command, error);
 }
 
+static bool has_hook(const ct_site_store *store, const char *hook)
+{
+    return json_is_array(json_object_get(store->settings, hook));
+}
+
+bool ct_store_has_hooks(const ct_site_store *store)
+{
+    return store->info.restarts || has_hook(store, "reload") || has_hook(store, "check");
+}
+
 static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook, bool rollback,
                      ct_error *error)
 {
-    if (!json_is_array(json_object_get(store->settings, hook)))
+    if (!has_hook(store, hook))
         return true;
     ct_run_progress(run, "%s: %s", store->info.name, hook);
     const char *action = rollback ? "rollback" : "deliver";

@@ -47,9 +47,10 @@ ct_status ct_run_claim(ct_run *run, const ct_list *jobs, ct_error *error);
 
 /* holdings.c: finds which stores hold each job's credential. Then, for those that proved live,
  * whether the stores could take a replacement: no earlier, or a made-up credential in a report
- * could lay claim to a real one's bytes. */
-void ct_find_holdings(ct_run *run, const ct_list *all);
-void ct_rehearse(ct_run *run, const ct_list *jobs);
+ * could lay claim to a real one's bytes. The first gives the places that it found, and the second
+ * frees them; no store may be read in between. */
+ct_list ct_find_holdings(ct_run *run, const ct_list *all);
+void ct_rehearse(ct_list *places, const ct_list *jobs);
 
 /* policy.c: the rules that decide whether a job goes on; each may end it. */
 void ct_policy_before_identify(ct_job *job);

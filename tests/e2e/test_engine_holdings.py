@@ -1,7 +1,10 @@
 """One credential under several names, in several stores and at several servers."""
 
+from pathlib import Path
+
 import pytest
 from dotenv import dotenv_values
+from services.command import script
 from services.openai import OpenAI
 from services.postgres import accepts, part
 
@@ -140,3 +143,16 @@ def test_a_key_that_one_endpoint_refuses_is_tried_at_the_next(cli, openai):
         assert not second.works(old)
         assert cli.rotate("--reissue", expect=0).states == ["rotated"]
         assert second.works(cli.deployed()) and not openai.changes
+
+
+@pytest.mark.parametrize(("reload", "after"), [("none", 1), (["true"], 2)])
+def test_a_store_is_read_only_where_that_guards_something(
+    cli, incident, openai, command_store, reload, after
+):
+    """For the plan, ahead of the write and as its guard; then back, and again after a hook."""
+    leak = incident([openai], [command_store], reload=reload)
+    script(Path(command_store.read), "echo read >>calls; exec cat secrets.json")
+    script(Path(command_store.write), "echo write >>calls; exec cat >secrets.json")
+    leak.assert_rotated(cli.rotate(expect=0))
+    calls = (command_store.folder / "calls").read_text().split()
+    assert calls == ["read"] * 3 + ["write"] + ["read"] * after
