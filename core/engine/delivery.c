@@ -70,8 +70,11 @@ static ct_fingerprint token_for(const ct_run *run, const ct_list *jobs, ct_direc
 {
     CT_SCOPED_TEXT all = {0};
     ct_text_printf(&all, "%d", direction);
-    CT_EACH (const ct_job, job, jobs)
+    CT_EACH (const ct_job, job, jobs) {
         ct_text_puts(&all, job->tag);
+        if (job->rewrites)
+            ct_text_printf(&all, "+%lld", (long long)job->rewrites);
+    }
     for (size_t i = 0; i < ct_variables_count(content); i++) {
         const ct_secret *value = ct_variables_at(content, i)->value;
         ct_text_add(&all, ct_secret_expose(value), ct_secret_size(value) + 1);
@@ -172,6 +175,16 @@ static void abandon_refused(const ct_edit_set *set)
     }
 }
 
+/* Someone may have put the old secret back and restarted the application on it. A restart under
+ * the earlier run's token would count as done, so the token must change. */
+static void count_rewrites(const ct_edit_set *set)
+{
+    for (size_t i = 0; set->store->info.restarts && i < set->jobs->count; i++) {
+        ct_job *job = set->jobs->items[i];
+        job->rewrites += ct_job_has(job, CT_DELIVERING) && set->searches[i].holds_secret;
+    }
+}
+
 /* Looks before the first write, so that a store that will refuse costs no other a rollback. */
 static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
 {
@@ -182,6 +195,7 @@ static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
     ct_status status = ct_site_store_read(store, CT_READ_RETRIES);
     ct_error why = store->error;
     *set = ct_edits_find(all->run, store, &start->jobs, CT_FORWARD);
+    count_rewrites(set);
     if (status == CT_OK && set->count)
         status = ct_edits_prepare(set, &why);
     if (status == CT_OK || ct_is_passing(status)) {

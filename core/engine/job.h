@@ -87,6 +87,7 @@ typedef struct ct_job {
     unsigned progress;
     ct_trigger trigger;
     int64_t max_age_ms, grace_ms, revoke_after;
+    int64_t rewrites;     /* how often a resumed delivery found the old secret in a store */
     char *failure, *next; /* why it stopped, and what a person should do */
 
     /* This process only. */

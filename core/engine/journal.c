@@ -28,6 +28,7 @@ static const struct {
           {"max_age_ms", offsetof(ct_job, max_age_ms)},
           {"grace_ms", offsetof(ct_job, grace_ms)},
           {"revoke_after", offsetof(ct_job, revoke_after)},
+          {"rewrites", offsetof(ct_job, rewrites)},
 },
   TEXTS[] =
       {

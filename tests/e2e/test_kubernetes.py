@@ -320,17 +320,21 @@ def test_a_rollout_that_never_ends_revokes_nothing(cli, leak, openai, store):
     assert openai.works(leak.leaked)
 
 
-def test_a_resumed_run_does_not_restart_twice(cli, leak, store):
+@pytest.mark.parametrize("set_back", [False, True])
+def test_a_resumed_run_restarts_again_only_if_it_writes_again(cli, leak, store, set_back):
     workload = Workload(store, "deployment")
     leak.configure(restart=["deployment/agent"], restart_timeout="20s")
     process = cli.start("rotate", cli.report, "--yes")
     restarted(workload, 2)
     process.kill()
     cli.finish(process)
-    workload.report(2)
+    if set_back:
+        store.put(leak.deployed)
+    last = 3 if set_back else 2
+    workload.report(last)
 
     leak.assert_rotated(cli.run("resume", "--json", expect=0))
-    assert workload.generation() == 2
+    assert workload.generation() == last
 
 
 @pytest.mark.parametrize(
