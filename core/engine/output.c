@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -95,7 +96,7 @@ ct_status ct_output_check(const ct_site_store *store, ct_error *error)
 {
     CT_SCOPED_TEXT content = {0};
     CT_SCOPED char *copy = ct_strdup(store->info.name);
-    if (access(dirname(copy), W_OK | X_OK) != 0)
+    if (access(dirname(copy), R_OK | W_OK | X_OK) != 0)
         return ct_fail(error, CT_INVALID, "cannot make --output %s: %s", store->info.name,
                        strerror(errno));
     return read_existing(store->info.name, &content, error);
@@ -154,45 +155,58 @@ static void add_blocks(ct_text *content, const ct_edit_set *set)
     }
 }
 
-static bool sync_folder(const char *path)
+static int open_folder(const char *path)
 {
     CT_SCOPED char *copy = ct_strdup(path);
-    int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool synced = folder >= 0 && fsync(folder) == 0;
-    if (folder >= 0)
-        close(folder);
-    return synced;
+    return open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool replace_file(const char *path, const ct_text *content)
+static bool replace_file(const char *path, int folder, const ct_text *content)
 {
     CT_SCOPED char *draft = ct_format("%s.credturn-new", path);
     unlink(draft); /* left by a crash */
     if (!content->size)
-        return (unlink(path) == 0 || errno == ENOENT) && sync_folder(path);
+        return unlink(path) == 0 ? fsync(folder) == 0 : errno == ENOENT;
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
     bool written = ct_file_write_durably(file, content);
     if (close(file) == 0 && written && rename(draft, path) == 0)
-        return sync_folder(path);
+        return fsync(folder) == 0;
     int cause = errno;
     unlink(draft);
     errno = cause;
     return false;
 }
 
-ct_status ct_output_write(const ct_edit_set *set, ct_direction direction, ct_error *error)
+static ct_status rewrite(const ct_edit_set *set, ct_direction direction, int folder,
+                         ct_error *error)
 {
     const char *path = set->store->info.name;
     CT_SCOPED_TEXT before = {0};
     CT_SCOPED_TEXT after = {0};
+    /* Another run may be writing its own blocks, which are the only copy of its replacements. */
+    if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return ct_fail(error, CT_CONFLICT, "another process keeps its folder locked");
     if (read_existing(path, &before, error) != CT_OK)
         return error->status;
     keep_other_blocks(&after, ct_text_string(&before), set->jobs);
     if (direction == CT_FORWARD)
         add_blocks(&after, set);
-    if (strcmp(ct_text_string(&before), ct_text_string(&after)) == 0 && !after.size)
-        return CT_OK;
-    return replace_file(path, &after) ? CT_OK : ct_fail(error, CT_FAILED, "%s", strerror(errno));
+    return replace_file(path, folder, &after) ? CT_OK
+                                              : ct_fail(error, CT_FAILED, "%s", strerror(errno));
+}
+
+ct_status ct_output_write(const ct_edit_set *set, ct_direction direction, ct_error *error)
+{
+    int folder = open_folder(set->store->info.name);
+    if (folder < 0) {
+        int cause = errno;
+        bool nothing_to_remove =
+            direction == CT_BACK && access(set->store->info.name, F_OK) != 0 && errno == ENOENT;
+        return nothing_to_remove ? CT_OK : ct_fail(error, CT_FAILED, "%s", strerror(cause));
+    }
+    ct_status status = rewrite(set, direction, folder, error);
+    close(folder);
+    return status;
 }

@@ -1,5 +1,7 @@
 """The engine's own rules: where a secret goes, rollback, signals, and several processes."""
 
+import fcntl
+import os
 import signal
 import stat
 import threading
@@ -85,6 +87,21 @@ def test_a_rollback_takes_the_replacement_out_of_the_output(small_world, cli):
     cli.rotate("--output", "new.env", expect=1)
     assert not (cli.folder / "new.env").exists()
     small_world.assert_untouched()
+
+
+def test_output_keeps_what_another_run_writes_meanwhile(small_world, cli, openai):
+    """The test plays the other run, which has the folder locked and is about to write."""
+    cli.configure([openai])
+    output = cli.folder / "new.env"
+    folder = os.open(cli.folder, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    process = cli.start("rotate", cli.report, "--yes", "--output", output)
+    wait_until(lambda: '"delivering"' in cli.run("log", "--json").out, "the delivery")
+    output.write_text(f"# credturn rotation {'a' * 16}\nTHEIRS=1\n")
+    os.close(folder)
+    cli.finish(process, expect=0)
+    written = dotenv_values(output)
+    assert written["THEIRS"] == "1" and openai.accepts(written[KEY])
 
 
 def test_protect_and_variable_leave_others_alone(world, cli, openai, aws, postgres):
