@@ -73,6 +73,7 @@ ct_status cmd_request_fill(const cmd_arguments *arguments, ct_request *request, 
     const char *threads = cmd_value(arguments, "jobs");
     request->threads = threads ? strtoul(threads, NULL, 10) : 0;
     request->variables = cmd_values(arguments, "variable");
+    request->forget = cmd_values(arguments, "forget-store");
     request->due = cmd_flag(arguments, "due");
     request->verify = cmd_flag(arguments, "verify");
     request->reason = cmd_value(arguments, "reason");

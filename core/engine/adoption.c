@@ -135,6 +135,7 @@ static void prepare_to_resume(ct_job *job, const ct_job *named)
         ct_job_clear_verdict(job);
     if (ct_job_has(job, CT_VERIFIED) && !ct_job_has(job, CT_UNDOING))
         ct_host_set_successor(job, true);
+    ct_job_forget_stores(job);
     also_write_output(job);
     ct_rotation_note(&job->rotation, CT_NOTE_CHANGE,
                      "finish the rotation that an earlier run began");

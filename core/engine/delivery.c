@@ -230,6 +230,9 @@ static void write_store(delivery *all, ct_site_store *store, head_start *start)
         return;
     }
     ct_wrap(&why, "cannot write %s", store->info.name);
+    CT_EACH (ct_job, job, &jobs)
+        if (ct_job_is_forward_only(job))
+            job->stuck_at = store;
     abandon(all->run, &jobs, &why);
 }
 
@@ -352,8 +355,10 @@ static void roll_back_store(delivery *all, ct_site_store *store)
     if (converge(all, store, &jobs, CT_BACK, &set, &why) != CT_OK) {
         ct_wrap(&why, "cannot put the old credential back in %s, so both stay live",
                 store->info.name);
-        CT_EACH (ct_job, job, &jobs)
+        CT_EACH (ct_job, job, &jobs) {
+            job->stuck_at = store;
             ct_job_stop(job, &why);
+        }
         return;
     }
     ct_fingerprint token = token_for(all->run, &jobs, CT_BACK, NULL);

@@ -28,10 +28,11 @@ typedef struct {
     ct_strategy strategy;
     int64_t grace_ms;
     bool revoke_first, reissue;
-    bool verify;        /* status: log in with what is stored, and recheck what was retired */
-    const char *output; /* a new file that also takes the replacements; or NULL */
-    const char *reason; /* or NULL */
-    size_t threads;     /* 0 for the default */
+    bool verify;          /* status: log in with what is stored, and recheck what was retired */
+    const char *output;   /* a new file that also takes the replacements; or NULL */
+    const json_t *forget; /* resume: the names of stores that are gone for good; or NULL */
+    const char *reason;   /* or NULL */
+    size_t threads;       /* 0 for the default */
 
     /* Shown the plan, in the form of a result, before the first change; false ends the run with
      * nothing changed. Not called when there is nothing to change. May be NULL. */

@@ -319,5 +319,6 @@ ct_status ct_run_intake(ct_run *run, ct_error *error)
     if (check_selection(run, error) != CT_OK ||
         ct_state_open(request->config, mode, &run->state, error) != CT_OK)
         return error->status;
-    return request->task == CT_TASK_RESUME ? CT_OK : make_jobs(run, error);
+    return request->task == CT_TASK_RESUME ? ct_run_check_forgotten(run, error)
+                                           : make_jobs(run, error);
 }

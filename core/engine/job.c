@@ -222,18 +222,22 @@ const char *ct_job_name(const ct_job *job)
     return name ? name : "NAME";
 }
 
-/* Advice gets pasted, and the name comes from the report. */
-char *ct_job_argument(const ct_job *job)
+char *ct_shell_word(const char *text)
 {
-    const char *name = ct_job_name(job);
-    bool plain = *name != '\0';
+    bool plain = *text != '\0';
     ct_text word = {0};
-    for (const char *at = name; *at; at++) {
+    for (const char *at = text; *at; at++) {
         plain &= isalnum((unsigned char)*at) || strchr("_-./:@", *at);
         ct_text_add(&word, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
     }
     CT_SCOPED char *escaped = ct_text_take(&word);
     return ct_format(plain ? "%s" : "'%s'", escaped);
+}
+
+/* Advice gets pasted, and the name comes from the report. */
+char *ct_job_argument(const ct_job *job)
+{
+    return ct_shell_word(ct_job_name(job));
 }
 
 void ct_job_blame(ct_job *job, const ct_error *error)

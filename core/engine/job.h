@@ -96,6 +96,7 @@ typedef struct ct_job {
     ct_secret *extra;
     char *folded_journal;             /* see ct_job_fold_journal */
     const ct_site_store *unreachable; /* may hold it, and cannot be read */
+    const ct_site_store *stuck_at;    /* keeps it unfinished, as it cannot be written; or NULL */
     bool stored;                      /* a readable store holds it */
     const ct_site_store *rival;       /* holds another password of the same login; or NULL */
     json_t *names;                    /* `variables`, and what the stores call it; or NULL */
@@ -146,6 +147,7 @@ void ct_job_drop_notes(ct_job *job, ct_note kind);
 void ct_job_caution(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
 const char *ct_job_name(const ct_job *job); /* its first variable, for messages */
 char *ct_job_argument(const ct_job *job);   /* the same as one word of a shell; caller frees */
+char *ct_shell_word(const char *text);      /* caller frees */
 
 void ct_job_clear_verdict(ct_job *job); /* its outcome, failure and advice */
 /* Says why it stopped. `error` may be the job's own. */

@@ -147,16 +147,19 @@ json_t *ct_job_to_json(const ct_job *job)
     return body;
 }
 
+ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry)
+{
+    const char *output = ct_json_string(entry, "output");
+    return output && !ct_json_string(entry, "type") ? ct_output_store(&run->site, output)
+                                                    : ct_site_add_store(&run->site, entry);
+}
+
 static void take_lists(ct_job *job, const json_t *body)
 {
     size_t index;
     const json_t *item;
-    json_array_foreach (json_object_get(body, "stores"), index, item) {
-        const char *output = ct_json_string(item, "output");
-        ct_list_add(&job->stores, output && !ct_json_string(item, "type")
-                                      ? ct_output_store(&job->run->site, output)
-                                      : ct_site_add_store(&job->run->site, item));
-    }
+    json_array_foreach (json_object_get(body, "stores"), index, item)
+        ct_list_add(&job->stores, ct_store_from_json(job->run, item));
     json_array_foreach (json_object_get(body, "notes"), index, item)
         ct_rotation_note(&job->rotation, (ct_note)json_integer_value(json_array_get(item, 0)), "%s",
                          json_string_value(json_array_get(item, 1)));

@@ -136,10 +136,20 @@ static void advise_after_check(const ct_job *job, ct_text *advice)
                    name);
 }
 
+static void advise_resuming(const ct_job *job, ct_text *advice)
+{
+    const ct_site_store *store = job->stuck_at;
+    add_advice(advice, "%srun `credturn resume`", job->next ? "then " : "");
+    if (!store || (store->error.status == CT_OK && !store->info.write_only))
+        return;
+    CT_SCOPED char *name = ct_shell_word(store->info.name);
+    ct_text_printf(advice, ", with `--forget-store %s` if that store is gone for good", name);
+}
+
 static void advise_on_failure(const ct_job *job, ct_text *advice)
 {
     if (ct_job_is_unfinished(job))
-        add_advice(advice, "%srun `credturn resume`", job->next ? "then " : "");
+        advise_resuming(job, advice);
     else if (ct_job_has(job, CT_CHECK_FAILED))
         advise_after_check(job, advice);
     else if (!advice->size)

@@ -41,6 +41,10 @@ ct_status ct_run_intake(ct_run *run, ct_error *error);
  * is working on. `waiting` is set if this run must wait for one. */
 ct_status ct_run_adopt(ct_run *run, bool *waiting, ct_error *error);
 
+/* forget.c: `resume --forget-store`. The check fails if a name is not one that may be forgotten. */
+ct_status ct_run_check_forgotten(ct_run *run, ct_error *error);
+void ct_job_forget_stores(ct_job *job);
+
 /* claims.c: makes this run the one writer of the planned jobs among `jobs`. Defers those that
  * must wait their turn, and those that another process has overtaken. */
 ct_status ct_run_claim(ct_run *run, const ct_list *jobs, ct_error *error);
@@ -94,6 +98,8 @@ json_t *ct_job_to_json(const ct_job *job);
  * rotation.journal is NULL. */
 void ct_job_fold_journal(ct_job *job);
 void ct_job_unfold_journal(ct_job *job);
+/* The store of one entry in a body's `stores`, added to the site if need be. */
+ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry);
 /* A job whose provider is not configured comes back failed. */
 ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body);
 

@@ -1,5 +1,6 @@
 """One credential under several names, in several stores and at several servers."""
 
+import signal
 from pathlib import Path
 
 import pytest
@@ -156,3 +157,46 @@ def test_a_store_is_read_only_where_that_guards_something(
     leak.assert_rotated(cli.rotate(expect=0))
     calls = (command_store.folder / "calls").read_text().split()
     assert calls == ["read"] * 3 + ["write"] + ["read"] * after
+
+
+def crash_after_writing(cli, world, *flags, stores=()):
+    kill = ["sh", "-c", "test -e killed || { touch killed; kill -9 $PPID; }"]
+    world.configure({"reload": kill}, stores)
+    cli.rotate(*flags, expect=-signal.SIGKILL)
+
+
+@pytest.mark.parametrize("flags", [[], ["--revoke-first"]])
+def test_a_rotation_goes_on_without_a_store_that_is_gone(small_world, cli, flags):
+    path, second = second_store(cli)
+    crash_after_writing(cli, small_world, *flags, stores=[second])
+    forget = "resume", "--json", "--forget-store"
+    assert "still configured" in cli.run(*forget, path, expect=2).err
+    assert "names no store" in cli.run(*forget, "mistyped.env", expect=2).err
+    path.unlink()
+    stuck = cli.run("resume", "--json", expect=1).credential(KEY)
+    assert stuck["unfinished"] and f"`--forget-store {path}`" in stuck["next"]
+
+    done = cli.run(*forget, path.name, expect=0).credential(KEY)
+    assert done["stores"] == [str(cli.env_file)]
+    small_world.assert_rotated()
+    assert f"{path} was forgotten" in cli.run("log", "--json").out
+
+
+def test_forgetting_the_only_store_withdraws_the_replacement(small_world, cli, openai):
+    crash_after_writing(cli, small_world)
+    cli.configure([openai])
+    cli.env_file.unlink()
+    left = cli.run("resume", "--json", "--forget-store", cli.env_file, expect=1).credential(KEY)
+    assert left["old_live"] is True and not left["unfinished"]
+    assert openai.works(small_world.old) and openai.live_count(small_world.old) == 1
+    assert cli.run("status", "--json", expect=3).states == ["exposed"]
+
+
+def test_forgetting_the_only_store_never_loses_the_last_credential(small_world, cli, openai):
+    crash_after_writing(cli, small_world, "--revoke-first")
+    cli.env_file.unlink()
+    kept = cli.run("resume", "--json", "--forget-store", cli.env_file, expect=1).credential(KEY)
+    assert kept["unfinished"] and "--output" in kept["next"]
+    assert cli.run("resume", "--json", "--output", "new.env", expect=0).states == ["rotated"]
+    (value,) = dotenv_values(cli.folder / "new.env").values()
+    assert openai.accepts(value)
