@@ -2,6 +2,7 @@
 #include "core/audit/praison.h"
 #include "core/audit/runner.h"
 #include "core/engine/engine.h"
+#include "core/engine/exposures.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -117,9 +118,10 @@ static ct_status record(audit *all, json_t *result, ct_error *error)
         json_pack("{s:s,s:o}", "command", "audit", "reason", ct_json_text(all->request->reason));
     json_auto_t *summary = json_pack("{s:O}", "exit", json_object_get(result, "exit"));
     json_t *checkpoint = NULL;
-    if (ct_state_begin(all->state, details, error) != CT_OK)
+    ct_changes *changes = NULL;
+    if (ct_state_begin(all->state, details, error) != CT_OK ||
+        ct_open_exposures(all->state, result, &changes, error) != CT_OK)
         return error->status;
-    ct_changes *changes = ct_changes_new();
     ct_changes_record(changes, "audit", json_incref(fields));
     if (ct_state_commit(all->state, changes, error) != CT_OK ||
         ct_state_end(all->state, summary, &checkpoint, error) != CT_OK)

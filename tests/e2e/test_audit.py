@@ -204,10 +204,30 @@ def test_usual_credential_files_count(cli, name, language):
 def test_the_json_output_is_a_report_for_rotate(world, cli):
     result = audit(cli, sys.executable, env=world.old | cli.env, expect=3)
     cli.report.write_text(result.out)
+    assert cli.run("status", "--json", expect=3).states == ["exposed"] * 3
     assert sorted(cli.rotate(expect=0).states) == ["rotated"] * 3
     world.assert_rotated()
+    assert cli.run("status", "--json", expect=0).states == ["current"] * 3
     (record,) = [r for r in cli.run("log", "--json").json["records"] if r["event"] == "audit"]
     assert record["verdict"] == "leaking" and KEY in record["variables"]
+
+
+@pytest.mark.sanitized
+def test_what_an_audit_saw_is_open_work_until_it_is_dealt_with(app, cli):
+    cli.env["MAIL_PASSWORD"] = "known-to-credturn-4f9Qz"
+    fetching = ["sh", "-c", f"VENDOR_TOKEN=$(echo seen-by-the-probe-7Hq2x) exec {PYTHON}"]
+    for _ in range(2):
+        audit(cli, *fetching, expect=3)
+    status = cli.run("status", "--json", expect=3)
+    assert sorted(status.states) == ["exposed", "manual", "manual"]
+    assert f"`credturn rotate --variable {KEY}`" in status.credential(KEY)["next"]
+
+    cli.run("rotate", "--variable", KEY, "--yes", expect=0)
+    for name in ("MAIL_PASSWORD", "VENDOR_TOKEN"):
+        cli.run("ack", name, "--note", "changed by hand", expect=0)
+    assert len(audit(cli, *sandbox("python"), expect=3).states) == 2  # old values, all dealt with
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+    cli.run("evidence", expect=0)
 
 
 @pytest.mark.sanitized
