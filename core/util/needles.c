@@ -1,33 +1,79 @@
-/* Needles are filed by their last bytes, since keys of one vendor share their first ones. */
+/* Needles are filed by their last bytes, since keys of one vendor share their first ones. Those
+ * with one ending form a radix tree that is read backwards, so their number slows no search. */
 #include "core/util/util.h"
 
 #include <string.h>
 
-typedef struct needle {
-    struct needle *same_ending;
-    void *owner;
+/* A needle, or a place where needles part. It stands for the `size` bytes before `end`. */
+typedef struct node {
+    const char *end;
     size_t size;
+    void *longer, *sibling;            /* its first child, and its parent's next one */
+    struct node *needles, *next_equal; /* the needles that are just these bytes */
+    void *owner;
     char bytes[];
-} needle;
+} node;
 
 static size_t ending_size(size_t size)
 {
     return size < CT_NEEDLE_MINIMUM ? size : CT_NEEDLE_MINIMUM;
 }
 
+static char before(const char *end, size_t distance)
+{
+    return *(end - distance - 1);
+}
+
+/* How many last bytes the node and a text have in common, which is at least `known`. */
+static size_t shared(const node *at, const char *end, size_t size, size_t known)
+{
+    while (known < at->size && known < size && before(at->end, known) == before(end, known))
+        known++;
+    return known;
+}
+
+/* The slot of the child that goes on as the text does, or else the empty one after the last. */
+static void **branch(node *at, const char *end)
+{
+    void **slot = &at->longer;
+    for (node *child; (child = *slot); slot = &child->sibling)
+        if (before(child->end, at->size) == before(end, at->size))
+            break;
+    return slot;
+}
+
+static node *split(ct_needles *needles, node *at, size_t size)
+{
+    node *parent = ct_alloc(1, sizeof *parent);
+    *parent = (node){.end = at->end, .size = size, .longer = at, .sibling = at->sibling};
+    at->sibling = NULL;
+    ct_list_add(&needles->all, parent);
+    return parent;
+}
+
 void ct_needles_add(ct_needles *needles, const char *bytes, size_t size, void *owner)
 {
     if (!size)
         return;
-    needle *added = ct_alloc(1, sizeof *added + size);
-    added->owner = owner;
-    added->size = size;
+    node *added = ct_alloc(1, sizeof *added + size);
+    *added = (node){.end = added->bytes + size, .size = size, .owner = owner};
     memcpy(added->bytes, bytes, size);
-    size_t ending = ending_size(size);
-    void **slot = ct_map_slot(&needles->by_ending, bytes + size - ending, ending);
-    added->same_ending = *slot;
-    *slot = added;
     ct_list_add(&needles->all, added);
+
+    size_t known = ending_size(size);
+    void **slot = ct_map_slot(&needles->by_ending, added->end - known, known);
+    for (; *slot; slot = branch(*slot, added->end)) {
+        known = shared(*slot, added->end, size, known);
+        if (known < ((node *)*slot)->size)
+            *slot = split(needles, *slot, known);
+        if (known == size)
+            break;
+    }
+    if (!*slot)
+        *slot = added;
+    node *place = *slot;
+    added->next_equal = place->needles;
+    place->needles = added;
 }
 
 void ct_needles_search(const ct_needles *needles, const char *text, size_t size, ct_needle_hit *hit,
@@ -37,16 +83,19 @@ void ct_needles_search(const ct_needles *needles, const char *text, size_t size,
     if (!needles->all.count || !size)
         return;
     for (size_t end = ending; end <= size; end++) {
-        const needle *each = ct_map_get(&needles->by_ending, text + end - ending, ending);
-        for (; each; each = each->same_ending)
-            if (each->size <= end && memcmp(each->bytes, text + end - each->size, each->size) == 0)
+        node *at = ct_map_get(&needles->by_ending, text + end - ending, ending);
+        for (size_t known = ending; at && shared(at, text + end, end, known) == at->size;) {
+            for (const node *each = at->needles; each; each = each->next_equal)
                 hit(context, each->owner, end - each->size, each->size);
+            known = at->size;
+            at = known < end ? *branch(at, text + end) : NULL;
+        }
     }
 }
 
 void ct_needles_drop(ct_needles *needles)
 {
-    CT_EACH (needle, each, &needles->all)
+    CT_EACH (node, each, &needles->all)
         ct_free(each);
     ct_list_drop(&needles->all);
     ct_map_drop(&needles->by_ending);

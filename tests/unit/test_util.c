@@ -113,6 +113,38 @@ static void test_a_short_needle_matches_only_a_whole_text(void **state)
     ct_needles_drop(&needles);
 }
 
+static void count_hit(void *context, void *count, size_t offset, size_t size)
+{
+    (void)context;
+    *(size_t *)count += offset * 100 + size;
+}
+
+/* Of two letters, so that needles repeat, end in each other and part at every depth. */
+static void test_needles_are_found_where_a_plain_search_finds_them(void **state)
+{
+    (void)state;
+    enum { COUNT = 400, TEXT_SIZE = 600 };
+    char text[2 * TEXT_SIZE];
+    uint32_t random = 1;
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = ((random = random * 1103515245 + 12345) >> 16) % 5 ? 'a' : 'b';
+    ct_needles needles = {0};
+    size_t found[COUNT] = {0}, expected[COUNT] = {0}, absent = 0;
+    for (size_t i = 0; i < COUNT; i++) {
+        const char *needle = text + i * 37 % (sizeof text - 32);
+        size_t size = CT_NEEDLE_MINIMUM + i % 23;
+        ct_needles_add(&needles, needle, size, &found[i]);
+        for (size_t offset = 0; offset + size <= TEXT_SIZE; offset++)
+            if (memcmp(text + offset, needle, size) == 0)
+                count_hit(NULL, &expected[i], offset, size);
+        absent += !expected[i];
+    }
+    ct_needles_search(&needles, text, TEXT_SIZE, count_hit, NULL);
+    assert_memory_equal(found, expected, sizeof found);
+    assert_in_range(absent, 1, COUNT / 2);
+    ct_needles_drop(&needles);
+}
+
 static void test_plain_http_is_for_loopback_only(void **state)
 {
     (void)state;
@@ -175,6 +207,7 @@ int main(void)
         cmocka_unit_test(test_times_and_durations),
         cmocka_unit_test(test_an_error_is_scrubbed_before_it_is_cut),
         cmocka_unit_test(test_a_short_needle_matches_only_a_whole_text),
+        cmocka_unit_test(test_needles_are_found_where_a_plain_search_finds_them),
         cmocka_unit_test(test_plain_http_is_for_loopback_only),
         cmocka_unit_test(test_a_line_break_never_enters_a_header),
         cmocka_unit_test(test_a_command_ends_however_its_pipes_behave),
