@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { SECRET_LIMIT = 50000 }; /* a job takes several KiB, however short its line in a report */
+
 void ct_run_drop_surveys(ct_list *surveys)
 {
     CT_EACH (ct_survey, survey, surveys)
@@ -278,6 +280,18 @@ static void admit_fingerprints(intake *all, const json_t *entries)
     }
 }
 
+static ct_status check_count(const ct_list *reports, const ct_discovery *found, ct_error *error)
+{
+    size_t count = found->credentials.count;
+    CT_EACH (const ct_report, report, reports)
+        count += json_array_size(report->fingerprints) + json_array_size(report->unresolved);
+    if (count <= SECRET_LIMIT)
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "there are %zu secrets, more than the limit of %d for one run",
+            count, SECRET_LIMIT);
+    return ct_hint(error, "split the %s over several runs", reports->count ? "report" : "stores");
+}
+
 static ct_status make_jobs(ct_run *run, ct_error *error)
 {
     const ct_list *reports = &run->request->reports;
@@ -285,6 +299,8 @@ static ct_status make_jobs(ct_run *run, ct_error *error)
     CT_SCOPED_DISCOVERY found = {0};
     ct_discover(reports->count ? &run->report_surveys : &run->store_surveys, &run->store_surveys,
                 &found);
+    if (check_count(reports, &found, error) != CT_OK)
+        return error->status;
     admit_credentials(&all, &found.credentials);
     if (reports->count)
         json_array_extend(run->ignored, found.ignored);

@@ -209,6 +209,11 @@ def test_a_limit_is_named(scan, name):
     assert message in scan(report(), expect=2).err
 
 
+def test_the_limit_on_secrets_is_named(scan):
+    report = "".join(f"S{i}_PASSWORD=tiger{i}\n" for i in range(50_001))
+    assert "50001 secrets, more than the limit of 50000" in scan(report, expect=2).err
+
+
 def test_the_size_limit_is_named(cli):
     with cli.report.open("wb") as report:
         report.truncate(64 * MIB + 1)
