@@ -52,24 +52,14 @@ static bool is_in_parts(const ct_search *search)
     return false;
 }
 
-static void note_parts(ct_job *job, const ct_site_store *store, const ct_search *search)
-{
-    ct_task task = job->run->request->task;
-    if ((task == CT_TASK_PLAN || task == CT_TASK_ROTATE) && store->info.piecemeal &&
-        is_in_parts(search))
-        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                         "%s takes the id and the secret one at a time, so an application that "
-                         "starts in between has a short gap",
-                         store->info.name);
-}
-
 static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
 {
     if (search->holds_rival)
         job->rival = store;
     if (!search->count)
         return;
-    note_parts(job, store, search);
+    if (store->info.piecemeal && is_in_parts(search))
+        job->piecemeal = store;
     ct_list_add(&job->stores, store);
     for (size_t i = 0; i < search->count; i++)
         if (i == 0 || search->places[i].variable != search->places[i - 1].variable)
@@ -139,7 +129,7 @@ static void forget_holdings(ct_job *job)
     job->stored = false;
     json_array_clear(job->cautions);
     ct_job_drop_notes(job, CT_NOTE_WARNING);
-    job->unreachable = job->rival = NULL;
+    job->unreachable = job->rival = job->piecemeal = NULL;
     json_decref(job->names);
     job->names = json_copy(job->variables);
     job->rotation.id_writable = true;

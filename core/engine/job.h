@@ -97,6 +97,7 @@ typedef struct ct_job {
     char *folded_journal;             /* see ct_job_fold_journal */
     const ct_site_store *unreachable; /* may hold it, and cannot be read */
     const ct_site_store *stuck_at;    /* keeps it unfinished, as it cannot be written; or NULL */
+    const ct_site_store *piecemeal;   /* takes its id and its secret one at a time; or NULL */
     bool stored;                      /* a readable store holds it */
     const ct_site_store *rival;       /* holds another password of the same login; or NULL */
     json_t *names;                    /* `variables`, and what the stores call it; or NULL */

@@ -260,6 +260,20 @@ static void note_stores(ct_job *job)
     }
 }
 
+static void check_piecemeal(ct_job *job, bool accepts_gap)
+{
+    CT_SCOPED char *gap = ct_format("%s takes the id and the secret one at a time, so an "
+                                    "application that starts in between has a short gap",
+                                    job->piecemeal->info.name);
+    if (accepts_gap) {
+        ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", gap);
+        return;
+    }
+    ct_job_refuse(job, "%s, and a schedule causes no downtime", gap);
+    ct_job_advise(job,
+                  "keep both in one value, or accept the gap with a `strategy` other than auto");
+}
+
 void ct_policy_after_plan(ct_job *job)
 {
     ct_rotation *rotation = &job->rotation;
@@ -281,6 +295,8 @@ void ct_policy_after_plan(ct_job *job)
         if (rotation->scheduled)
             require_reloads(job, "since `grace` cannot cover a gap");
     }
+    if (job->outcome == CT_UNDECIDED && rotation->replace && job->piecemeal)
+        check_piecemeal(job, !rotation->scheduled || asked || rotation->strategy != CT_AUTO);
     if (job->outcome != CT_UNDECIDED)
         job->progress &= ~(unsigned)CT_PLANNED;
     else if (rotation->replace)

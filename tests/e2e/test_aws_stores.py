@@ -72,6 +72,20 @@ def test_a_secret_of_rds_shape(cli, postgres, secrets_manager):
     )
 
 
+def test_a_schedule_refuses_the_gap_between_two_parameters_until_it_is_accepted(cli, aws, ssm):
+    old = aws.create()
+    aws.backdate(old, days=100)
+    ssm.put(old)
+    store = {**ssm.config(), "reload": "none"}
+    cli.configure([aws], [store])
+    refused = cli.run("rotate", "--due", "--yes", expect=3).out
+    assert "one at a time" in " ".join(refused.split()) and ssm.get() == old and aws.works(old)
+    cli.configure([aws], [store], rules=[{"variable": "AWS_*", "strategy": "in-place"}])
+    warned = cli.run("rotate", "--due", "--yes", expect=0).out
+    assert "one at a time" in " ".join(warned.split())
+    assert aws.works(ssm.get()) and not aws.works(old)
+
+
 @pytest.mark.sanitized
 def test_parameters_are_paged_and_keep_their_settings(cli, aws, ssm):
     others = {f"deep/setting{n:02}": str(n) for n in range(25)}
