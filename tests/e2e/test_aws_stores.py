@@ -175,7 +175,7 @@ def test_parameters_that_are_refused_halfway_are_put_back(cli, aws, incident, ss
 def test_a_stale_read_is_not_taken_for_a_secret_that_was_set_back(
     cli, aws, incident, secrets_manager
 ):
-    scene = incident([aws], [secrets_manager])
+    scene = incident([aws], [secrets_manager], reload=["true"])  # a hook brings the last look
     before = as_a_reply(secrets_manager.client.get_secret_value(SecretId=secrets_manager.name))
 
     def is_written(_):
