@@ -158,17 +158,6 @@ static ct_status make_folder(const char *folder, ct_error *error)
     return mkdir(folder, 0755) == 0 || errno == EEXIST ? CT_OK : cannot_create(folder, error);
 }
 
-static bool write_all(int file, const ct_text *text)
-{
-    for (size_t done = 0; done < text->size;) {
-        ssize_t written = write(file, text->data + done, text->size - done);
-        if (written < 0)
-            return false;
-        done += (size_t)written;
-    }
-    return fsync(file) == 0;
-}
-
 ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_error *error)
 {
     CT_SCOPED char *folder = ct_path_folder(absolute_path);
@@ -181,7 +170,7 @@ ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_err
     }
     if (file < 0)
         return cannot_create(absolute_path, error);
-    int cause = write_all(file, &draft->text) ? 0 : errno;
+    int cause = ct_file_write_durably(file, &draft->text) ? 0 : errno;
     if (close(file) != 0 && !cause)
         cause = errno;
     if (!cause)
