@@ -188,6 +188,7 @@ static void take_up(adoption *all, const json_t *row, bool owned)
         ct_job_clear_verdict(job);
         job->outcome = CT_PENDING;
         job->recorded = true;
+        ct_job_warn_unforgotten(job);
     } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
         job->claimed = owned;
         forget_revoked_replacement(job);

@@ -71,5 +71,17 @@ void ct_job_forget_stores(ct_job *job)
         else
             job->stores.items[kept++] = store;
     }
+    /* A replacement that no store holds is not delivered, and the state may have its only copy. */
+    if (job->stores.count && !kept)
+        job->progress &= ~(unsigned)CT_DELIVERED;
     job->stores.count = kept;
+}
+
+void ct_job_warn_unforgotten(ct_job *job)
+{
+    CT_EACH (const ct_site_store, store, &job->stores)
+        if (is_forgotten(job->run, store))
+            ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                             "%s was not forgotten: repeat --forget-store after the grace period",
+                             store->info.name);
 }

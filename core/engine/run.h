@@ -44,6 +44,7 @@ ct_status ct_run_adopt(ct_run *run, bool *waiting, ct_error *error);
 /* forget.c: `resume --forget-store`. The check fails if a name is not one that may be forgotten. */
 ct_status ct_run_check_forgotten(ct_run *run, ct_error *error);
 void ct_job_forget_stores(ct_job *job);
+void ct_job_warn_unforgotten(ct_job *job); /* for one in its grace, whose row stays as it is */
 
 /* claims.c: makes this run the one writer of the planned jobs among `jobs`. Defers those that
  * must wait their turn, and those that another process has overtaken. */

@@ -1,6 +1,7 @@
 """One credential under several names, in several stores and at several servers."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -200,3 +201,27 @@ def test_forgetting_the_only_store_never_loses_the_last_credential(small_world, 
     assert cli.run("resume", "--json", "--output", "new.env", expect=0).states == ["rotated"]
     (value,) = dotenv_values(cli.folder / "new.env").values()
     assert openai.accepts(value)
+
+
+@pytest.mark.parametrize("output", [[], ["--output", "new.env"]])
+def test_a_delivery_to_a_forgotten_store_does_not_count(small_world, cli, openai, output):
+    cli.rotate("--grace", "1s", expect=3)
+    cli.env_file.unlink()
+    time.sleep(2)
+    cli.run("resume", "--forget-store", cli.env_file, *output)
+    time.sleep(2)  # a delivery to --output has its own grace period
+    cli.run("resume", expect=0)
+    assert openai.live_count(small_world.old) == 1
+    if output:
+        (value,) = dotenv_values(cli.folder / "new.env").values()
+        assert openai.accepts(value) and not openai.works(small_world.old)
+    else:
+        assert openai.works(small_world.old)
+
+
+def test_a_store_is_not_forgotten_in_silence_during_a_grace_period(small_world, cli, openai):
+    cli.rotate("--grace", "1h", expect=3)
+    cli.env_file.unlink()
+    result = cli.run("resume", "--json", "--forget-store", cli.env_file, expect=3)
+    assert any("not forgotten" in text for text in result.credential(KEY)["warnings"])
+    assert result.states == ["pending"] and openai.works(small_world.old)
