@@ -176,12 +176,15 @@ static void abandon_refused(const ct_edit_set *set)
 }
 
 /* Someone may have put the old secret back and restarted the application on it. A restart under
- * the earlier run's token would count as done, so the token must change. */
+ * the earlier run's token would count as done, so the token must change; also if the store could
+ * not be read just now, since the write looks again. */
 static void count_rewrites(const ct_edit_set *set)
 {
+    bool unread = set->store->error.status != CT_OK;
     for (size_t i = 0; set->store->info.restarts && i < set->jobs->count; i++) {
         ct_job *job = set->jobs->items[i];
-        job->rewrites += ct_job_has(job, CT_DELIVERING) && set->searches[i].holds_secret;
+        job->rewrites +=
+            ct_job_has(job, CT_DELIVERING) && (unread || set->searches[i].holds_secret);
     }
 }
 

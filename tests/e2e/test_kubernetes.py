@@ -337,6 +337,24 @@ def test_a_resumed_run_restarts_again_only_if_it_writes_again(cli, leak, store, 
     assert workload.generation() == last
 
 
+def test_a_resumed_run_that_cannot_look_ahead_restarts_again(cli, leak, store):
+    workload = Workload(store, "deployment")
+    leak.configure(restart=["deployment/agent"], restart_timeout="20s")
+    with store.relay() as relay:
+        process = cli.start("rotate", cli.report, "--yes")
+        restarted(workload, 2)
+        process.kill()
+        cli.finish(process)
+        store.put(leak.deployed)
+        workload.report(3)
+        outage = [(503, b"")] * 4  # one read, with its retries
+        relay.answer = lambda request: (
+            outage.pop() if outage and "/secrets/" in request.path else relay.forward(request)
+        )
+        leak.assert_rotated(cli.run("resume", "--json", expect=0))
+    assert workload.generation() == 3
+
+
 @pytest.mark.parametrize(
     ("kind", "spec", "words"),
     [
