@@ -161,10 +161,8 @@ static int open_folder(const char *path)
     return open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-static bool replace_file(const char *path, int folder, const ct_text *content)
+static bool replace_file(const char *path, const char *draft, int folder, const ct_text *content)
 {
-    CT_SCOPED char *draft = ct_format("%s.credturn-new", path);
-    unlink(draft); /* left by a crash */
     if (!content->size)
         return unlink(path) == 0 ? fsync(folder) == 0 : errno == ENOENT;
     int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -183,18 +181,26 @@ static ct_status rewrite(const ct_edit_set *set, ct_direction direction, int fol
                          ct_error *error)
 {
     const char *path = set->store->info.name;
+    CT_SCOPED char *draft = ct_format("%s.credturn-new", path);
     CT_SCOPED_TEXT before = {0};
     CT_SCOPED_TEXT after = {0};
     /* Another run may be writing its own blocks, which are the only copy of its replacements. */
-    if (flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return ct_fail(error, CT_CONFLICT, "another process keeps its folder locked");
+    bool busy = flock(folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!busy)
+        unlink(draft); /* left by a crash */
     if (read_existing(path, &before, error) != CT_OK)
         return error->status;
     keep_other_blocks(&after, ct_text_string(&before), set->jobs);
+    /* What made the write fail must not hold up a rollback that has nothing to take out. */
+    if (direction == CT_BACK && strcmp(ct_text_string(&before), ct_text_string(&after)) == 0)
+        return CT_OK;
+    if (busy)
+        return ct_fail(error, CT_CONFLICT, "another process keeps its folder locked");
     if (direction == CT_FORWARD)
         add_blocks(&after, set);
-    return replace_file(path, folder, &after) ? CT_OK
-                                              : ct_fail(error, CT_FAILED, "%s", strerror(errno));
+    return replace_file(path, draft, folder, &after)
+               ? CT_OK
+               : ct_fail(error, CT_FAILED, "%s", strerror(errno));
 }
 
 ct_status ct_output_write(const ct_edit_set *set, ct_direction direction, ct_error *error)

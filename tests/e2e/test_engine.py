@@ -104,6 +104,17 @@ def test_output_keeps_what_another_run_writes_meanwhile(small_world, cli, openai
     assert written["THEIRS"] == "1" and openai.accepts(written[KEY])
 
 
+def test_an_output_that_was_never_written_holds_up_no_rollback(small_world, cli):
+    locked = cli.folder / "locked"
+    locked.mkdir()
+    folder = os.open(locked, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    failed = cli.rotate("--output", locked / "new.env", expect=1).credential(KEY)
+    os.close(folder)
+    assert "locked" in failed["error"] and not failed["unfinished"]
+    small_world.assert_untouched()
+
+
 def test_protect_and_variable_leave_others_alone(world, cli, openai, aws, postgres):
     world.configure(protect=["arn:aws:iam::*"])
     result = cli.rotate("--variable", KEY, "--variable", "AWS_ACCESS_KEY_ID", expect=3)
