@@ -12,10 +12,12 @@ static char *key_of(const json_t *credential)
                            service.name ? &service : NULL);
 }
 
-static bool is_open_or_closed(const json_t *document)
+/* With no service, the same login at another server may be what was settled. */
+static bool is_open_or_closed(const json_t *document, const json_t *credential)
 {
     return json_object_get(document, "open") || json_object_get(document, "retired_at") ||
-           json_object_get(document, "acked_at");
+           json_object_get(document, "acked_at") ||
+           (json_object_get(document, "settled_at") && ct_json_string(credential, "service"));
 }
 
 /* A value that only the probe saw has another fingerprint in each audit. */
@@ -72,7 +74,7 @@ ct_status ct_open_exposures(ct_state *state, const json_t *scan, ct_changes **ch
             continue;
         CT_SCOPED char *key = key_of(credential);
         const json_t *known = json_object_get(documents, key);
-        if (!is_open_or_closed(known) &&
+        if (!is_open_or_closed(known, credential) &&
             (ct_json_string(credential, "provider") || !has_open_namesake(documents, credential)))
             ct_changes_merge_credential(*changes, key, open_document(credential, known));
     }

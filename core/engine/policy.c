@@ -312,6 +312,18 @@ static int standing(const ct_job *job)
     return job->service ? 1 : 0;
 }
 
+/* An audit cannot log in, so the work that it opened stands under the likeliest reading. */
+static void take_over(ct_job *job, ct_job *likelier)
+{
+    bool ruled_out = likelier->outcome == CT_ALREADY_DEAD;
+    likelier->outcome = CT_OMITTED;
+    if (!ruled_out)
+        return;
+    if (!job->aliases)
+        job->aliases = json_array();
+    ct_json_add_once(job->aliases, likelier->key);
+}
+
 /* Of the readings of one text, those that authenticate stay; failing that, the likeliest. */
 void ct_policy_choose_readings(const ct_list *jobs)
 {
@@ -319,7 +331,7 @@ void ct_policy_choose_readings(const ct_list *jobs)
         ct_job *likelier = job->other_reading_of ? ct_job_likeliest_reading(job) : NULL;
         if (!likelier || job->rotation.liveness == CT_LIVE) {
             if (likelier && standing(likelier) < 3)
-                likelier->outcome = CT_OMITTED;
+                take_over(job, likelier);
             continue;
         }
         if (likelier->outcome != CT_OMITTED && standing(job) > standing(likelier))

@@ -29,6 +29,10 @@ ct_status ct_status_intake(ct_run *run, ct_error *error)
     json_auto_t *documents = NULL;
     if (ct_state_credentials(run->state, &documents, error) != CT_OK)
         return error->status;
+    /* A rotation's row has the document as it was at the start, before any audit or `ack` since. */
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->adopted && job->key && json_object_get(documents, job->key))
+            ct_job_set_document(job, json_incref(json_object_get(documents, job->key)));
     CT_EACH (const ct_job, job, &run->jobs)
         if (job->key)
             json_object_del(documents, job->key);
@@ -146,10 +150,20 @@ static void judge_unfinished(ct_job *job)
                                  job->run->others_busy ? ", and another run may be at it" : "");
 }
 
+static void advise_on_exposure_in_grace(ct_job *job)
+{
+    const char *kind = ct_json_string(json_object_get(job->document, "open"), "kind");
+    if (job->outcome != CT_PENDING || !kind || strcmp(kind, "exposed") != 0)
+        return;
+    CT_SCOPED char *name = ct_job_argument(job);
+    ct_job_advise(job, "it is exposed, and `credturn rotate --variable %s` ends it at once", name);
+}
+
 void ct_status_judge(ct_job *job)
 {
     if (job->adopted) {
         judge_unfinished(job);
+        advise_on_exposure_in_grace(job);
         return;
     }
     if (job->outcome == CT_OMITTED && job->rotation.old.secret)

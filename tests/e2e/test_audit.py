@@ -5,9 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from services.common import wait_until
+from services.postgres import part
 
 KEY = "OPENAI_API_KEY"
 PYTHON = "/usr/bin/python3"
@@ -228,6 +230,35 @@ def test_what_an_audit_saw_is_open_work_until_it_is_dealt_with(app, cli):
     assert len(audit(cli, *sandbox("python"), expect=3).states) == 2  # old values, all dealt with
     assert cli.run("status", "--json", expect=0).states == ["current"]
     cli.run("evidence", expect=0)
+
+
+@pytest.mark.sanitized
+def test_what_an_audit_saw_is_open_work_in_a_grace_period_too(app, cli):
+    app.configure(rules=[{"variable": KEY, "max_age": "1s"}])
+    time.sleep(2)
+    cli.run("rotate", "--due", "--yes", "--grace", "1h", expect=0)
+    app.configure()
+    cli.run("status", expect=0)
+    audit(cli, *sandbox("python"), expect=3)  # sees the old value alone
+    _, pending = cli.run("status", "--json", expect=3).json["credentials"]
+    assert pending["open"] and f"`credturn rotate --variable {KEY}`" in pending["next"]
+    cli.run("rotate", "--variable", KEY, "--yes", expect=0)
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+
+
+@pytest.mark.sanitized
+def test_a_rotation_closes_what_an_audit_read_in_another_way(cli, postgres):
+    user = part(postgres.create()["DATABASE_URL"], "user")
+    postgres.set_password(user, "kept%41as-typed")
+    old = {"DATABASE_URL": postgres.url(user, "HERE").replace("HERE", "kept%41as-typed")}
+    cli.configure([postgres], [cli.dotenv()])
+    cli.deploy(old)
+    cli.env.update(old)
+    cli.report.write_text(audit(cli, *sandbox("python"), expect=3).out)
+    assert cli.rotate(expect=0).states == ["rotated"]
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+    audit(cli, *sandbox("python"), expect=3)
+    assert cli.run("status", "--json", expect=0).states == ["current"]
 
 
 @pytest.mark.sanitized
