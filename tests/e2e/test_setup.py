@@ -7,7 +7,7 @@ import pytest
 from services.common import ROOT
 
 PRESENT = """cc make pkg-config initdb bwrap curl openssl pgbouncer redis-server node faketime
-age-keygen jq git time systemd-analyze dpkg-shlibdeps lintian mandoc zsh fish apt-get"""
+age-keygen jq git ps time systemd-analyze dpkg-shlibdeps lintian mandoc zsh fish apt-get"""
 MICROMAMBA = """
 while [ "$1" != -p ]; do shift; done
 mkdir -p "$2/bin"
