@@ -10,7 +10,14 @@ PKGCONFIGDIR ?= $(DATADIR)/pkgconfig
 SYSTEMDDIR ?= $(PREFIX)/lib/systemd/system
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 
-EXAMPLES = $(sort $(shell find configs examples -type f ! -name '*.so' ! -name '*.schema.json'))
+# By name, since all that is installed is public: an admin.env left beside an example must not be.
+EXAMPLES = $(wildcard configs/aws-admin-policy*.json) $(addprefix configs/,Containerfile credturn.schema.json \
+	openai-admin.txt postgres-admin.sql kubernetes/cronjob.yaml github/audit.yml github/credturn.yaml \
+	examples/fleet.yaml examples/least-privilege.yaml examples/one-host.yaml \
+	stores/github-secrets stores/github-secrets.yaml stores/sops-store stores/sops.yaml) $(UNITS) \
+	$(wildcard examples/*/*.[ch] examples/*/Makefile) examples/sandbox/run-python
+UNITS = configs/systemd/credturn.service configs/systemd/credturn.timer
+MANUAL = LICENSE README.md SECURITY.md CONTRIBUTING.md $(wildcard docs/*.md)
 
 # $(call each_file,ACTION) gives ACTION every source and its place: the one list of what is installed.
 define each_file
@@ -23,8 +30,8 @@ $(call $1,$(BUILD)/generated/credturn.zsh,$(ZSHDIR)/_credturn)
 $(call $1,$(BUILD)/generated/credturn.fish,$(DATADIR)/fish/vendor_completions.d/credturn.fish)
 $(call $1,$(BUILD)/generated/credturn.schema.json,$(DATADIR)/credturn/credturn.schema.json)
 $(foreach file,$(wildcard include/credturn/*.h),$(call $1,$(file),$(file:include/%=$(INCLUDEDIR)/%)))
-$(foreach file,$(wildcard configs/systemd/credturn.*),$(call $1,$(file),$(SYSTEMDDIR)/$(notdir $(file))))
-$(foreach file,$(wildcard LICENSE *.md docs/*.*) $(EXAMPLES),$(call $1,$(file),$(DOCDIR)/$(file)))
+$(foreach file,$(UNITS),$(call $1,$(file),$(SYSTEMDDIR)/$(notdir $(file))))
+$(foreach file,$(MANUAL) $(EXAMPLES),$(call $1,$(file),$(DOCDIR)/$(file)))
 endef
 
 define put
@@ -39,7 +46,10 @@ endef
 
 .PHONY: install uninstall deb dist
 
-install: all generated
+# `make` builds all that is installed, so `sudo make install` leaves nothing of root's in the tree.
+all: generated
+
+install: all
 	$(call each_file,put)
 	@sed -i 's|@INCLUDEDIR@|$(INCLUDEDIR)|; s|@VERSION@|$(VERSION)|' \
 		'$(DESTDIR)$(PKGCONFIGDIR)/credturn.pc'

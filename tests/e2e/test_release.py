@@ -96,6 +96,28 @@ def test_install_and_uninstall(tmp_path):
     assert not list(root.rglob("*credturn*"))
 
 
+def test_only_the_projects_own_examples_are_installed(tmp_path):
+    """In a copy of the tree, where someone has left secrets beside the examples."""
+    make("dist")
+    run("tar", "-xf", BUILD / f"credturn-{VERSION}.tar.gz", "-C", tmp_path)
+    source = tmp_path / f"credturn-{VERSION}"
+    own = {name for name in files(source) if name.startswith(("configs/", "examples/", "docs/"))}
+    own |= {"LICENSE", *(path.name for path in source.glob("*.md"))}
+    for folder in {Path(name).parent for name in own}:
+        for name in ("admin.env", "secret.yaml"):
+            (source / folder / name).write_text("OPENAI_ADMIN_KEY=left-here\n")
+    built = [f"BUILD={BUILD}", "--assume-old=all"]
+    run("make", "-C", source, *built, "install", f"PREFIX={tmp_path}/usr")
+    assert files(tmp_path / "usr/share/doc/credturn") == own
+
+
+def test_make_leaves_nothing_for_sudo_to_build(tmp_path):
+    def steps(goal):
+        return make("--dry-run", f"BUILD={tmp_path}", goal).splitlines()
+
+    assert not [step for step in set(steps("install")) - set(steps("all")) if "generate " in step]
+
+
 def test_the_package_passes_lintian_and_rotates(outside, rotates_as_a_user):
     make("deb")
     (package,) = BUILD.glob(f"credturn_{VERSION}_*.deb")
