@@ -71,8 +71,8 @@ void ct_job_forget_stores(ct_job *job)
         else
             job->stores.items[kept++] = store;
     }
-    /* A replacement that no store holds is not delivered, and the state may have its only copy. */
-    if (job->stores.count && !kept)
+    /* The state may have the only copy now, so delivery must show that another store holds one. */
+    if (kept < job->stores.count)
         job->progress &= ~(unsigned)CT_DELIVERED;
     job->stores.count = kept;
 }

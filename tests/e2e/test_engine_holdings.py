@@ -225,3 +225,24 @@ def test_a_store_is_not_forgotten_in_silence_during_a_grace_period(small_world, 
     result = cli.run("resume", "--json", "--forget-store", cli.env_file, expect=3)
     assert any("not forgotten" in text for text in result.credential(KEY)["warnings"])
     assert result.states == ["pending"] and openai.works(small_world.old)
+
+
+@pytest.mark.parametrize("output", [[], ["--output", "new.env"]])
+def test_a_key_id_alone_is_no_delivery(cli, aws, output):
+    old = aws.create()
+    cli.deploy({"AWS_ACCESS_KEY_ID": old["AWS_ACCESS_KEY_ID"]})
+    ids, store = second_store(cli)
+    cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
+    cli.configure([aws], [cli.dotenv(), store])
+    cli.leak(old)
+    cli.rotate("--grace", "1s", expect=3)
+    cli.env_file.unlink()
+    time.sleep(2)
+    cli.run("resume", "--forget-store", cli.env_file, *output)
+    time.sleep(2)
+    cli.run("resume", expect=0)
+    assert aws.live_count(old) == 1
+    secret = old["AWS_SECRET_ACCESS_KEY"]
+    if output:
+        secret = dotenv_values(cli.folder / "new.env")["AWS_ACCESS_KEY_ID_SECRET"]
+    assert aws.works({**dotenv_values(ids), "AWS_SECRET_ACCESS_KEY": secret})
