@@ -58,6 +58,11 @@ def test_the_service_is_hardened(service):
     assert code == 0, report
 
 
+def test_the_service_names_its_user(service):
+    """Without that, systemd sets no HOME, and the timer misses the ~/.aws that sudo finds."""
+    assert "User=root" in service.read_text().splitlines()
+
+
 def test_actionlint_accepts_the_workflow():
     assert run(program("actionlint", "stores"), WORKFLOW) == (0, "")
 
