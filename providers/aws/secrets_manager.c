@@ -62,6 +62,7 @@ static ct_status get_current(ct_store *store, aws_reply *reply, ct_error *error)
         if (call(store, "GetSecretValue", json_object(), reply, error))
             return error->status;
     } while (aws_store_wait_if_stale(store, aws_field(reply->result, "VersionId")));
+    aws_store_note_current(store, store->subject, aws_field(reply->result, "VersionId"));
     return CT_OK;
 }
 

@@ -80,6 +80,8 @@ static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *err
     const json_t *parameter;
     json_array_foreach (reply.result, at, parameter) {
         const char *name = aws_field(parameter, "Name"), *value = aws_field(parameter, "Value");
+        CT_SCOPED char *selector = selector_of(parameter, version_of(parameter));
+        aws_store_note_current(store, name, selector);
         ct_variables_add(snapshot->variables,
                          aws_starts_with(name, store->subject) ? name + size : name, value,
                          strlen(value));

@@ -29,7 +29,7 @@ ct_status aws_store_open(const json_t *settings, const char *type, const char *s
         return error->status;
     *store = ct_alloc(1, sizeof **store);
     pthread_mutex_lock(&open_lock);
-    **store = (ct_store){client, ct_strdup(subject), json_object(), open_stores};
+    **store = (ct_store){client, ct_strdup(subject), json_object(), json_object(), open_stores};
     open_stores = *store;
     pthread_mutex_unlock(&open_lock);
     CT_SCOPED char *name = ct_format("%s:%s", type, subject);
@@ -50,6 +50,7 @@ void aws_store_close(ct_store *store)
     aws_client_close(store->client);
     ct_free(store->subject);
     json_decref(store->replaced);
+    json_decref(store->current);
     ct_free(store);
 }
 
@@ -57,6 +58,14 @@ void aws_store_note_replaced(ct_store *store, const char *version)
 {
     if (!json_object_get(store->replaced, version))
         json_object_set_new(store->replaced, version, json_integer(ct_clock_ms()));
+}
+
+void aws_store_note_current(ct_store *store, const char *name, const char *version)
+{
+    const char *earlier = ct_json_string(store->current, name);
+    if (earlier && strcmp(earlier, version) != 0)
+        aws_store_note_replaced(store, earlier);
+    json_object_set_new(store->current, name, ct_json_text(version));
 }
 
 bool aws_store_wait_if_stale(const ct_store *store, const char *version)

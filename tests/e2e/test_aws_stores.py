@@ -186,6 +186,22 @@ def test_a_stale_read_is_not_taken_for_a_secret_that_was_set_back(
     assert stale.hits == 2
 
 
+def test_a_write_whose_reply_was_lost_is_taken_back_despite_a_stale_read(cli, aws, incident, store):
+    checked = cli.folder / "checked"
+    scene = incident([aws], [store], check=["sh", "-c", f"touch {checked}; false"])
+    if hasattr(store, "path"):
+        read, write = "GetParametersByPath", "PutParameter"
+        before = store.client.get_parameters_by_path(Path=store.path, WithDecryption=True)
+    else:
+        read, write = "GetSecretValue", "PutSecretValue"
+        before = store.client.get_secret_value(SecretId=store.name)
+    aws.inject(write, "lose_reply", times=2, when=lambda _: not checked.exists())
+    stale = aws.inject(read, **as_a_reply(before), when=lambda _: checked.exists(), times=2)
+    cli.rotate("--privileges", "keep", expect=1)
+    assert stale.hits
+    scene.assert_untouched()
+
+
 def leak_the_stores_own_key(cli, aws, store, **settings):
     old = aws.create(actions=["secretsmanager:*", "ssm:*"])
     store.put(old)
