@@ -206,9 +206,10 @@ static bool unwrap(ct_reader *reader, json_t *object)
         ct_span text = span_of_json(member);
         if (!text.size || !key_among(key, outputs) || ct_is_upper_name(span_of(key)))
             continue;
-        if (reader->wrapped.size && !span_ends(span_of_text(&reader->wrapped), "\n"))
-            ct_text_putc(&reader->wrapped, '\n');
-        text_add_span(&reader->wrapped, text);
+        ct_text *stream = strcasecmp(key, "stderr") ? &reader->wrapped : &reader->wrapped_errors;
+        if (stream->size && !span_ends(span_of_text(stream), "\n"))
+            ct_text_putc(stream, '\n');
+        text_add_span(stream, text);
         json_string_set(member, "");
         any = true;
     }
@@ -252,7 +253,7 @@ static bool follows_lost_start(ct_span rest)
 static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
 {
     const char *start = rest->data;
-    size_t wrapped = reader->wrapped.size;
+    size_t wrapped = ct_reader_wrapped_size(reader);
     ct_literal literal = ct_literal_parse(reader, rest);
     bool read = !reader->failed && ct_read_document(reader, literal.value, literal.dialect);
     if (read)
@@ -261,7 +262,7 @@ static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
     if (literal.broken && (read || (*any && cut_at_end)))
         ct_reader_incomplete(reader, cut_at_end ? "it ends before its brackets close"
                                                 : "its syntax breaks off part of the way through");
-    else if (read && reader->wrapped.size == wrapped && follows_lost_start(*rest))
+    else if (read && ct_reader_wrapped_size(reader) == wrapped && follows_lost_start(*rest))
         ct_reader_incomplete(reader, "its beginning is missing");
     if (read)
         ct_reader_erase(reader, span_between(start, rest->data));

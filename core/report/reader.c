@@ -29,6 +29,11 @@ void ct_reader_refuse(ct_reader *reader, const char *what, size_t limit, const c
     ct_hint(reader->error, "cut it down to the part that holds the variables");
 }
 
+size_t ct_reader_wrapped_size(const ct_reader *reader)
+{
+    return reader->wrapped.size + reader->wrapped_errors.size;
+}
+
 bool ct_reader_count(ct_reader *reader)
 {
     if (++reader->items > CT_REPORT_ITEM_LIMIT)

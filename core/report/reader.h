@@ -21,6 +21,7 @@ typedef struct {
     bool padded;              /* most lines end in spaces, as when copied from a terminal */
     bool ends_lines;          /* by a program that ends every line, so an open end is a cut */
     ct_text wrapped;          /* text found inside it, such as a runner's "stdout" */
+    ct_text wrapped_errors;   /* its "stderr", which must not run into a dump beside it */
 
     ct_variables *environment; /* being filled, or NULL until the next variable */
     ct_map names;
@@ -41,6 +42,7 @@ bool ct_reader_wants(const ct_reader *reader, const char *format);
 /* The first format to be certain names the report. */
 void ct_reader_found(ct_reader *reader, const char *format, bool certain);
 void ct_reader_refuse(ct_reader *reader, const char *what, size_t limit, const char *unit);
+size_t ct_reader_wrapped_size(const ct_reader *reader);
 /* Counts towards CT_REPORT_ITEM_LIMIT. False once the reader has failed. */
 bool ct_reader_count(ct_reader *reader);
 void ct_reader_incomplete(ct_reader *reader, const char *why);

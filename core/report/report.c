@@ -66,16 +66,20 @@ static void read_text(ct_reader *reader)
 static void read_all_layers(ct_reader *reader)
 {
     read_text(reader);
-    for (int layer = 1; reader->wrapped.size && !reader->failed; layer++) {
+    for (int layer = 1; ct_reader_wrapped_size(reader) && !reader->failed; layer++) {
         if (layer == WRAPPING_LIMIT) {
             ct_reader_refuse(reader, "output wrapped deeper", WRAPPING_LIMIT, "layers");
             break;
         }
-        ct_text_drop(reader->text);
-        *reader->text = reader->wrapped;
-        reader->wrapped = (ct_text){0};
-        reader->environment = NULL;
-        read_text(reader);
+        ct_text streams[] = {reader->wrapped, reader->wrapped_errors};
+        reader->wrapped = reader->wrapped_errors = (ct_text){0};
+        for (size_t i = 0; i < CT_COUNT(streams); i++) {
+            ct_text_drop(reader->text);
+            *reader->text = streams[i];
+            reader->environment = NULL;
+            if (reader->text->size && !reader->failed)
+                read_text(reader);
+        }
     }
     ct_finish_findings(reader);
     ct_finish_kubernetes(reader);
@@ -155,6 +159,7 @@ ct_status ct_report_parse(const char *source, ct_text *content, const char *form
     ct_reader reader = {.report = result, .error = error, .forced = format, .text = content};
     read_all_layers(&reader);
     ct_text_drop(&reader.wrapped);
+    ct_text_drop(&reader.wrapped_errors);
     ct_map_drop(&reader.names);
     if (reader.failed || judge(&reader) != CT_OK)
         return error->status;

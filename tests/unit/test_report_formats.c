@@ -163,7 +163,9 @@ static void literals(void **state)
         READS("python", "dict_keys(['HOME', 'A_KEY'])", "!A_KEY"),
         READS("node", "{ A: 'x' +\n `y`, A_KEY: 'ab'... 9 more characters }", "A=xy|!A_KEY"),
         READS("json", "{'stdout': '{\"A\": \"1\"}\\n', 'stderr': '', 'return_code': 0}", "A=1|"),
-        READS("env", "{'stdout': 'A=1\\n', 'stderr': 'B=2\\n'}", "A=1|B=2|"),
+        READS("env", "{'stdout': 'A=1\\n', 'stderr': 'B=2\\n'}", "A=1||B=2|"),
+        READS("env", "{'stdout': 'PATH=/bin\\nA=cu', 'stderr': 'slow\\n'}", "PATH=/bin|A=cu|~"),
+        READS("nul", "{'stdout': 'A=1\\u0000B=2\\u0000', 'stderr': 'too slow\\n'}", "A=1|B=2|"),
         READS("env", "{'msg': 'A=1\\n', 'password': 'p'}", "password=p||A=1|"),
         READS("env", "{\"log\":\"A=1\\n\"}\n{\"log\":\"B=2\\n\"}\n", "A=1|B=2|"),
         READS("env", "A=1\nB=2\nenv: {'DB_PASSWORD': 'p'}\n", "A=1|B=2||DB_PASSWORD=p|"));
