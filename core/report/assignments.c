@@ -6,7 +6,7 @@ typedef struct {
     size_t assignments, upper, spaced_upper, other_lines;
     size_t quoted, exported, exported_as_dash, declared, spaced, padded;
     size_t commented, referring; /* a comment after the first assignment; ${NAME} */
-    size_t of_a_process, of_a_shell, quoted_by_a_shell, left_unquoted;
+    size_t of_a_process, of_a_shell, quoted_by_a_shell, left_unquoted, by_hand;
     size_t crowded, processes; /* assignments with others on their line; lines of `ps e` */
     bool systemd, run_together;
 } census;
@@ -35,6 +35,21 @@ static bool lacks_a_shells_quotes(ct_span value)
 {
     return !span_starts(value, "'") && !span_starts(value, "$'") &&
            span_count_until(value, " \"'\\$") < value.size;
+}
+
+/* No shell prints a comment after a value, or a dollar sign that it would expand. */
+static bool is_written_by_hand(ct_span value)
+{
+    if (span_starts(value, "'") || span_starts(value, "$'"))
+        return false;
+    size_t at = 0;
+    bool inside = false;
+    for (; at < value.size && value.data[at] != '$'; at += value.data[at] == '\\' ? 2 : 1) {
+        inside ^= value.data[at] == '"';
+        if (!inside && span_starts(span_after(value, at), " #"))
+            return true;
+    }
+    return at < value.size;
 }
 
 static bool is_name_capital(char byte)
@@ -79,6 +94,7 @@ static void count_assignment(census *seen, const ct_assignment *line)
     seen->systemd |= span_is(name, "Environment") && span_find_byte(value, '=');
     seen->quoted_by_a_shell += is_quoted_by_a_shell(value);
     seen->left_unquoted += !seen->left_unquoted && lacks_a_shells_quotes(value);
+    seen->by_hand += line->spaced || (exported && is_written_by_hand(value));
     seen->crowded += !quoted && ct_has_several_entries(span_between(name.data, span_end(value)));
     seen->run_together = seen->assignments++ == 0 && !quoted && runs_together(value);
 }
@@ -89,7 +105,7 @@ static bool is_from_a_shell(const census *seen)
         (seen->of_a_process && seen->quoted_by_a_shell && !seen->left_unquoted))
         return true;
     return seen->exported * 2 > seen->assignments && !seen->referring &&
-           (seen->exported == seen->exported_as_dash || seen->of_a_process);
+           (seen->exported == seen->exported_as_dash || (seen->of_a_process && !seen->by_hand));
 }
 
 static census take_census(ct_span text)

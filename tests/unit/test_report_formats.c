@@ -103,6 +103,9 @@ static void shells(void **state)
         READS("env", "PATH=/bin\nA=$'x y'\nB=x y\n", "PATH=/bin|A=$'x y'|B=x y|"),
         READS("shell", "PATH=/bin\nA=$'x y'\n", "PATH=/bin|A=x y|"),
         READS("shell", "export PWD=\"/\"\nexport A=\"\\$x \\n\"\n", "PWD=/|A=$x \\n|"),
+        READS("dotenv", "export PATH=/bin\nexport A=x # mine\n", "PATH=/bin|A=x|"),
+        READS("dotenv", "export PATH=/bin\nexport A=x\nexport B=$A\n", "PATH=/bin|A=x|B=x|"),
+        READS("dotenv", "export PATH=/bin\nexport A=x\nB = y\n", "PATH=/bin|A=x|B=y|"),
         READS("systemctl", "Environment=A=1\nLoadCredential=[unprintable]\n", "A=1|"));
 }
 
