@@ -29,14 +29,27 @@ bool ct_has_several_entries(ct_span line)
     return count == 3;
 }
 
-static void read_entry(ct_reader *reader, ct_span *rest)
+bool ct_has_quoted_entry(ct_span line)
+{
+    for (ct_span word, name; span_next_word(&line, " ", &word);) {
+        if (starts_entry(word) && span_split(&word, '=', &name) &&
+            byte_among(span_at(word, 0), "'\""))
+            return true;
+    }
+    return false;
+}
+
+/* If a command may follow, the last value is one word unless a store has it longer. */
+static void read_entry(ct_reader *reader, ct_span *rest, bool command_may_follow)
 {
     ct_span name;
     span_split(rest, '=', &name);
     const char *end = next_entry(span_after(*rest, span_count_until(*rest, " ")));
-    ct_span value = span_trim_end(span_between(rest->data, end));
-    ct_add_unquoted(reader, name, value, value);
-    ct_reader_erase(reader, span_between(name.data, end));
+    ct_span text = span_trim_end(span_between(rest->data, end)), value = text;
+    if (command_may_follow && end == span_end(*rest))
+        value.size = span_count_until(text, " ");
+    ct_add_unquoted(reader, name, value, text);
+    ct_reader_erase(reader, span_between(name.data, span_end(value)));
     *rest = span_between(end, span_end(*rest));
 }
 
@@ -56,7 +69,8 @@ bool ct_is_process_line(ct_span line)
 
 void ct_read_process_line(ct_reader *reader, ct_span line)
 {
+    bool starts_with_entry = next_entry(line) == span_trim_start(line).data;
     reader->environment = NULL;
     while ((line = span_between(next_entry(line), span_end(line))).size && ct_reader_count(reader))
-        read_entry(reader, &line);
+        read_entry(reader, &line, starts_with_entry);
 }

@@ -105,6 +105,7 @@ void ct_read_shell(ct_reader *reader);
 void ct_read_systemctl(ct_reader *reader);
 /* one_line.c */
 bool ct_has_several_entries(ct_span line);
+bool ct_has_quoted_entry(ct_span line);
 bool ct_is_process_line(ct_span line);
 void ct_read_process_line(ct_reader *reader, ct_span line);
 /* Reads an entry as `env` prints it, and takes any further lines of its value off `rest`. */

@@ -149,12 +149,13 @@ void ct_read_systemctl(ct_reader *reader)
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
         if (!ct_assignment_parse(line, &entry))
             entry.name = span_of("");
+        bool shell_words = ct_is_upper_name(entry.name) && ct_has_quoted_entry(line);
         if (span_is(entry.name, "Environment")) {
             read_words(reader, entry.value);
         } else if (span_starts(entry.name, "EnvironmentFile") && span_trim(entry.value).size) {
             ct_reader_incomplete(reader, "the unit also reads an EnvironmentFile, whose variables "
                                          "are not shown; use /proc/PID/environ as the report");
-        } else if (ct_is_process_line(line)) {
+        } else if (!shell_words && ct_is_process_line(line)) {
             ct_read_process_line(reader, line);
         } else if (ct_is_upper_name(entry.name) ||
                    (span_find_byte(entry.name, '_') && ct_has_several_entries(line))) {

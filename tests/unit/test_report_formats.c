@@ -112,6 +112,9 @@ static void shells(void **state)
 static void one_line(void **state)
 {
     CHECK_CASES(READS("systemctl", "A=1 B='x y' C=3 ./run\n", "A=1|B=x y|C=3|"),
+                READS("systemctl", "PATH=/bin A='x y' C=3 ./run\n", "PATH=/bin|A=x y|C=3|"),
+                READS("systemctl", "PATH=/bin A=x y C=3 ./run\n", "PATH=/bin|A=x y|C=3|"),
+                {"systemctl", "PATH=/bin A=1 C=x y\n", "PATH=/bin|A=1|C=x y|", "C=x y"},
                 READS("systemctl", "no_proxy=h A=1 B=2 C=3\n", "no_proxy=h|A=1|B=2|C=3|"),
                 READS("systemctl", "A=it's x\\ PATH=/bin no_proxy=h C=\n",
                       "A=it's x\\|PATH=/bin|no_proxy=h|C=|"),
