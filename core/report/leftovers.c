@@ -69,6 +69,7 @@ void ct_read_leftovers(ct_reader *reader)
                                number, kind);
         } else if (ct_says_truncated(line, rest)) {
             ct_reader_incomplete(reader, "it says that output was truncated");
+            ct_read_loose_secrets(reader, line, "line", number);
         } else if (span_starts(line, "-----BEGIN ") && has_secret_shape(line, &kind)) {
             CT_SCOPED char *label = ct_format("line %zu", number);
             const char *end = span_find(rest, "-----END ");

@@ -328,6 +328,7 @@ static void secrets_between_the_entries(void **state)
               "PRIVATE KEY-----\nYWJj\n|"),
         READS("env", "A=1\nB=2\nrun with DB_PASSWORD=\"tiger\"\n",
               "A=1|B=2||line 3=run with DB_PASSWORD=\"tiger\"|"),
+        READS("env", "A=1\nB=2\n[info] clipped " API_KEY "\n", "A=1|B=2||line 3=" API_KEY "|~"),
         READS("env", "A=1\nB=2\nopening pg://app:tiger@db/...\n", "A=1|B=2|!line 3"),
         READS("env", "A=1\nB=2\nopening pg://app:xxxxx@db with password=[MASKED]\n", "A=1|B=2|"),
         READS("env", "A=1\n" API_KEY "=x\n", "A=1|(name 2)=" API_KEY "|(name 2)=x|"),
