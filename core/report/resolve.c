@@ -17,7 +17,7 @@ typedef struct {
     ct_list sorted; /* the stores' values, once one is looked for without a name */
     size_t searched, expanded, passed_over;
     ct_map resolved, unresolved, hidden_names;
-    ct_map carriers; /* the names of templates that now hold a store's secret */
+    ct_map carriers; /* the names that hold a store's secret, other than the store's own */
 } resolver;
 
 typedef struct {
@@ -58,16 +58,21 @@ static bool is_secret(const char *name, const ct_secret *value)
 }
 
 /* The report chooses the name under which a store's secret appears. As PGUSER or PGHOST it would be
- * printed and sent to a server, so the name counts only if its last word is one for a secret. */
+ * printed and sent to a server, so the name counts only if its last word is one for a secret or a
+ * URL. */
 static unsigned flags_of_moved(const char *name)
 {
-    static const char endings[] = "password passwd pass pwd pw pgpassword key secret";
-    const char *gap = strrchr(name, '_'), *last = gap ? gap + 1 : name;
+    static const char endings[] = "password passwd pass pwd pw pgpassword key secret url uri dsn";
+    const char *last = name + strlen(name);
+    while (last > name && isalnum((unsigned char)last[-1]))
+        last--;
     return ct_word_among(last, strlen(last), endings) ? 0 : CT_VARIABLE_UNNAMED;
 }
 
-static void add(const ct_hidden_value *hidden, ct_span value, bool moved)
+static void add(resolver *state, const ct_hidden_value *hidden, ct_span value, bool moved)
 {
+    if (moved)
+        first_time(&state->carriers, hidden->name);
     ct_variables_add(hidden->environment, hidden->name, value.data, value.size)->flags =
         hidden->flags | (moved ? flags_of_moved(hidden->name) : 0);
 }
@@ -211,7 +216,7 @@ static void give_up(resolver *state, const ct_hidden_value *hidden, lookup found
                         found.differs && !found.ambiguous);
     else if (example || (hidden->how != CT_HIDDEN_CUT && hidden->how != CT_HIDDEN_ABSENT &&
                          ct_hidden_visible(hidden)))
-        add(hidden, shown, false);
+        add(state, hidden, shown, false);
     else if (!hidden->neighbour)
         state->passed_over++;
 }
@@ -234,7 +239,7 @@ static void fill(resolver *state, const ct_hidden_value *hidden)
     bool as_shown = hidden->how == CT_HIDDEN_MASKED && ct_secret_equal(found.value, hidden->shown);
     if (hidden->neighbour && is_secret(hidden->name, found.value))
         return;
-    add(hidden, value, found.moved);
+    add(state, hidden, value, found.moved);
     if (!as_shown)
         list_resolved(state, hidden->name);
 }
@@ -277,14 +282,22 @@ static bool is_stored_secret(const resolver *state, const ct_variable *variable)
            ((variable->flags & CT_VARIABLE_UNNAMED) || is_secret(variable->name, variable->value));
 }
 
+/* Where the value of the first password setting starts, or NULL. */
+static const char *first_password(const char *text)
+{
+    const char *full = strcasestr(text, "password="), *brief = strcasestr(text, "pwd=");
+    const char *first = !full || (brief && brief < full) ? brief : full;
+    return first ? strchr(first, '=') + 1 : NULL;
+}
+
 /* Whether what stands between these two texts is a whole value, or the only password in one. */
 static bool is_place_for_a_secret(const ct_text *text, ct_span after)
 {
     ct_span before = span_of_text(text);
-    const char *setting = strcasestr(before.data, "password=");
+    const char *setting = first_password(before.data);
     if (setting)
-        return span_end(before) == setting + strlen("password=") && !span_find_byte(before, '@') &&
-               !span_find_byte(after, '@') && !strcasestr(after.data, "password=");
+        return span_end(before) == setting && !span_find_byte(before, '@') &&
+               !span_find_byte(after, '@') && !first_password(after.data);
     ct_span user = span_after(before, span_count_until(before, ":= ;"));
     if (span_take(&user, "://"))
         return span_count_until(user, ":/@?") + 1 == user.size && span_ends(user, ":") &&
@@ -329,9 +342,7 @@ static void fill_template(resolver *state, ct_hidden_value *hidden)
     CT_SCOPED_TEXT value = {0};
     bool moved = false;
     if (expand(state, hidden, &value, &moved)) {
-        add(hidden, span_of_text(&value), moved);
-        if (moved)
-            first_time(&state->carriers, hidden->name);
+        add(state, hidden, span_of_text(&value), moved);
         return;
     }
     ct_secret_drop(&hidden->shown);

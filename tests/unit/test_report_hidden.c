@@ -134,6 +134,13 @@ static void a_stores_secret_cannot_be_given_another_role(void **state)
         {"kubernetes", BUILT("pg://$(A_KEY):x@db"), "A_KEY=tiger|!X", "A_KEY=tiger"},
         {"kubernetes", BUILT("pg://u:x@db/:$(A_KEY)@"), "A_KEY=tiger|!X", "A_KEY=tiger"},
         {"kubernetes", BUILT("user=password=$(A_KEY) password=x"), "A_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes",
+         "{\"containers\":[{\"env\":[{\"name\":\"SORT_KEY\",\"valueFrom\":\"/A_KEY\"},"
+         "{\"name\":\"X\",\"value\":\"pg://$(SORT_KEY):x@db\"}]}]}",
+         "SORT_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes", BUILT("Uid=password=$(A_KEY);Pwd=x"), "A_KEY=tiger|!X", "A_KEY=tiger"},
+        {"kubernetes", BUILT("Uid=u;Pwd=$(A_KEY)"), "A_KEY=tiger|X=Uid=u;Pwd=tiger|",
+         "A_KEY=tiger"},
         {"kubernetes", BUILT("Host=db;Password=$(A_KEY)"), "A_KEY=tiger|X=Host=db;Password=tiger|",
          "A_KEY=tiger"});
     assert_int_equal(flags_of(BUILT("$(A_KEY)"), "A_KEY=tiger", "X"), CT_VARIABLE_UNNAMED);
@@ -142,6 +149,8 @@ static void a_stores_secret_cannot_be_given_another_role(void **state)
     assert_int_equal(flags_of("PGUSER_TOKEN_FILE=/pw\n", "pw=tiger", "PGUSER_TOKEN"),
                      CT_VARIABLE_UNNAMED);
     assert_int_equal(flags_of("PGUSER_FILE=/user\n", "user=app", "PGUSER"), 0);
+    assert_int_equal(flags_of("db.password_FILE=/pw\n", "pw=tiger", "db.password"), 0);
+    assert_int_equal(flags_of("DB_URL_FILE=/url\n", "url=pg://u:tiger@h", "DB_URL"), 0);
     assert_int_equal(flags_of("PGPASSWORD_FILE=/pw\n", "pw=tiger", "PGPASSWORD"), 0);
     assert_int_equal(flags_of("{\"env\":[{\"name\":\"PGHOST\",\"valueFrom\":\"/A_KEY\"}]}",
                               "A_KEY=tiger", "PGHOST"),
