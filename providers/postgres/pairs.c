@@ -199,15 +199,20 @@ static void report(pairs *likeliest, pairs *other, pg_reading_sink *sink, void *
         pg_reading_drop(&readings[count]);
 }
 
-/* The syntax that makes sense of more keys is the one that was meant. A program may add ODBC's
- * driver itself, so braces around a password can mean ODBC too. */
+static bool is_braced(const pairs *read, size_t part)
+{
+    return read->parts[part].raw.size && read->parts[part].raw.data[0] == '{';
+}
+
+/* The syntax that makes sense of more keys is the one that was meant. A program or a DSN may add
+ * ODBC's driver, so braces around a name mean ODBC too, and around a password they can. */
 static void read_string(pg_slice string, bool pdo, pg_reading_sink *sink, void *context)
 {
     pairs spaced = {.ours = pdo}, ado = {0}, odbc = {0};
     read_spaced(&spaced, string, pdo);
     read_delimited(&ado, string, false);
-    pg_slice password = ado.parts[PASSWORD].raw;
-    if (ado.odbc || (password.size && password.data[0] == '{'))
+    ado.odbc |= is_braced(&ado, HOST) || is_braced(&ado, DATABASE) || is_braced(&ado, USER);
+    if (ado.odbc || is_braced(&ado, PASSWORD))
         read_delimited(&odbc, string, true);
     pg_slice rest = string;
     bool semicolons = memchr(string.data, ';', pg_slice_cut(&rest, '\n').size);

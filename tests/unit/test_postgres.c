@@ -154,6 +154,8 @@ static void pairs_are_read_in_each_syntax(void **state)
          "u|p|h:5432|d or u|{p}|h:5432|d", NULL},
         {"=Driver=psqlODBC;Server=h;Uid=u;Pwd='a%3b+b", "u|'a; b|h:5432| or u|a%3b+b|h:5432|",
          NULL},
+        {"=DSN=x;Server=h;Database={d};Uid={u};Pwd=p", "?u|p|h:5432|d",
+         "DSN=x;Server=h;Database={d};Uid={U};Pwd=P"},
         {"=Server=h;Uid=u;Pwd={a;}}}", "?u|{a|h:5432| or ?u|a;}|h:5432|", NULL},
         {"=Host=h;Username=u;Password={a+b;Database=d",
          "u|{a+b|h:5432|d or u|a+b;Database=d|h:5432|", "Host=h;Username=U;Password=P;Database=d"},
