@@ -90,14 +90,17 @@ static ct_finding *add_reading(search *state, const pg_reading *reading)
 {
     ct_finding *finding = ct_findings_add(state->found);
     const pg_field *user = &reading->user, *password = &reading->password;
-    finding->login.id = user->value.size ? ct_strdup(user->value.data) : NULL;
+    /* A role's name may hold an equals sign, but not a password's setting. */
+    bool named = user->value.size &&
+                 !pg_slice_contains(pg_slice_of_text(&user->value), "password=|pwd=|://");
+    finding->login.id = named ? ct_strdup(user->value.data) : NULL;
     finding->login.secret = ct_secret_new(password->value.data, password->value.size);
     set_tentative(finding, reading->tentative);
     set_database(finding, reading->database.data);
     json_object_set_new(finding->facts, "addresses",
                         reading->addresses ? json_copy(reading->addresses) : json_array());
     /* With no database named, a new user name would select another database. */
-    for (size_t span = 0; reading->database.size && span < user->span_count; span++)
+    for (size_t span = 0; named && reading->database.size && span < user->span_count; span++)
         ct_finding_place(finding, place_of(state->variable, user, span, CT_FIELD_ID));
     for (size_t span = 0; span < password->span_count; span++)
         ct_finding_place(finding, place_of(state->variable, password, span, CT_FIELD_SECRET));
@@ -198,13 +201,15 @@ static json_t *group_addresses(const pg_group *group, const target *url)
     return addresses;
 }
 
-/* A string with a password variable of its own takes no other. */
+/* A string with a password variable of its own takes no other. Names are compared, since a
+ * store may list several readings of one variable. */
 static void claim_strings(void *context, const pg_group *group)
 {
     search *state = context;
     pg_slice user = part_of(group, PG_PART_USER);
+    const ct_variable *url = group->inherits_url ? NULL : group->parts[PG_PART_URL];
     for (target *string = state->open; string < state->open + state->open_count; string++)
-        if (string->variable == group->parts[PG_PART_URL] && !group->inherits_url &&
+        if (url && strcmp(string->variable->name, url->name) == 0 &&
             (!user.size || strcmp(user.data, string->user) == 0) &&
             is_password(value_of(group->parts[PG_PART_PASSWORD])))
             string->own_password = group->parts[PG_PART_PASSWORD]->value;
@@ -225,7 +230,8 @@ static const target *sole_open_string(const search *state, const pg_group *group
             continue;
         if (first && strcmp(string->user, first->user) != 0)
             return NULL;
-        first = first ? first : string;
+        if (!first || (first->own_password && !string->own_password))
+            first = string;
     }
     return first;
 }
@@ -241,7 +247,8 @@ static bool names_user(const target *string, const char *user)
     return string->user && !string->has_password && strcmp(string->user, user) == 0;
 }
 
-/* The user name must change in every string that takes this password, or in none. */
+/* The user name must change in every string that takes this password, or in none. One with
+ * a password variable of its own is left to that group, since it may be at another server. */
 static void place_user(const search *state, const pg_group *group, const target *url,
                        ct_finding *finding)
 {
@@ -252,7 +259,7 @@ static void place_user(const search *state, const pg_group *group, const target 
         strings[count++] = url;
     for (const target *string = state->open; string < state->open + state->open_count; string++)
         if (string->variable != url->variable && names_user(string, finding->login.id) &&
-            may_take_password(string, group) &&
+            !string->own_password &&
             (!addresses || !user_count || json_equal(addresses, string->addresses)))
             strings[count++] = string;
     for (size_t at = 0; at < count; at++)
