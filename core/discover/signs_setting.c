@@ -25,13 +25,14 @@ static ct_span skip(ct_span text, const char *set)
     return span_after(text, span_count(start_of(text, GAP_LIMIT), set));
 }
 
-/* An equals sign ends it too: it is base64's padding, or belongs to the next setting. */
+/* Without base64's padding. */
 static ct_span value_at(ct_span text, const char *stops)
 {
     size_t size = 0;
-    while (size < text.size && size < VALUE_LIMIT && !byte_among(text.data[size], stops) &&
-           !(size && text.data[size] == '='))
+    while (size < text.size && size < VALUE_LIMIT && !byte_among(text.data[size], stops))
         size++;
+    while (size > 1 && text.data[size - 1] == '=')
+        size--;
     return (ct_span){text.data, size};
 }
 
@@ -92,8 +93,9 @@ bool ct_setting_is_secret(const char *name_data, size_t name_size, const char *r
     if (!byte_among(span_at(rest, 0), "=: \"'\\"))
         return false;
     if ((span_is(name, "Bearer") || span_is(name, "Basic")) && span_take(&rest, " "))
-        return is_http_credential(name, value_at(rest, "\"', \r\n$"));
+        return is_http_credential(name, value_at(rest, "\"', \r\n$="));
     bool header = among(name, "authorization x-api-key");
+    bool may_be_empty = span_starts(rest, "= ");
     if (!take_separator(name, header, &rest))
         return false;
     ct_name_sense sense = sense_of_setting(name);
@@ -102,6 +104,9 @@ bool ct_setting_is_secret(const char *name_data, size_t name_size, const char *r
     if (header)
         span_take(&rest, "Bearer ");
     ct_span value = value_at(rest, header ? "\"',\r\n" : "\"';&, \r\n");
+    /* In "token= limit=5", the equals sign belongs to the next setting. */
+    if (may_be_empty && value.size)
+        value.size = 1 + span_count_until(span_after(value, 1), "=");
     if (ct_value_is_blank(value.data, value.size) || span_starts(value, "$") ||
         ct_value_is_path(value.data, value.size) || among(value, "true false yes no {{"))
         return false;

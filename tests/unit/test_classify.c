@@ -99,6 +99,7 @@ static void secrets(void **state)
         {"AUTH_HEADER", "Basic c2E6dGlnZXI="},
         {"CONFIG", "db:\n  password: tiger\n  user: sa"},
         {"CONFIG", "{\"db\": \"{\\\"password\\\": \\\"tiger\\\"}\"}"},
+        {"CONFIG", "{\"client_secret\": \"Ab8=q7Gq.2ZkPw9-XbN4\"}"},
         {"NOTE", "use%20" API_KEY},
         {"NOTE", "use\\n" API_KEY},
     };
@@ -157,6 +158,7 @@ static void plain_values(void **state)
         {"JDBC", "jdbc:oracle:thin:@db:1521/app"},
         {"ARGS", "login --password-stdin registry --token --verbose"},
         {"PROMPT", "Wrong password: try again"},
+        {"ARGS", "token= limit=twenty-five"},
         {"PLAN", "Basic AuthenticationScheme"},
         {"SAVED", "PWD=/Users/Al OLDPWD=/srv"},
         {"CONFIG", "password: {{ vault }}\nsecret: |\n"},
