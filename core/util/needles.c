@@ -32,6 +32,12 @@ static size_t shared(const node *at, const char *end, size_t size, size_t known)
     return known;
 }
 
+/* Whether a text ends in the node's bytes, of which the last `known` are there. */
+static bool ends_in(const node *at, const char *end, size_t size, size_t known)
+{
+    return at->size <= size && memcmp(at->end - at->size, end - at->size, at->size - known) == 0;
+}
+
 /* The slot of the child that goes on as the text does, or else the empty one after the last. */
 static void **branch(node *at, const char *end)
 {
@@ -84,7 +90,7 @@ void ct_needles_search(const ct_needles *needles, const char *text, size_t size,
         return;
     for (size_t end = ending; end <= size; end++) {
         node *at = ct_map_get(&needles->by_ending, text + end - ending, ending);
-        for (size_t known = ending; at && shared(at, text + end, end, known) == at->size;) {
+        for (size_t known = ending; at && ends_in(at, text + end, end, known);) {
             for (const node *each = at->needles; each; each = each->next_equal)
                 hit(context, each->owner, end - each->size, each->size);
             known = at->size;

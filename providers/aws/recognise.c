@@ -5,6 +5,9 @@
 #include <ctype.h>
 #include <string.h>
 
+/* A secret is searched for in every value, at a cost that can grow with its length. */
+enum { MANGLED_LIMIT = 512 };
+
 /* What a variable can be to an id whose name has the same stem. Secrets come likeliest first. */
 typedef enum {
     NAMED_SECRET,   /* has the shape, and SECRET and ACCESS in its name */
@@ -140,7 +143,7 @@ static role role_by_name(const char *normal, size_t size)
     if (strstr(normal, "SESSIONTOKEN") || strstr(normal, "SECURITYTOKEN"))
         return TOKEN;
     if (strstr(normal, "SECRETACCESSKEY"))
-        return size >= 16 ? MANGLED_SECRET : UNRELATED;
+        return size >= 16 && size <= MANGLED_LIMIT ? MANGLED_SECRET : UNRELATED;
     return strstr(normal, "ACCESSKEY") && !strstr(normal, "SECRET") ? FOREIGN_ID : UNRELATED;
 }
 

@@ -84,6 +84,8 @@ static void halves(void **state)
 {
     (void)state;
     check("AWS_ACCESS_KEY_ID=" ID "\nAWS_SECRET_ACCESS_KEY=", ID " -");
+    check("AWS_ACCESS_KEY_ID=" ID "\nAWS_SECRET_ACCESS_KEY=" TOKEN TOKEN TOKEN TOKEN TOKEN,
+          ID " -");
     check("AWS_SECRET_ACCESS_KEY=" SECRET, "- " SECRET);
     check("?rule=key = " ID, ID " -");
     check("LINK=https://b.s3.amazonaws.com/k?X-Amz-Credential=" ID "%2F2026", "");

@@ -145,6 +145,22 @@ static void test_needles_are_found_where_a_plain_search_finds_them(void **state)
     ct_needles_drop(&needles);
 }
 
+static void test_a_long_needle_that_differs_at_its_start_costs_little(void **state)
+{
+    (void)state;
+    enum { TEXT_SIZE = 1 << 20, NEEDLE_SIZE = 1 << 14 };
+    CT_SCOPED char *text = memset(ct_alloc(TEXT_SIZE, 1), 'a', TEXT_SIZE);
+    ct_needles needles = {0};
+    size_t found = 0;
+    text[0] = 'b';
+    ct_needles_add(&needles, text, NEEDLE_SIZE, &found);
+    int64_t start = ct_clock_ms();
+    ct_needles_search(&needles, text, TEXT_SIZE, count_hit, NULL);
+    assert_in_range(ct_clock_ms() - start, 0, 3000);
+    assert_int_equal(found, NEEDLE_SIZE);
+    ct_needles_drop(&needles);
+}
+
 static void test_plain_http_is_for_loopback_only(void **state)
 {
     (void)state;
@@ -208,6 +224,7 @@ int main(void)
         cmocka_unit_test(test_an_error_is_scrubbed_before_it_is_cut),
         cmocka_unit_test(test_a_short_needle_matches_only_a_whole_text),
         cmocka_unit_test(test_needles_are_found_where_a_plain_search_finds_them),
+        cmocka_unit_test(test_a_long_needle_that_differs_at_its_start_costs_little),
         cmocka_unit_test(test_plain_http_is_for_loopback_only),
         cmocka_unit_test(test_a_line_break_never_enters_a_header),
         cmocka_unit_test(test_a_command_ends_however_its_pipes_behave),
