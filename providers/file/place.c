@@ -36,7 +36,9 @@ ct_status file_fail(ct_error *error, ct_status status, const char *what)
     case EDQUOT:
         return ct_hint(error, "free some space on that file system");
     case EROFS:
-        return ct_hint(error, "name the store that this file is made from instead");
+        return ct_hint(error, "if credturn runs as a systemd unit, add the folder to its "
+                              "ReadWritePaths; if the file is a copy, name the store that it is "
+                              "made from instead");
     default:
         return status;
     }

@@ -272,6 +272,7 @@ def test_a_disk_that_cannot_be_written_changes_nothing(cli, openai, key, disk):
     cli.configure([openai], [cli.dotenv()])
     if disk == "read-only":
         result, reason = rotate_with_mounts(cli, "--ro-bind", volume, volume), "Read-only"
+        assert "ReadWritePaths" in result.out + result.err
     else:
         fill = "cp leak.txt volume/.env; cat /dev/zero >volume/filler"
         result = rotate_with_mounts(cli, "--size", "65536", "--tmpfs", volume, first=fill)
