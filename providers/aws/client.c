@@ -227,6 +227,14 @@ static bool signs_with_successor(aws_client *client, const aws_key *key)
     return !key->token && source_id && strcmp(source_id, key->login.id) != 0;
 }
 
+ct_status aws_hint_grant(ct_error *error, const char *grant)
+{
+    return ct_hint(error,
+                   "if that is the application's identity, grant it nothing and give credturn its "
+                   "own with `profile`; otherwise %s",
+                   grant);
+}
+
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error)
 {
@@ -239,8 +247,7 @@ ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *
     if (!aws_send(&client->site, &key, api, action, parameters, reply, error))
         return CT_OK;
     if (aws_reply_is_denial(reply))
-        return ct_hint(error, "allow this action for credturn's own AWS identity; docs/aws.md "
-                              "lists what it needs");
+        return aws_hint_grant(error, "allow it this action; docs/aws.md lists what credturn needs");
     if (!is_refused_login(reply))
         return error->status;
     /* A key made moments ago may not have reached this service yet. */

@@ -36,6 +36,10 @@ char *aws_client_source_id(aws_client *client);
 /* After a call: whether it signs with temporary credentials. */
 bool aws_client_has_session(aws_client *client);
 
+/* Advises `grant`, with a caution: run in the application's environment, the chain finds the
+ * application's identity, which may be the leaked one and must gain nothing. */
+ct_status aws_hint_grant(ct_error *error, const char *grant);
+
 /* aws_send, signed by credturn. */
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error);

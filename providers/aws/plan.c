@@ -16,9 +16,10 @@ static ct_status check_admin(ct_service *service, const char *resource, bool cre
     for (size_t at = 0; at < CT_COUNT(key_actions) - !creates; at++) {
         if (aws_admin_may(service, key_actions[at], resource))
             continue;
-        ct_fail(error, CT_FAILED, "credturn's own AWS identity is not allowed %s%s%s",
-                key_actions[at], resource ? " on " : "", resource ? resource : "");
-        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+        ct_fail(error, CT_FAILED, "credturn signs in as %s, which is not allowed %s%s%s",
+                aws_field(aws_admin(service, error), "Arn"), key_actions[at],
+                resource ? " on " : "", resource ? resource : "");
+        return aws_hint_grant(error, "attach configs/aws-admin-policy.json to it");
     }
     return CT_OK;
 }
@@ -171,7 +172,7 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
                 "%s is not allowed iam:PutUserPolicy, so it can neither end a leaked key's "
                 "sessions nor narrow a user",
                 arn);
-        return ct_hint(error, "attach configs/aws-admin-policy.json to it");
+        return aws_hint_grant(error, "attach configs/aws-admin-policy.json to it");
     }
     ct_text_puts(summary, arn);
     if (aws_admin_statements(service))
@@ -181,7 +182,8 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
     if (aws_keys_list(service, "credturn-no-such-user", &reply, error) &&
         aws_reply_is_denial(&reply)) {
         ct_fail(error, CT_FAILED, "%s may neither read its own policies nor list users' keys", arn);
-        return ct_hint(error, "attach configs/aws-admin-policy.json to it, and "
+        return aws_hint_grant(error,
+                              "attach configs/aws-admin-policy.json to it, and "
                               "aws-admin-policy-inspect.json so that its rights can be checked");
     }
     ct_text_puts(summary, "; it cannot read its own policies, so its rights are not checked");

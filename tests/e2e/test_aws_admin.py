@@ -211,6 +211,18 @@ def test_credturn_does_not_lock_itself_out(aws_app, cli, aws):
     aws_app.assert_untouched(own, live=2)
 
 
+@pytest.mark.parametrize("actions", [["s3:*"], ["iam:List*", "iam:Get*"]])
+def test_the_leaked_key_in_credturns_environment_is_to_be_granted_nothing(
+    aws_app, cli, aws, actions
+):
+    old = aws_app.leak(aws.create(actions=actions))
+    aws_app.sign_in(old)
+    for command in (["doctor"], ["rotate", cli.report, "--yes"]):
+        said = " ".join(cli.run(*command, expect=1).out.split())
+        assert aws.arn(old) in said and "grant it nothing and give credturn its own" in said
+    aws_app.assert_untouched(old)
+
+
 def test_the_smallest_policy_rotates_and_narrows(aws_app, aws):
     old = aws_app.leak()
     aws_app.sign_in(aws.create(actions=allowed_by("aws-admin-policy")))
