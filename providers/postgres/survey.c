@@ -23,13 +23,14 @@ static const char names_sql[] =
     " AND (SELECT relrowsecurity AND (relforcerowsecurity OR"
     "   NOT pg_has_role(s.oid, relowner, 'USAGE')) FROM pg_class WHERE oid = p.polrelid)";
 
-/* "uncarried" counts the grants on each kind of object that a group is not given. */
+/* "uncarried" counts the grants on each kind of object that a group is not given. From version 16
+ * a membership depends on its grantor in the same way, though that is no right. */
 static const char hazards_sql[] =
     ", uncarried AS (SELECT subject, classid, min(objid) AS first, count(DISTINCT objid) AS total"
     "   FROM acts, LATERAL (SELECT * FROM pg_shdepend"
     "     WHERE refclassid = 'pg_authid'::regclass AND refobjid = acts.role OFFSET 0) d"
     "   WHERE deptype = 'a' AND classid <> ALL ("
-    "     '{pg_class,pg_proc,pg_namespace,pg_database,pg_default_acl}'::regclass[])"
+    "     '{pg_class,pg_proc,pg_namespace,pg_database,pg_default_acl,pg_auth_members}'::regclass[])"
     "   AND dbid IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))"
     "   GROUP BY subject, classid)"
     ", found(subject, kind, text) AS ("

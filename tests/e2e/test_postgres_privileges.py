@@ -132,6 +132,18 @@ def test_rights_that_no_group_is_given_are_listed_and_lost(postgres_app, postgre
     assert app.query(may_alter) == [(False,)]
 
 
+def test_a_membership_that_the_login_granted_is_not_one_of_its_rights(
+    postgres_app, postgres18_limited
+):
+    app = postgres_app(postgres18_limited)
+    team, member = f"{app.role}_team", f"{app.role}_member"
+    app.sql(f"CREATE ROLE {team}; CREATE ROLE {member}; GRANT {team} TO {{role}} WITH ADMIN TRUE")
+    app.sql(f"GRANT {team} TO {member} GRANTED BY {{role}}")
+    dropped = app.rotate()["privileges"]["dropped"]
+    assert "can no longer grant roles to others" in dropped
+    assert not [loss for loss in dropped if "membership" in loss]
+
+
 def test_a_reader_of_all_data_stays_one(postgres_app, postgres):
     database = postgres.database()
     app = postgres_app(postgres, database=database)
