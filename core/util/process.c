@@ -32,6 +32,23 @@ static int connect_stream(posix_spawn_file_actions_t *actions, int end, int stre
     return posix_spawn_file_actions_addopen(actions, stream, "/dev/null", O_RDWR, 0);
 }
 
+/* Closes all but the three streams in the child, since libcurl's sockets are not close-on-exec. */
+static bool close_the_rest(posix_spawn_file_actions_t *actions)
+{
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
+    return posix_spawn_file_actions_addclosefrom_np(actions, STDERR_FILENO + 1) == 0;
+#else
+    /* By number, open or not: another thread may open one meanwhile. It gets the lowest that is
+     * free, so the limit, which can be a billion, need not be reached. */
+    enum { MOST_EVER_OPEN = 4096 };
+    long limit = sysconf(_SC_OPEN_MAX);
+    for (int file = STDERR_FILENO + 1; file < MOST_EVER_OPEN && file != limit; file++)
+        if (posix_spawn_file_actions_addclose(actions, file) != 0)
+            return false;
+    return true;
+#endif
+}
+
 /* Returns an errno value. The child leads a process group, so that a deadline ends all that it
  * started, and Ctrl-C does not cut a hook short. */
 static int spawn(const ct_process *process, int input, int output, pid_t *id)
@@ -56,9 +73,7 @@ static int spawn(const ct_process *process, int input, int output, pid_t *id)
     bool ready = connect_stream(&actions, input, STDIN_FILENO) == 0 &&
                  connect_stream(&actions, output, STDOUT_FILENO) == 0 &&
                  connect_stream(&actions, process->merge_stderr ? output : -1, STDERR_FILENO) == 0;
-#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34 /* libcurl's sockets are not close-on-exec */
-    ready = ready && posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0;
-#endif
+    ready = ready && close_the_rest(&actions);
     int failure = ready ? posix_spawnp(id, argv[0], &actions, &attributes, (char *const *)argv,
                                        process->environment)
                         : ENOMEM;
