@@ -1,7 +1,9 @@
 #include "cmd/request.h"
+#include "core/util/settings.h"
 
 static int run(const cmd_arguments *arguments)
 {
+    ct_settings_go_offline();
     return cmd_request_perform(arguments, CT_TASK_SCAN, "scan");
 }
 

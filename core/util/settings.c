@@ -1,4 +1,6 @@
 /* Reading settings in normal form, their defaults, and the secrets that they refer to. */
+#include "core/util/settings.h"
+
 #include "core/util/util.h"
 
 #include <openssl/x509.h>
@@ -6,6 +8,8 @@
 #include <unistd.h>
 
 enum { SECRET_LIMIT = 1 << 20 };
+
+static bool offline;
 
 int64_t ct_setting_integer(const json_t *settings, const char *name, int64_t fallback)
 {
@@ -38,7 +42,7 @@ static ct_status fetch(const json_t *reference, ct_text *value, ct_error *error)
     return ct_wrap(error, "cannot fetch a secret");
 }
 
-ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, ct_error *error)
+ct_status ct_secret_fetch(const json_t *reference, ct_secret **secret, ct_error *error)
 {
     CT_SCOPED_TEXT value = {0};
     if (fetch(reference, &value, error) != CT_OK)
@@ -56,6 +60,18 @@ ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, ct_erro
     *secret = ct_secret_new(value.data, size);
     ct_secret_guard(*secret);
     return CT_OK;
+}
+
+void ct_settings_go_offline(void)
+{
+    offline = true;
+}
+
+ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, ct_error *error)
+{
+    if (offline && json_object_get(reference, "command"))
+        return ct_fail(error, CT_FAILED, "an offline command runs no program to fetch a secret");
+    return ct_secret_fetch(reference, secret, error);
 }
 
 const char *ct_libpq_roots(void)

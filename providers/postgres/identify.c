@@ -80,12 +80,10 @@ static ct_status check_aliases(const pg_link *admin, ct_rotation *rotation, pg_a
     return CT_OK;
 }
 
-/* DROP ROLE ends no session, and leaves nothing to tell whose one it was. Where credturn dropped
- * the role itself, it ended them first. */
+/* Fails if a dropped role has a session. DROP ROLE ends none, and leaves nothing to tell whose one
+ * it was. */
 static ct_status check_stranded(pg_link *admin, ct_rotation *rotation)
 {
-    if (pg_same(ct_json_string(rotation->lineage, "retired"), rotation->old.id))
-        return CT_OK;
     json_auto_t *rows =
         pg_query(admin, "SELECT to_json(count(*))" STRANDED_SESSIONS, NULL, &rotation->error);
     if (!json_integer_value(json_array_get(rows, 0)))
@@ -94,6 +92,23 @@ static ct_status check_stranded(pg_link *admin, ct_rotation *rotation)
             "role \"%s\" is gone, but a dropped role still has a session open", rotation->old.id);
     return ct_hint(&rotation->error,
                    "to end it, run: SELECT pg_terminate_backend(pid)" STRANDED_SESSIONS);
+}
+
+/* Accepts a role's absence only if credturn retired it. Any other name may have been misread, and
+ * the password may work under the right one. */
+static ct_status check_absence(pg_link *admin, ct_rotation *rotation)
+{
+    bool retired = pg_same(ct_json_string(rotation->lineage, "retired"), rotation->old.id);
+    if (retired && !pg_flag(rotation->lineage, "reopened"))
+        return CT_OK;
+    if (check_stranded(admin, rotation) != CT_OK || retired)
+        return rotation->error.status;
+    /* A schedule passes over what is manual, yet this login cannot work. */
+    ct_fail(&rotation->error, rotation->scheduled ? CT_REFUSED : CT_MANUAL,
+            "PostgreSQL at %s has no role \"%s\", so the password may work under another name",
+            admin->endpoint->address, rotation->old.id);
+    return ct_hint(&rotation->error, "run this again with the login's real user name beside the "
+                                     "password, or make sure that its role was dropped");
 }
 
 /* False if the server gave no answer at all. */
@@ -106,7 +121,7 @@ static bool judge(pg_link *admin, ct_rotation *rotation, const json_t *role)
                   !pg_flag(role, "login");
     if (answer.verdict == PG_REFUSED) {
         if (check_aliases(admin, rotation, attempt) == CT_OK &&
-            (role || check_stranded(admin, rotation) == CT_OK))
+            (role || check_absence(admin, rotation) == CT_OK))
             rotation->liveness = role ? CT_REJECTED : CT_GONE;
     } else if (role && (answer.verdict == PG_ENTERED || answer.verdict == PG_BARRED || locked)) {
         rotation->liveness = CT_LIVE;

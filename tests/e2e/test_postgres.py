@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
+from services.common import free_port
 from services.postgres import ADMIN_VARIABLE, Postgres, accepts, connect, name, part, query
 from services.postgres_relay import Relay
 
@@ -207,6 +208,62 @@ def test_a_guessed_login_is_not_called_dead(postgres_app, postgres, cli):
     assert cli.rotate(expect=3).states == ["refused"]
     cli.leak({"PGPASSWORD": "a-password-alone"})
     assert "user name" in cli.rotate(expect=3).credential("PGPASSWORD")["error"]
+
+
+@pytest.mark.parametrize("misread", ["${APP_DB_USER}", "%s # note", "%s_of_another_section"])
+def test_a_missing_role_proves_nothing(postgres_app, postgres, cli, misread):
+    app = postgres_app(postgres)
+    cli.deploy({})
+    cli.leak({"LEAKED": postgres.url(misread.replace("%s", app.role), part(app.first, "password"))})
+    credential = app.run("rotate", expect=3)
+    assert accepts(app.first)
+    assert (credential["state"], credential["old_live"]) == ("manual", None)
+    cli.run("status", expect=3)
+    cli.run("ack", "LEAKED", "--note", "another system's", expect=0)
+    cli.run("status", expect=0)
+
+
+def test_a_role_that_credturn_dropped_is_dead(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.rotate()
+    dropped = app.user
+    app.rotate()
+    assert dropped not in app.family
+    assert app.run("rotate", expect=0)["state"] == "already-dead"
+
+
+def test_a_schedule_reports_a_stored_login_with_no_role(postgres_app, postgres, cli):
+    app = postgres_app(postgres)
+    app.deploy(app.first.replace(app.role, "nobody_here"))
+    assert cli.run("rotate", "--due", "--yes", "--json", expect=3).states == ["refused"]
+
+
+def test_scan_runs_no_command_that_fetches_an_administrator(postgres_app, postgres, cli):
+    app, trace = postgres_app(postgres), cli.folder / "ran"
+    source = cli.folder / "admin"
+    source.write_text(postgres.admin_url)
+    fetch = {"command": ["sh", "-c", 'touch "$0"; cat "$1"', str(trace), str(source)]}
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    others = [
+        {"type": "openai", "admin": fetch, "base_url": nowhere},
+        {"type": "aws", "access_key_id": fetch, "secret_access_key": fetch, "endpoint": nowhere},
+    ]
+    vault = {"type": "vault-kv", "address": nowhere, "mount": "kv", "path": "app", "token": fetch}
+    cli.configure([postgres.config(admin=fetch), *others], [cli.dotenv(), vault])
+    assert cli.run("scan", cli.report, "--json", expect=3).states == ["exposed"]
+    assert not trace.exists()
+    app.configure({"admin": fetch})
+    app.rotate()
+    assert trace.exists()
+
+
+@pytest.mark.parametrize("fault", ["unreachable", "refused"])
+def test_doctor_fails_without_a_working_administrator(postgres_app, postgres, cli, fault):
+    url = postgres.url("credturn", "wrong-admin-pw", "postgres")
+    if fault == "unreachable":
+        url = postgres.admin_url.replace(postgres.address, f"127.0.0.1:{free_port()}")
+    postgres_app(postgres).configure(admin=url)
+    assert "as the administrator" in " ".join(cli.run("doctor", expect=1).out.split())
 
 
 def test_one_credential_holds_back_no_other(postgres18_limited, cli):

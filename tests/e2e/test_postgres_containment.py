@@ -353,4 +353,4 @@ def test_a_dropped_role_is_not_dead_while_its_session_lives(postgres_app, postgr
         app.sql(credential["next"].split("run: ")[1].split(";")[0])
         session = f"SELECT 1 FROM pg_stat_activity WHERE pid = {thief.info.backend_pid}"
         wait_until(lambda: not app.sql(session), "the session to end")
-    assert app.run("revoke", expect=3)["state"] == "already-dead"  # and still in the store
+    assert "has no role" in app.run("revoke", expect=3)["error"]
