@@ -1,5 +1,5 @@
 # Each tests/unit/test_*.c is one cmocka program. `make unit` builds them; pytest runs them.
-UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c) tests/unit/send_signed.c)
 
 .PHONY: unit
 unit: $(UNIT_PROGRAMS)

@@ -1,3 +1,4 @@
+#include "core/util/sigv4.h"
 #include "core/util/util.h"
 
 #include <arpa/inet.h>
@@ -6,6 +7,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum { CONNECT_TIMEOUT_MS = 5000, HEADER_LIMIT = 200, LONGEST_RETRY_MS = 86400000 };
 
@@ -134,28 +136,32 @@ static int64_t retry_after_ms(const json_t *headers)
         delay = (double)(curl_getdate(plain, NULL) - ct_now()) * 1000;
     if (!(delay > 0))
         return 0;
-    return delay < LONGEST_RETRY_MS ? (int64_t)delay : LONGEST_RETRY_MS;
+    return delay < (double)LONGEST_RETRY_MS ? (int64_t)delay : LONGEST_RETRY_MS;
 }
 
-static bool add_header(struct curl_slist **headers, const char *line, size_t size)
+/* Lists the caller's headers, the secret one and the signature. */
+static ct_status make_headers(const ct_http_request *request, const destination *to,
+                              struct curl_slist **headers, ct_error *error)
 {
-    if (strcspn(line, "\r\n") != size)
-        return false;
-    *headers = curl_slist_append(*headers, line);
-    return true;
-}
-
-static bool make_headers(const ct_http_request *request, struct curl_slist **headers)
-{
+    json_auto_t *lines = json_array();
     for (const char *const *line = request->headers; line && *line; line++)
-        if (!add_header(headers, *line, strlen(*line)))
-            return false;
-    if (!request->secret_header || !request->secret)
-        return true;
-    CT_SCOPED_TEXT line = {0};
-    ct_text_puts(&line, request->secret_header);
-    ct_text_add(&line, ct_secret_expose(request->secret), ct_secret_size(request->secret));
-    return add_header(headers, line.data, line.size);
+        json_array_append_new(lines, json_string_nocheck(*line));
+    if (request->secret_header && request->secret) {
+        CT_SCOPED_TEXT line = {0};
+        ct_text_puts(&line, request->secret_header);
+        ct_text_add(&line, ct_secret_expose(request->secret), ct_secret_size(request->secret));
+        json_array_append_new(lines, json_stringn_nocheck(line.data, line.size));
+    }
+    if (request->sigv4.scope && ct_sigv4_sign(request, lines, error) != CT_OK)
+        return error->status;
+    size_t at;
+    json_t *line;
+    json_array_foreach (lines, at, line) {
+        if (strcspn(json_string_value(line), "\r\n") != json_string_length(line))
+            return ct_fail(error, CT_INVALID, "a header for %s holds a line break", to->origin);
+        *headers = curl_slist_append(*headers, json_string_value(line));
+    }
+    return CT_OK;
 }
 
 static void set_pem(CURL *handle, CURLoption option, const char *pem)
@@ -164,19 +170,39 @@ static void set_pem(CURL *handle, CURLoption option, const char *pem)
     curl_easy_setopt(handle, option, &blob);
 }
 
-static void set_identity(CURL *handle, const ct_http_request *request)
+#if CURL_AT_LEAST_VERSION(7, 77, 0)
+static void set_authority(CURL *handle, const char *pem)
 {
-    if (request->sigv4.scope) {
-        curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, request->sigv4.scope);
-        curl_easy_setopt(handle, CURLOPT_USERNAME, request->sigv4.key_id);
-        curl_easy_setopt(handle, CURLOPT_PASSWORD, ct_secret_expose(request->sigv4.key));
+    set_pem(handle, CURLOPT_CAINFO_BLOB, pem);
+}
+#else
+/* Gives the authority as a file in memory. Each keeps its file for good, since libcurl shares
+ * connections between requests that name the same path. */
+static void set_authority(CURL *handle, const char *pem)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static ct_map paths;
+    pthread_mutex_lock(&lock);
+    void **path = ct_map_slot(&paths, pem, strlen(pem));
+    if (!*path) {
+        int file = memfd_create("authority", MFD_CLOEXEC);
+        if (file < 0 || dprintf(file, "%s", pem) < 0)
+            ct_out_of_memory();
+        *path = ct_format("/proc/self/fd/%d", file);
     }
+    curl_easy_setopt(handle, CURLOPT_CAINFO, (const char *)*path);
+    pthread_mutex_unlock(&lock);
+}
+#endif
+
+static void set_tls(CURL *handle, const ct_http_request *request)
+{
     const char *ca_file = request->tls.ca_file ? request->tls.ca_file : ct_getenv("SSL_CERT_FILE");
     if (request->tls.ca_file || request->tls.ca_pem)
         curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
     if (request->tls.ca_pem) {
         curl_easy_setopt(handle, CURLOPT_CAINFO, NULL);
-        set_pem(handle, CURLOPT_CAINFO_BLOB, request->tls.ca_pem);
+        set_authority(handle, request->tls.ca_pem);
     } else if (ca_file) {
         curl_easy_setopt(handle, CURLOPT_CAINFO, ca_file);
     }
@@ -207,7 +233,7 @@ static void set_request(CURL *handle, const ct_http_request *request, const dest
     }
     if (!post)
         curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, method);
-    set_identity(handle, request);
+    set_tls(handle, request);
 }
 
 static ct_status explain(CURL *handle, CURLcode code, const ct_http_request *request,
@@ -258,9 +284,9 @@ ct_status ct_http_send(const ct_http_request *request, ct_http_reply *reply, ct_
     if (parse_url(request->url, request->allow_link_local, &to, error) != CT_OK)
         return error->status;
     struct curl_slist *headers = NULL;
-    if (!make_headers(request, &headers)) {
+    if (make_headers(request, &to, &headers, error) != CT_OK) {
         curl_slist_free_all(headers);
-        return ct_fail(error, CT_INVALID, "a header for %s holds a line break", to.origin);
+        return error->status;
     }
     CURL *handle = borrow_handle();
     set_request(handle, request, &to);

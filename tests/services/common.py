@@ -67,6 +67,13 @@ def tools() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "credturn-tools"
 
 
+def environment(name: str) -> Path:
+    """The folder of one of the environments that scripts/setup takes from conda-forge."""
+    if not (tools() / name).is_dir():
+        raise NeedsConda(f"{name} is not installed: scripts/setup needs micromamba or conda")
+    return tools() / name
+
+
 def program(name: str, environment: str | None = None) -> str:
     """The path of a program, from one of scripts/setup's environments or else from PATH."""
     folders = [str(tools() / environment / "bin")] if environment else []
