@@ -5,7 +5,8 @@ PKG_CONFIG ?= pkg-config
 PACKAGES := libcurl libcrypto jansson libpq sqlite3 yaml-0.1 expat
 
 CFLAGS ?= -O2 -g
-WERROR ?= -Werror
+# Tests and linters make every warning an error. A user's build must outlive a compiler's new ones.
+export WERROR ?= $(if $(filter test% lint tidy fuzz% coverage sanitized-programs,$(MAKECMDGOALS)),-Werror)
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla $(WERROR)
 FORTIFY ?= -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2

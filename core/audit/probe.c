@@ -5,10 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The programs are files of their own, so that they can be linted. */
+/* The programs are files of their own, so that they can be linted. The symbols are global,
+ * since -flto may put their users in another object. */
 #define EMBED(symbol, path)                                                                        \
     extern const char(symbol)[];                                                                   \
-    __asm__(".pushsection .rodata\n" #symbol ": .incbin \"" path "\"\n.byte 0\n.popsection")
+    __asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol              \
+            ": .incbin \"" path "\"\n.byte 0\n.popsection")
 EMBED(ct_python_probe, "core/audit/probe.py");
 EMBED(ct_node_probe, "core/audit/probe.js");
 EMBED(ct_sh_probe, "core/audit/probe.sh");

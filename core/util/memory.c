@@ -30,6 +30,14 @@ void *ct_alloc(size_t count, size_t size)
     return block;
 }
 
+/* Returns `block` such that the compiler no longer knows its size. With -flto it would know what
+ * was asked of malloc, and FORTIFY would abort at the use of all that malloc gave. */
+static void *whole(void *block)
+{
+    __asm__("" : "+r"(block));
+    return block;
+}
+
 void *ct_resize(void *block, size_t count, size_t size)
 {
     size_t wanted = bytes_for(count, size);
@@ -38,7 +46,7 @@ void *ct_resize(void *block, size_t count, size_t size)
         ct_out_of_memory();
     if (block) {
         size_t had = malloc_usable_size(block);
-        memcpy(moved, block, had < wanted ? had : wanted);
+        memcpy(moved, whole(block), had < wanted ? had : wanted);
         ct_free(block);
     }
     return moved;
@@ -48,7 +56,7 @@ void ct_free(void *block)
 {
     if (!block)
         return;
-    explicit_bzero(block, malloc_usable_size(block));
+    explicit_bzero(whole(block), malloc_usable_size(block));
     free(block);
 }
 
