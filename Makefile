@@ -20,7 +20,8 @@ HOST_CPPFLAGS := -I. -DCT_RELEASE='"$(VERSION)"' \
 	-D'CT_EACH_BUILT_IN(X)=$(foreach name,$(BUILT_IN),X($(name)))'
 ALL_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) $(HARDENING) $(CFLAGS)
 # -rdynamic exports the CT_API functions, and only those, to plugins.
-ALL_LDFLAGS = -pthread -pie -rdynamic -Wl,-z,relro,-z,now,-z,noexecstack $(LDFLAGS)
+# musl takes the size of a thread's stack from stack-size; its default is 128 KiB.
+ALL_LDFLAGS = -pthread -pie -rdynamic -Wl,-z,relro,-z,now,-z,noexecstack,-z,stack-size=8388608 $(LDFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl
 
 LIBRARY_SOURCES := $(sort $(wildcard core/*/*.c providers/*/*.c))

@@ -17,7 +17,7 @@ EXAMPLES = $(wildcard configs/aws-admin-policy*.json) $(addprefix configs/,Conta
 	stores/github-secrets stores/github-secrets.yaml stores/sops-store stores/sops.yaml) $(UNITS) \
 	$(wildcard examples/*/*.[ch] examples/*/Makefile) examples/sandbox/run-python
 UNITS = configs/systemd/credturn.service configs/systemd/credturn.timer
-MANUAL = LICENSE README.md SECURITY.md CONTRIBUTING.md $(wildcard docs/*.md)
+MANUAL = LICENSE README.md SECURITY.md CONTRIBUTING.md $(wildcard CHANGELOG.md docs/*.md)
 
 # $(call each_file,ACTION) gives ACTION every source and its place: the one list of what is installed.
 define each_file

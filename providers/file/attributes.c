@@ -18,13 +18,25 @@ static bool may_chown(void)
     return syscall(SYS_capget, &header, sets) != 0 || (sets[0].effective & 1U << CAP_CHOWN);
 }
 
+static bool is_in_group(gid_t group)
+{
+    int count = getgroups(0, NULL);
+    if (count <= 0)
+        return false;
+    CT_SCOPED gid_t *groups = ct_alloc((size_t)count, sizeof *groups);
+    for (count = getgroups(count, groups); count > 0; count--)
+        if (groups[count - 1] == group)
+            return true;
+    return false;
+}
+
 bool file_may_keep_owner(const file_place *place)
 {
     const struct stat *file = &place->status;
     struct stat folder;
     bool inherits_group = fstat(place->directory, &folder) == 0 && (folder.st_mode & S_ISGID) &&
                           folder.st_gid == file->st_gid;
-    bool has_group = inherits_group || file->st_gid == getegid() || group_member(file->st_gid);
+    bool has_group = inherits_group || file->st_gid == getegid() || is_in_group(file->st_gid);
     return (file->st_uid == geteuid() && has_group) || may_chown();
 }
 
@@ -73,7 +85,7 @@ ct_status file_copy_attributes(const file_place *from, int to, ct_error *error)
         return file_fail(error, CT_FAILED, "cannot keep its owner and group");
     if (!copy_extended(from->file, to))
         return file_fail(error, CT_FAILED, "cannot keep its extended attributes");
-    if (fchmod(to, wanted->st_mode & ALLPERMS) != 0)
+    if (fchmod(to, wanted->st_mode & 07777) != 0)
         return file_fail(error, CT_FAILED, "cannot keep its mode");
     return CT_OK;
 }

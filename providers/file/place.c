@@ -23,8 +23,7 @@ typedef struct {
 ct_status file_fail(ct_error *error, ct_status status, const char *what)
 {
     int code = errno;
-    char buffer[128];
-    ct_fail(error, status, "%s: %s", what, strerror_r(code, buffer, sizeof buffer));
+    ct_fail(error, status, "%s: %s", what, strerror(code));
     switch (code) {
     case ENOENT:
     case ENOTDIR:

@@ -10,6 +10,12 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#ifndef STATX_ATTR_MOUNT_ROOT /* musl has statx, but not the kernel's names for its answers */
+#define STATX_ATTR_IMMUTABLE 0x10
+#define STATX_ATTR_APPEND 0x20
+#define STATX_ATTR_MOUNT_ROOT 0x2000
+#endif
+
 enum { LOCK_WAIT_MS = 5000, LOCK_POLL_MS = 5 };
 
 static ct_status conflict(ct_error *error)
