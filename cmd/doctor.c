@@ -69,8 +69,9 @@ const cmd_command cmd_doctor = {
     .name = "doctor",
     .summary = "Check the configuration against the services and stores",
     .description = "Checks the configuration, each administrator's login and rights, each store "
-                   "and its hooks, the clock and the state. It changes nothing, and each failure "
-                   "comes with its fix. Exits 1 if a check fails.",
+                   "and its hooks, the clock and the state, and plans a rotation of each stored "
+                   "credential. It changes nothing, and each failure comes with its fix. Exits 1 "
+                   "if a check fails.",
     .examples = (const char *const[]){"credturn doctor", "credturn doctor --run-checks",
                                       "credturn doctor --offline --config new.yaml", NULL},
     .options = options,

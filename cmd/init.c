@@ -3,6 +3,7 @@
 #include "core/report/report.h"
 #include "core/setup/draft.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -31,6 +32,55 @@ static ct_status choose_path(const cmd_arguments *arguments, char **path, bool *
     return CT_OK;
 }
 
+/* Reads one line, less the spaces around it. The caller frees it. */
+static char *read_answer(void)
+{
+    CT_SCOPED_TEXT line = {0};
+    for (int byte; (byte = getchar()) != EOF && byte != '\n';)
+        if (line.size || !isspace(byte))
+            ct_text_putc(&line, (char)byte);
+    while (line.size && isspace((unsigned char)line.data[line.size - 1]))
+        line.data[--line.size] = '\0';
+    return ct_text_take(&line);
+}
+
+static void ask_for_hook(json_t *store, const char *hook, const char *question)
+{
+    if (json_object_get(store, hook) || feof(stdin))
+        return;
+    cmd_say(stderr, CMD_PLAIN, "", "%s Enter skips this.", question);
+    (void)fprintf(stderr, "%s> ", hook);
+    CT_SCOPED char *answer = read_answer();
+    (void)fputs("\n", stderr);
+    if (strcmp(answer, "none") == 0 && strcmp(hook, "reload") == 0)
+        json_object_set_new(store, hook, json_string("none"));
+    else if (*answer && strcmp(answer, "none") != 0)
+        json_object_set_new(store, hook, json_pack("[sso]", "/bin/sh", "-c", ct_json_text(answer)));
+}
+
+/* On a terminal, asks for each hook that the options did not give. */
+static void ask_for_hooks(const cmd_arguments *arguments, const ct_config *config)
+{
+    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO) || cmd_flag(arguments, "json"))
+        return;
+    size_t index;
+    json_t *store;
+    json_array_foreach (config->stores, index, store) {
+        const char *path = ct_json_string(store, "path");
+        CT_SCOPED char *reload =
+            ct_format("Which command makes the application read %s again, as in `systemctl restart "
+                      "agent`? Type none if it does so by itself.",
+                      path);
+        CT_SCOPED char *check =
+            ct_format("Which command passes only while the application that reads %s works, as in "
+                      "`curl -fsS http://127.0.0.1:8000/health`?",
+                      path);
+        ask_for_hook(store, "reload", reload);
+        ask_for_hook(store, "check", check);
+    }
+}
+
+/* Nobody is asked anything until the input is known to be good. */
 static ct_status make_draft(const cmd_arguments *arguments, const ct_config *config,
                             ct_draft *draft, ct_error *error)
 {
@@ -44,7 +94,11 @@ static ct_status make_draft(const cmd_arguments *arguments, const ct_config *con
             ct_list_add(&reports, report);
     }
     if (!status)
-        status = ct_draft_make(config, &reports, draft, error);
+        status = ct_draft_begin(config, &reports, draft, error);
+    if (!status) {
+        ask_for_hooks(arguments, config);
+        status = ct_draft_finish(config, draft, error);
+    }
     CT_EACH (ct_report, report, &reports)
         ct_report_drop(&report);
     return status;
@@ -67,11 +121,9 @@ static void print_outcome(const char *path, const ct_config *config, const ct_dr
 }
 
 static ct_status save(const cmd_arguments *arguments, const ct_config *config, ct_draft *draft,
-                      ct_error *error)
+                      const char *path, bool found, ct_error *error)
 {
-    CT_SCOPED char *path = NULL;
-    bool found = false;
-    if (choose_path(arguments, &path, &found, error) || ct_draft_save(draft, path, error))
+    if (ct_draft_save(draft, path, error))
         return error->status;
     CT_SCOPED char *last =
         ct_format("run: credturn doctor%s%s", found ? "" : " --config ", found ? "" : path);
@@ -101,11 +153,16 @@ static int run(const cmd_arguments *arguments)
         ct_free(config->state_directory);
         config->state_directory = ct_strdup(SYSTEM_STATE);
     }
-    if (make_draft(arguments, config, &draft, &error))
+    CT_SCOPED char *path = NULL;
+    bool found = false;
+    bool prints = cmd_flag(arguments, "print");
+    if ((!prints &&
+         (choose_path(arguments, &path, &found, &error) || ct_draft_check_place(path, &error))) ||
+        make_draft(arguments, config, &draft, &error))
         return cmd_fail(&error);
-    if (cmd_flag(arguments, "print"))
+    if (prints)
         (void)fputs(draft.text.data, stdout);
-    else if (save(arguments, config, &draft, &error))
+    else if (save(arguments, config, &draft, path, found, &error))
         return cmd_fail(&error);
     return CMD_EXIT_OK;
 }
@@ -122,14 +179,16 @@ const cmd_command cmd_init = {
     .name = "init",
     .operands = "[REPORT]...",
     .summary = "Write a first configuration",
-    .description = "Writes a commented configuration with the providers that the report and the "
-                   "stores call for. It holds references and no secret, and takes no address from "
-                   "the report. The file is --config, else $CREDTURN_CONFIG, else "
-                   "~/.config/credturn/credturn.yaml. Nothing is overwritten, and no service is "
-                   "contacted.",
+    .description =
+        "Writes a commented configuration with the providers that the report and the "
+        "stores call for. It holds references and no secret, and takes no address from "
+        "the report. On a terminal it asks for each --store's reload and check, unless "
+        "--reload and --check give them. The file is --config, else $CREDTURN_CONFIG, else "
+        "~/.config/credturn/credturn.yaml. Nothing is overwritten, and no service is "
+        "contacted.",
     .examples =
         (const char *const[]){"credturn init leak.txt --store /srv/agent/.env",
-                              "credturn init --store .env --reload 'systemctl restart agent'",
+                              "credturn init --store .env --reload ./restart --check ./healthy",
                               "sudo credturn init --system --store /srv/agent/.env", NULL},
     .options = options,
     .run = run,

@@ -1,6 +1,7 @@
 #include "core/setup/doctor.h"
 
 #include "core/discover/discover.h"
+#include "core/engine/engine.h"
 #include "core/engine/hooks.h"
 #include "core/setup/programs.h"
 #include "core/state/folder.h"
@@ -16,6 +17,8 @@ typedef struct {
     const ct_doctor_request *request;
     ct_site site;
     json_t *checks;
+    json_t *failed_types;        /* of the providers that failed their check */
+    json_t *plan;                /* for all that the stores hold; NULL if there is none */
     const char *check, *subject; /* what is being looked at */
     const char *clock_source;    /* the service that our clock is furthest from, or NULL */
     int64_t skew;                /* seconds that we are ahead of it */
@@ -81,18 +84,19 @@ static void note_clock(doctor *d, int64_t asked, int64_t theirs)
     }
 }
 
-static void check_service(doctor *d, const ct_site_service *each)
+/* Returns whether it passed. */
+static bool check_service(doctor *d, const ct_site_service *each)
 {
     const ct_provider *provider = each->provider;
     const char *fix = provider->setup ? provider->setup : "check this provider's settings";
     look_at(d, "provider", each->name);
     if (!each->service) {
         report_error(d, &each->error, fix);
-        return;
+        return false;
     }
     if (!provider->examine) {
         report(d, "ok", NULL, "its settings are valid; it was not contacted");
-        return;
+        return true;
     }
     for (unsigned failures = 0;; failures++) {
         CT_SCOPED_TEXT summary = {0};
@@ -104,12 +108,12 @@ static void check_service(doctor *d, const ct_site_service *each)
             note_clock(d, asked, clock);
         if (status == CT_OK) {
             report(d, "ok", NULL, "%s", ct_text_string(&summary));
-            return;
+            return true;
         }
         if (!ct_is_passing(status) || failures == RETRIES || ct_now() - asked > 2 ||
             error.delay_ms > CT_TIMEOUT_MS) {
             report_error(d, &error, fix);
-            return;
+            return false;
         }
         ct_sleep_ms(ct_backoff_ms(failures, &error));
     }
@@ -129,30 +133,76 @@ static void check_clock(doctor *d)
                seconds, d->skew > 0 ? "ahead of" : "behind", d->clock_source);
 }
 
-static bool failed_to_open(const doctor *d, const ct_provider *provider)
+/* Asks the engine what `plan` would say of every stored credential. Providers that have failed are
+ * left out, since each of their credentials would only fail again, and slowly. */
+static ct_status make_plan(doctor *d, ct_error *error)
 {
-    CT_EACH (const ct_site_service, each, &d->site.services) {
-        if (each->provider == provider && !each->service)
-            return true;
-    }
-    return false;
+    ct_config config = *d->request->config;
+    json_auto_t *providers = json_array();
+    size_t index;
+    json_t *provider;
+    json_array_foreach (config.providers, index, provider)
+        if (!ct_json_has(d->failed_types, ct_json_string(provider, "type")))
+            json_array_append(providers, provider);
+    config.providers = providers;
+    d->request->progress("planning a rotation of each credential");
+    ct_request request = {.task = CT_TASK_PLAN, .command = "plan", .config = &config};
+    return ct_engine_run(&request, &d->plan, error);
 }
 
-static void report_holdings(doctor *d, const ct_site_store *store)
+static bool is_in_state(const json_t *credential, const char *state)
+{
+    return strcmp(ct_json_string(credential, "state"), state) == 0;
+}
+
+static void report_obstacle(const doctor *d, const json_t *credential)
+{
+    const char *name =
+        json_string_value(json_array_get(json_object_get(credential, "variables"), 0));
+    const char *why = is_in_state(credential, "already-dead") ? "it no longer logs in"
+                                                              : ct_json_string(credential, "error");
+    const char *next = ct_json_string(credential, "next");
+    report(d, is_in_state(credential, "manual") ? "warning" : "failed",
+           next ? next : "see what `credturn plan --variable NAME` says of it",
+           "cannot rotate %s%s%s", name ? name : "a credential", why ? ": " : "", why ? why : "");
+}
+
+/* Reports what the plan says of the credentials in a store. */
+static void report_plan(const doctor *d, const ct_site_store *store)
+{
+    CT_SCOPED_LIST stuck = {0};
+    size_t planned = 0;
+    size_t index;
+    json_t *credential;
+    json_array_foreach (json_object_get(d->plan, "credentials"), index, credential) {
+        if (!json_object_get(credential, "service") ||
+            json_is_true(json_object_get(credential, "unfinished")) ||
+            !ct_json_has(json_object_get(credential, "stores"), store->info.name))
+            continue;
+        if (is_in_state(credential, "planned"))
+            planned++;
+        else
+            ct_list_add(&stuck, credential);
+    }
+    if (d->plan && (planned || !stuck.count))
+        report(d, "ok", NULL, "can be read and written; credturn can rotate %zu credential%s in it",
+               planned, planned == 1 ? "" : "s");
+    else
+        report(d, "ok", NULL, "can be read and written");
+    CT_EACH (const json_t, each, &stuck)
+        report_obstacle(d, each);
+}
+
+static void report_unserved(doctor *d, const ct_site_store *store)
 {
     ct_survey *survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
     CT_SCOPED_LIST surveys = {0};
     ct_list_add(&surveys, survey);
     ct_discovery found = {0};
     ct_discover(&surveys, &(ct_list){0}, &found);
-    size_t served = 0;
-    CT_EACH (const ct_credential, each, &found.credentials)
-        served += each->service && !each->other_reading_of;
-    report(d, "ok", NULL, "can be read and written; credturn can rotate %zu credential%s in it",
-           served, served == 1 ? "" : "s");
     CT_EACH (const ct_credential, each, &found.credentials) {
         if (!each->provider || each->service || each->other_reading_of ||
-            failed_to_open(d, each->provider))
+            ct_json_has(d->failed_types, each->provider->name))
             continue;
         CT_SCOPED char *fix =
             ct_format("add a provider of type %s that serves it", each->provider->name);
@@ -163,23 +213,34 @@ static void report_holdings(doctor *d, const ct_site_store *store)
     ct_survey_drop(&survey);
 }
 
-static void check_store(doctor *d, ct_site_store *store)
+/* Reads a store and rehearses a write. Returns NULL, or the usual fix for the store's error. */
+static const char *try_store(const doctor *d, ct_site_store *store)
 {
-    ct_error error = {0};
-    look_at(d, "store", store->info.name);
     if (!store->store)
-        report_error(d, &store->error, "correct this store's settings");
-    else if (d->request->offline)
+        return "correct this store's settings";
+    if (d->request->offline)
+        return NULL;
+    if (ct_site_store_read(store, RETRIES))
+        return "check that it exists, and that this user may read it";
+    if (store->type->prepare &&
+        store->type->prepare(store->store, &store->snapshot, NULL, 0, &store->error))
+        return "run credturn as a user who may write to it";
+    return NULL;
+}
+
+static void report_store(doctor *d, const ct_site_store *store, const char *fix)
+{
+    look_at(d, "store", store->info.name);
+    if (fix) {
+        report_error(d, &store->error, fix);
+    } else if (d->request->offline) {
         report(d, "ok", NULL, "its settings are valid; it was not read");
-    else if (ct_site_store_read(store, RETRIES))
-        report_error(d, &store->error, "check that it exists, and that this user may read it");
-    else if (store->type->prepare &&
-             store->type->prepare(store->store, &store->snapshot, NULL, 0, &error))
-        report_error(d, &error, "run credturn as a user who may write to it");
-    else if (store->info.write_only)
+    } else if (store->info.write_only) {
         report(d, "ok", NULL, "write-only, so it cannot be tried");
-    else
-        report_holdings(d, store);
+    } else {
+        report_plan(d, store);
+        report_unserved(d, store);
+    }
 }
 
 static void check_hook(doctor *d, const ct_site_store *store, const char *hook)
@@ -216,7 +277,26 @@ static void check_hooks(doctor *d, const ct_site_store *store)
     }
 }
 
-static void check_state(doctor *d)
+/* A store that fails may hold any credential, so then nothing is planned. */
+static void check_stores(doctor *d, ct_error *plan_error)
+{
+    CT_SCOPED const char **fixes = ct_alloc(d->site.stores.count + 1, sizeof *fixes);
+    bool plans = d->site.stores.count && !d->request->offline;
+    CT_EACH (ct_site_store, store, &d->site.stores) {
+        look_at(d, "store", store->info.name);
+        fixes[store_at] = try_store(d, store);
+        plans &= !fixes[store_at];
+    }
+    if (plans)
+        make_plan(d, plan_error);
+    CT_EACH (ct_site_store, store, &d->site.stores) {
+        report_store(d, store, fixes[store_at]);
+        check_hooks(d, store);
+    }
+}
+
+/* Returns whether it passed. */
+static bool check_state(doctor *d)
 {
     const char *folder = d->request->config->state_directory;
     look_at(d, "state", folder ? folder : "PostgreSQL");
@@ -240,6 +320,7 @@ static void check_state(doctor *d)
     if (folder && ct_folder_shows_key(folder))
         report(d, "warning", "run chmod 600 on the file `key` there",
                "other users can read its key, and with it sign a forged trail");
+    return error.status == CT_OK;
 }
 
 static void check_webhooks(doctor *d)
@@ -262,7 +343,7 @@ static void check_webhooks(doctor *d)
 
 json_t *ct_doctor(const ct_doctor_request *request)
 {
-    doctor d = {.request = request, .checks = json_array()};
+    doctor d = {.request = request, .checks = json_array(), .failed_types = json_array()};
     /* Opening a provider may run the command that fetches its administrator's secret. */
     ct_config opened = *request->config;
     if (request->offline)
@@ -275,16 +356,21 @@ json_t *ct_doctor(const ct_doctor_request *request)
         report(&d, "ok", NULL, "its keys are valid; it was not contacted");
     }
     CT_EACH (const ct_site_service, service, &d.site.services)
-        check_service(&d, service);
+        if (!check_service(&d, service))
+            ct_json_add_once(d.failed_types, service->provider->name);
     check_clock(&d);
-    CT_EACH (ct_site_store, store, &d.site.stores) {
-        check_store(&d, store);
-        check_hooks(&d, store);
-    }
+    ct_error plan_error = {0};
+    check_stores(&d, &plan_error);
     if (!request->offline) {
-        check_state(&d);
+        /* A bad state fails the plan too, and is reported once. */
+        if (check_state(&d) && plan_error.status) {
+            look_at(&d, "store", "all stores");
+            report_error(&d, &plan_error, "mend that, and run this again");
+        }
         check_webhooks(&d);
     }
+    json_decref(d.plan);
+    json_decref(d.failed_types);
     request->progress(NULL);
     ct_site_close(&d.site);
     return d.checks;

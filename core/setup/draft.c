@@ -87,6 +87,13 @@ static bool has_admin_variable(const ct_provider *provider)
     return false;
 }
 
+/* Whether the settings name a variable for the administrator that is not set yet. */
+static bool lacks_admin(const json_t *settings)
+{
+    const char *variable = ct_json_string(json_object_get(settings, "admin"), "env");
+    return variable && !ct_getenv(variable);
+}
+
 static json_t *choose_providers(const ct_config *config, const json_t *seen, ct_draft *draft)
 {
     json_t *entries = json_array();
@@ -97,7 +104,7 @@ static json_t *choose_providers(const ct_config *config, const json_t *seen, ct_
         bool listed = variables || (settings && has_admin_variable(provider));
         if (listed)
             ct_json_add_once(draft->providers, provider->name);
-        if (listed && !settings && provider->setup)
+        if (listed && (!settings || lacks_admin(settings)) && provider->setup)
             ct_json_add_once(draft->next, provider->setup);
         json_array_append_new(entries, json_pack("{so sO? sb}", "settings",
                                                  settings ? settings : usual_settings(provider),
@@ -113,9 +120,18 @@ static void advise(const ct_config *config, ct_draft *draft)
     if (!json_array_size(config->stores))
         ct_json_add_once(draft->next,
                          "in the file, list under stores where the application reads its secrets");
-    else if (!json_object_get(json_array_get(config->stores, 0), "reload"))
-        ct_json_add_once(draft->next,
-                         "in the file, set reload to the command that restarts the application");
+    size_t index;
+    json_t *store;
+    json_array_foreach (config->stores, index, store) {
+        if (!json_object_get(store, "reload"))
+            ct_json_add_once(
+                draft->next,
+                "in the file, set reload to the command that restarts the application");
+        if (!json_object_get(store, "check"))
+            ct_json_add_once(
+                draft->next,
+                "in the file, set check to a command that passes while the application works");
+    }
 }
 
 /* The environment may have given a setting that a file may not hold, such as a password in a URL.
@@ -128,14 +144,16 @@ static ct_status proofread(const ct_draft *draft, ct_error *error)
     return settings ? CT_OK : CT_INVALID;
 }
 
-ct_status ct_draft_make(const ct_config *config, const ct_list *reports, ct_draft *draft,
-                        ct_error *error)
+ct_status ct_draft_begin(const ct_config *config, const ct_list *reports, ct_draft *draft,
+                         ct_error *error)
 {
-    *draft = (ct_draft){.providers = json_array(), .next = json_array()};
-    json_auto_t *seen = json_object();
-    if (look_around(config, reports, seen, error))
-        return CT_INVALID;
-    json_auto_t *providers = choose_providers(config, seen, draft);
+    *draft = (ct_draft){.seen = json_object(), .providers = json_array(), .next = json_array()};
+    return look_around(config, reports, draft->seen, error);
+}
+
+ct_status ct_draft_finish(const ct_config *config, ct_draft *draft, ct_error *error)
+{
+    json_auto_t *providers = choose_providers(config, draft->seen, draft);
     advise(config, draft);
     ct_draft_write(&draft->text, config, providers);
     return proofread(draft, error);
@@ -158,16 +176,21 @@ static ct_status make_folder(const char *folder, ct_error *error)
     return mkdir(folder, 0755) == 0 || errno == EEXIST ? CT_OK : cannot_create(folder, error);
 }
 
+ct_status ct_draft_check_place(const char *absolute_path, ct_error *error)
+{
+    struct stat info;
+    if (lstat(absolute_path, &info) != 0)
+        return CT_OK;
+    ct_fail(error, CT_INVALID, "%s already exists, and init overwrites nothing", absolute_path);
+    return ct_hint(error, "edit it, or see what a new one would hold with --print");
+}
+
 ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_error *error)
 {
     CT_SCOPED char *folder = ct_path_folder(absolute_path);
     if (make_folder(folder, error))
         return CT_INVALID;
     int file = open(absolute_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0 && errno == EEXIST) {
-        ct_fail(error, CT_INVALID, "%s already exists, and init overwrites nothing", absolute_path);
-        return ct_hint(error, "edit it, or see what a new one would hold with --print");
-    }
     if (file < 0)
         return cannot_create(absolute_path, error);
     int cause = ct_file_write_durably(file, &draft->text) ? 0 : errno;
@@ -182,6 +205,7 @@ ct_status ct_draft_save(const ct_draft *draft, const char *absolute_path, ct_err
 void ct_draft_drop(ct_draft *draft)
 {
     ct_text_drop(&draft->text);
+    json_decref(draft->seen);
     json_decref(draft->providers);
     json_decref(draft->next);
     *draft = (ct_draft){0};

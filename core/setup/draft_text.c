@@ -133,11 +133,12 @@ void ct_draft_write(ct_text *text, const ct_config *config, const json_t *provid
     if (!json_array_size(config->stores))
         ct_text_puts(text, "  # - type: dotenv\n"
                            "  #   path: /srv/agent/.env\n"
-                           "  #   reload: [systemctl, restart, agent]\n");
+                           "  #   reload: [systemctl, restart, agent]\n"
+                           "  #   check: [curl, -fsS, \"http://127.0.0.1:8000/health\"]\n");
     ct_text_puts(text,
                  "\n"
-                 "# The first match wins. With none, an exposed credential loses its rights to\n"
-                 "# administer and destroy, and `rotate --due` keeps each under 90 days old.\n"
+                 "# The first match wins. With none, an exposed credential loses the rights that\n"
+                 "# it does not use, and `rotate --due` keeps each under 90 days old.\n"
                  "rules:\n"
                  "  # - {variable: \"REPORTS_*\", privileges: read-only, max_age: 30d}\n"
                  "\n"

@@ -34,13 +34,14 @@ static const ct_setting rights[] = {
     {0},
 };
 
-/* OPENAI_BASE_URL is the application's, and leaked code may have set it. */
+/* An address counts even without a key, or `init` would send a later key elsewhere.
+ * OPENAI_BASE_URL is the application's, and leaked code may have set it. */
 static json_t *from_environment(void)
 {
-    if (!ct_getenv(ADMIN_VARIABLE))
+    CT_SCOPED char *url = ct_strdup(ct_getenv("CREDTURN_OPENAI_BASE_URL"));
+    if (!url && !ct_getenv(ADMIN_VARIABLE))
         return NULL;
     json_t *found = json_pack("{s{ss}}", "admin", "env", ADMIN_VARIABLE);
-    CT_SCOPED char *url = ct_strdup(ct_getenv("CREDTURN_OPENAI_BASE_URL"));
     for (size_t size = url ? strlen(url) : 0; size && url[size - 1] == '/'; size--)
         url[size - 1] = '\0';
     if (url)

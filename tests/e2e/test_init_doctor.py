@@ -1,11 +1,13 @@
 """From nothing to a checked configuration."""
 
 import os
+import pty
 import stat
+import subprocess
 
 import pytest
 import yaml
-from services.common import free_port
+from services.common import BINARY, free_port
 
 without_system_file = pytest.mark.skipif(
     os.path.exists("/etc/credturn"), reason="this machine has a configuration"
@@ -23,6 +25,19 @@ def newcomer(cli):
 
 def checks(result, kind):
     return [check for check in result.json["checks"] if check["check"] == kind]
+
+
+def typed_into(cli, keys, *arguments, expect=0):
+    """Run on a terminal at which `keys` are typed. Returns what it shows."""
+    ours, theirs = pty.openpty()
+    os.write(ours, keys.encode())
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    done = subprocess.run([BINARY, *arguments], env=cli.env, cwd=cli.folder, timeout=60, **streams)
+    shown = os.read(ours, 65536).decode()
+    os.close(theirs)
+    os.close(ours)
+    assert done.returncode == expect, shown
+    return shown
 
 
 def only(result, status):
@@ -81,6 +96,45 @@ class TestInit:
         newcomer.deploy({"DATABASE_URL": URL})
         result = newcomer.run("init", "--store", "app.env", "--json", expect=0)
         assert result.json["providers"] == ["postgres"]
+
+    @pytest.mark.parametrize("key_is_set", [True, False])
+    def test_openais_address_is_kept(self, newcomer, openai, key_is_set):
+        newcomer.deploy(openai.create())
+        env = openai.admin_env()
+        key = {"OPENAI_ADMIN_KEY": env.pop("OPENAI_ADMIN_KEY")}
+        made = newcomer.run("init", "--store", "app.env", env=env | (key if key_is_set else {}))
+        assert ("set OPENAI_ADMIN_KEY" in made.out) is not key_is_set
+        (provider,) = yaml.safe_load(newcomer.written.read_text())["providers"]
+        assert provider["base_url"] == openai.url
+        newcomer.run("doctor", env=key, expect=0)
+        assert openai.seen("list_projects")
+
+    @pytest.mark.parametrize(
+        ("options", "keys", "hooks"),
+        [
+            ([], " up -d \n./well 'a b'\n", {"reload": "up -d", "check": "./well 'a b'"}),
+            (["--reload", "up"], "./well\n", {"reload": "up", "check": "./well"}),
+            (["--check", "./well"], "none\n", {"reload": "none", "check": "./well"}),
+            ([], "\n\n", {}),
+            ([], "\x04", {}),
+        ],
+    )
+    def test_a_terminal_is_asked_for_both_hooks(self, newcomer, options, keys, hooks):
+        newcomer.deploy({"DATABASE_URL": URL})
+        shown = typed_into(newcomer, keys, "init", "--store", "app.env", *options)
+        (store,) = yaml.safe_load(newcomer.written.read_text())["stores"]
+        for hook in ("reload", "check"):
+            command = hooks.get(hook)
+            wanted = command if command in (None, "none") else ["/bin/sh", "-c", command]
+            assert store.get(hook) == wanted
+            assert (f"set {hook} to" in shown) is (command is None)
+        assert ("reload> " in shown) is ("--reload" not in options)
+
+    def test_nothing_is_asked_in_vain(self, newcomer):
+        assert "reload> " not in typed_into(newcomer, "", "init", "--store", "app.env", expect=2)
+        newcomer.deploy({"DATABASE_URL": URL})
+        assert "reload> " not in typed_into(newcomer, "", "init", "--store", "app.env", "--json")
+        assert "reload> " not in typed_into(newcomer, "", "init", "--store", "app.env", expect=2)
 
     def test_what_is_commented_out_is_valid(self, newcomer):
         newcomer.run("init", expect=0)
@@ -188,6 +242,22 @@ class TestDoctor:
         found = only(cli.run("doctor", "--json", expect=0), "warning")
         assert found["detail"] == "no provider matches DATABASE_URL"
 
+    @pytest.mark.parametrize("why", ["protected", "foreign", "dead"])
+    def test_it_fails_where_plan_would_not_go_on(self, cli, openai, why):
+        home = openai.add_organization() if why == "foreign" else None
+        stuck = openai.add_key(openai.add_project(organization=home))
+        if why == "dead":
+            openai.delete_key(stuck)
+        cli.amend(protect=[stuck.id])
+        cli.deploy({**self.created, "OTHER": stuck.value})
+        planned = cli.run("plan", "--variable", "OTHER", "--json", expect=3).credential("OTHER")
+        assert planned["state"] == ("already-dead" if why == "dead" else "refused")
+        result = cli.run("doctor", "--json", expect=1)
+        failed = only(result, "failed")
+        assert failed["detail"].startswith(f"cannot rotate OTHER: {planned['error'] or ''}")
+        assert failed["fix"] == planned["next"]
+        assert "can rotate 1 credential in it" in checks(result, "store")[0]["detail"]
+
     def test_no_reload(self, cli, openai):
         cli.configure([openai], [cli.dotenv()])
         assert "no reload" in only(cli.run("doctor", "--json", expect=0), "warning")["detail"]
@@ -240,6 +310,15 @@ class TestDoctor:
         cli.secrets.add("Zq8vK1xwP0aLm3")
         result = cli.run("doctor", "--json", env={"HOOK": url}, expect=1)
         assert only(result, "failed")["check"] == "notify"
+
+
+def test_doctor_fails_a_login_that_plan_refuses(cli, postgres):
+    created = postgres.create()
+    cli.deploy(created)
+    cli.configure([postgres], [cli.dotenv(reload="none")], protect=["*"])
+    assert cli.run("plan", cli.leak(created), "--json", expect=3).states == ["refused"]
+    result = cli.run("doctor", expect=1)
+    assert "cannot rotate DATABASE_URL" in result.out and "can rotate" not in result.out
 
 
 def test_doctor_reads_every_kind_of_store(cli, incident, openai, any_store):
