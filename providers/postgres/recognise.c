@@ -2,6 +2,7 @@
 
 #include "connstring.h"
 #include "groups.h"
+#include "references.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ typedef struct {
 
 typedef struct {
     ct_findings *found;
+    pg_resolved values;
     const ct_variable *variable; /* the one being read */
     target open[OPEN_LIMIT];     /* strings with a user that leave the password to a variable */
     size_t open_count;
@@ -37,9 +39,7 @@ static pg_slice value_of(const ct_variable *variable)
 /* A reference that was never expanded stands for a password kept elsewhere. */
 static bool is_password(pg_slice text)
 {
-    bool reference = text.size > 3 && memcmp(text.data, "${", 2) == 0 &&
-                     memchr(text.data, '}', text.size) == text.data + text.size - 1;
-    return text.size && !reference && !memchr(text.data, '\0', text.size);
+    return text.size && !pg_is_reference(text) && !memchr(text.data, '\0', text.size);
 }
 
 static bool has_password(const pg_reading *reading)
@@ -50,7 +50,7 @@ static bool has_password(const pg_reading *reading)
 /* Names are printed and stored, and a slip such as "user= password=x" puts a secret in one. */
 static bool is_name(pg_slice text)
 {
-    return text.size && !pg_slice_contains(text, "=|://");
+    return text.size && !pg_slice_contains(text, "=|://|" PG_REFERENCE);
 }
 
 static char *copy_name(const ct_text *text)
@@ -69,6 +69,11 @@ static ct_place place_of(const ct_variable *variable, const pg_field *field, siz
 static ct_place whole(const ct_variable *variable, ct_field kind)
 {
     return (ct_place){variable, 0, ct_secret_size(variable->value), kind, CT_PLAIN};
+}
+
+static void add_place(const search *state, ct_finding *finding, ct_place place)
+{
+    ct_finding_place(finding, pg_written_place(&state->values, place));
 }
 
 static void set_database(ct_finding *finding, const char *database)
@@ -91,8 +96,8 @@ static ct_finding *add_reading(search *state, const pg_reading *reading)
     ct_finding *finding = ct_findings_add(state->found);
     const pg_field *user = &reading->user, *password = &reading->password;
     /* A role's name may hold an equals sign, but not a password's setting. */
-    bool named = user->value.size &&
-                 !pg_slice_contains(pg_slice_of_text(&user->value), "password=|pwd=|://");
+    bool named = user->value.size && !pg_slice_contains(pg_slice_of_text(&user->value),
+                                                        "password=|pwd=|://|" PG_REFERENCE);
     finding->login.id = named ? ct_strdup(user->value.data) : NULL;
     finding->login.secret = ct_secret_new(password->value.data, password->value.size);
     set_tentative(finding, reading->tentative);
@@ -101,9 +106,9 @@ static ct_finding *add_reading(search *state, const pg_reading *reading)
                         reading->addresses ? json_copy(reading->addresses) : json_array());
     /* With no database named, a new user name would select another database. */
     for (size_t span = 0; named && reading->database.size && span < user->span_count; span++)
-        ct_finding_place(finding, place_of(state->variable, user, span, CT_FIELD_ID));
+        add_place(state, finding, place_of(state->variable, user, span, CT_FIELD_ID));
     for (size_t span = 0; span < password->span_count; span++)
-        ct_finding_place(finding, place_of(state->variable, password, span, CT_FIELD_SECRET));
+        add_place(state, finding, place_of(state->variable, password, span, CT_FIELD_SECRET));
     return finding;
 }
 
@@ -162,7 +167,8 @@ static pg_slice part_of(const pg_group *group, pg_part part)
 {
     pg_slice text = value_of(group->parts[part]);
     bool unusable = text.size > PART_LIMIT || (text.size && memchr(text.data, '\0', text.size));
-    if (unusable || pg_slice_is(text, "*") || (part == PG_PART_USER && !is_name(text)))
+    if (unusable || pg_slice_is(text, "*|" PG_REFERENCE) ||
+        (part == PG_PART_USER && !is_name(text)))
         return (pg_slice){0};
     /* Kubernetes sets POSTGRES_PORT=tcp://10.0.0.1:5432 for a service named postgres. */
     if (part == PG_PART_PORT && pg_slice_contains(text, "tcp://"))
@@ -236,10 +242,10 @@ static const target *sole_open_string(const search *state, const pg_group *group
     return first;
 }
 
-static void add_user_places(ct_finding *finding, const target *string)
+static void add_user_places(const search *state, ct_finding *finding, const target *string)
 {
     for (size_t at = 0; at < string->user_place_count; at++)
-        ct_finding_place(finding, string->user_places[at]);
+        add_place(state, finding, string->user_places[at]);
 }
 
 static bool names_user(const target *string, const char *user)
@@ -269,9 +275,9 @@ static void place_user(const search *state, const pg_group *group, const target 
         (group->database_follows_user || url->found))
         return;
     for (size_t at = 0; at < user_count; at++)
-        ct_finding_place(finding, whole(group->users[at], CT_FIELD_ID));
+        add_place(state, finding, whole(group->users[at], CT_FIELD_ID));
     for (size_t at = 0; at < count; at++)
-        add_user_places(finding, strings[at]);
+        add_user_places(state, finding, strings[at]);
 }
 
 static void add_group(search *state, const pg_group *group, const target *url, pg_claim claim)
@@ -293,7 +299,7 @@ static void add_group(search *state, const pg_group *group, const target *url, p
         json_object_set_new(finding->facts, "port", json_integer(port));
     if (finding->login.id)
         place_user(state, group, url, finding);
-    ct_finding_place(finding, whole(group->parts[PG_PART_PASSWORD], CT_FIELD_SECRET));
+    add_place(state, finding, whole(group->parts[PG_PART_PASSWORD], CT_FIELD_SECRET));
 }
 
 static void take_group(void *context, const pg_group *group)
@@ -317,7 +323,8 @@ static void take_group(void *context, const pg_group *group)
 
 void pg_recognise(const ct_variables *seen, ct_findings *found)
 {
-    search state = {.found = found};
+    search state = {.found = found, .values = pg_resolve(seen)};
+    seen = state.values.read;
     for (size_t at = 0; at < ct_variables_count(seen); at++) {
         state.variable = ct_variables_at(seen, at);
         scan_strings(value_of(state.variable), take_readings, &state);
@@ -327,4 +334,5 @@ void pg_recognise(const ct_variables *seen, ct_findings *found)
     pg_scan_groups(seen, take_group, &state);
     for (size_t at = 0; at < state.open_count; at++)
         target_drop(&state.open[at]);
+    pg_resolved_drop(&state.values);
 }

@@ -70,6 +70,20 @@ static void read_query_hosts(ct_text *hosts, pg_slice query)
     }
 }
 
+/* In a URL, a socket folder takes its port as any host does. */
+static bool split_host(pg_slice text, pg_slice *host, int *port)
+{
+    const char *colon =
+        text.size && text.data[0] == '/' ? memrchr(text.data, ':', text.size) : NULL;
+    size_t size = colon ? (size_t)(colon - text.data) : 0;
+    int number = colon ? pg_port_parse((pg_slice){colon + 1, text.size - size - 1}) : 0;
+    if (number) {
+        *port = number;
+        text.size = size;
+    }
+    return pg_address_split(text, host, port);
+}
+
 /* Turns "a:1,b" into the lists "a,b" and "1,5432". */
 static bool split_hosts(pg_slice raw, ct_text *hosts, ct_text *ports)
 {
@@ -79,7 +93,7 @@ static bool split_hosts(pg_slice raw, ct_text *hosts, ct_text *ports)
     do {
         pg_slice host;
         int port = PG_DEFAULT_PORT;
-        if (!pg_address_split(pg_slice_trim(pg_slice_cut(&rest, ',')), &host, &port))
+        if (!split_host(pg_slice_trim(pg_slice_cut(&rest, ',')), &host, &port))
             return false;
         bool bracketed = has_byte(host, ':') && host.data[0] != '/';
         if (host.size)

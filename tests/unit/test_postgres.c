@@ -92,6 +92,7 @@ static void urls_are_read_as_people_type_them(void **state)
         {"=db+postgresql://u:p@127.0.0.1,[::1]:2,[fe80::1]/d",
          "u|p|localhost:5432,localhost:2,[fe80::1]:5432|d", NULL},
         {"=postgis://u:p@%2Fvar%2Frun/d", "u|p|localhost:5432|d", NULL},
+        {"=postgres://u:p@%2Fvar%2Frun:7/d", "u|p|localhost:7|d", NULL},
         {"=postgres://u:p@:7/d?host=/cloudsql/a:b:c", "u|p|localhost:7|d", NULL},
         {"=postgres://u:p@h:7/d?host=g&dbname=e", "u|p|g:7|e", NULL},
         {"=postgres://u:p@h:7/d?port=8", "u|p|h:8|d", NULL},
@@ -245,6 +246,27 @@ static void parts_are_grouped_by_their_names(void **state)
     check(examples, CT_COUNT(examples));
 }
 
+static void a_reference_holds_its_default(void **state)
+{
+    (void)state;
+    static const example examples[] = {
+        {"=postgres://${A:u}:${B:-p}@${C:h}:${D:1}/d", "u|p|h:1|d",
+         "postgres://${A:U}:${B:-P}@${C:h}:${D:1}/d"},
+        {"=${URL:postgres://u:${a.b:p}@h/d}", "u|p|h:5432|d", "${URL:postgres://U:${a.b:P}@h/d}"},
+        {"=host=h dbname=d user=u password=${A:=p}", "u|p|h:5432|d", NULL},
+        {"DB_USER=${A:u}\nDB_PASSWORD=${B:${C:p:q}}", "?u|p:q||", "${A:U} ${B:${C:P}}"},
+        {"DB_USER=u\nDB_PASSWORD=<%= ENV.fetch('A') { \"p\" } %>", "?u|p||",
+         "U <%= ENV.fetch('A') { \"P\" } %>"},
+        {"DB_USER=${WHO}\nDB_PASSWORD=p\nDB_HOST=${WHERE}", "?|p||", "${WHO} P ${WHERE}"},
+        {"=postgres://${WHO}:p@h/d", "|p|h:5432|d", "postgres://${WHO}:P@h/d"},
+        {"DB_USER=u\nDB_PASSWORD=a${b:c}d", "?u|a${b:c}d||", "U P"},
+        {"DB_USER=u\nDB_PASSWORD=$ECRET_1", "?u|$ECRET_1||", "U P"},
+        {"PGPASSWORD=${A:?set it}\nDB_PASS=${A:-}\nDB_PW=$(A)\nPG_PW=$A_PW\nDB_PWD={{ a }}", "",
+         NULL},
+    };
+    check(examples, CT_COUNT(examples));
+}
+
 /* Whatever a password holds, one reading has it, and at the right place. */
 static void any_password_is_among_the_readings(void **state)
 {
@@ -342,6 +364,7 @@ int main(void)
         cmocka_unit_test(urls_are_read_as_people_type_them),
         cmocka_unit_test(pairs_are_read_in_each_syntax),
         cmocka_unit_test(parts_are_grouped_by_their_names),
+        cmocka_unit_test(a_reference_holds_its_default),
         cmocka_unit_test(any_password_is_among_the_readings),
         cmocka_unit_test(what_libpq_reads_is_among_the_readings),
         cmocka_unit_test(names_and_values_stay_text_in_sql),
