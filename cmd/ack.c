@@ -9,6 +9,8 @@ static void print(const json_t *result)
         CT_SCOPED_TEXT names = {0};
         ct_text_join(&names, json_object_get(item, "variables"), ", ");
         cmd_say(stdout, CMD_PLAIN, "", "Recorded as done by hand: %s", ct_text_string(&names));
+        if (ct_json_string(item, "text"))
+            cmd_say(stdout, CMD_PLAIN, "  ", "%s", ct_json_string(item, "text"));
     }
     json_array_foreach (json_object_get(result, "warnings"), index, item)
         cmd_say(stdout, CMD_NOTICE, "warning: ", "%s", json_string_value(item));

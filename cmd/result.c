@@ -107,6 +107,7 @@ static void say_rights(block *about, bool planned)
                                      after ? ": " : "", after ? after : "");
     say(about, CMD_PLAIN, "rights", text);
     say_each(about, CMD_PLAIN, planned ? "loses" : "lost", json_object_get(privileges, "dropped"));
+    say_each(about, CMD_PLAIN, planned ? "keeps" : "kept", json_object_get(privileges, "kept"));
 }
 
 static void print_credential(FILE *to, const json_t *credential)
@@ -131,6 +132,7 @@ static void print_credential(FILE *to, const json_t *credential)
         say_each(&about, CMD_PLAIN, "now in", json_object_get(credential, "stores"));
     say_rights(&about, planned);
     say(&about, CMD_PLAIN, "proof", ct_json_string(credential, "proof"));
+    say_each(&about, CMD_NOTICE, "in use", json_object_get(credential, "in_use_by"));
     say_each(&about, CMD_NOTICE, "warning", json_object_get(credential, "warnings"));
     say_each(&about, CMD_NOTICE, "review", json_object_get(credential, "review"));
     if (json_is_true(json_object_get(credential, "acknowledged")))
@@ -196,7 +198,8 @@ void cmd_print_details(FILE *to, const json_t *result)
     const json_t *item;
     json_array_foreach (credentials, index, item)
         if (json_array_size(credentials) <= DETAILED || is_open(item) ||
-            json_array_size(json_object_get(item, "warnings")))
+            json_array_size(json_object_get(item, "warnings")) ||
+            json_object_get(item, "in_use_by"))
             print_credential(to, item);
     json_auto_t *notes = json_array();
     json_auto_t *warnings = json_copy(json_object_get(result, "warnings"));
@@ -214,22 +217,24 @@ void cmd_print_details(FILE *to, const json_t *result)
     print_lines(to, CMD_BAD, "error: ", errors);
 }
 
-/* One line for each distinct advice, with the credentials that it is for. */
-void cmd_print_next(FILE *to, const json_t *result)
+/* One line for each distinct text in `field`, with the credentials that it is for. */
+static void print_advice(FILE *to, const json_t *result, const char *field, const char *heading)
 {
     const json_t *credentials = json_object_get(result, "credentials");
     json_auto_t *by_advice = json_object();
     size_t index;
     json_t *item;
     json_array_foreach (credentials, index, item) {
-        const char *advice = ct_json_string(item, "next");
-        if (advice && !json_object_get(by_advice, advice))
-            json_object_set_new(by_advice, advice, json_array());
-        if (advice)
+        const json_t *texts = json_object_get(item, field);
+        for (size_t i = 0; i < json_array_size(texts); i++) {
+            const char *advice = json_string_value(json_array_get(texts, i));
+            if (!json_object_get(by_advice, advice))
+                json_object_set_new(by_advice, advice, json_array());
             json_array_append(json_object_get(by_advice, advice), item);
+        }
     }
     if (json_object_size(by_advice))
-        cmd_say(to, CMD_BOLD, "", "Next:");
+        cmd_say(to, CMD_BOLD, "", "%s", heading);
     const char *advice;
     json_t *concerned;
     json_object_foreach (by_advice, advice, concerned) {
@@ -243,6 +248,12 @@ void cmd_print_next(FILE *to, const json_t *result)
         else
             cmd_say(to, CMD_PLAIN, "  - ", "%s: %s", finish_names(&names, count), advice);
     }
+}
+
+void cmd_print_next(FILE *to, const json_t *result)
+{
+    print_advice(to, result, "advice", "Optional:");
+    print_advice(to, result, "next_steps", "Next:");
 }
 
 static size_t print_live(FILE *to, const json_t *credentials, bool certain)
@@ -273,7 +284,9 @@ static void print_tally(FILE *to, const json_t *result)
     json_object_foreach (counts, state, count)
         ct_text_printf(&tally, "%s%lld %s", tally.size ? ", " : "", json_integer_value(count),
                        state);
-    if (json_object_get(result, "checkpoint"))
+    if (is(result, "command", "rotate") || is(result, "command", "revoke") ||
+        is(result, "command", "resume") || json_object_get(result, "audit_run") ||
+        json_object_get(result, "checkpoint"))
         cmd_say(to, CMD_BOLD, "", "%s (run %s).", tally.data, ct_json_string(result, "run"));
     else
         cmd_say(to, CMD_BOLD, "", "%s. Nothing was changed.", tally.data);

@@ -41,6 +41,8 @@ const ct_setting ct_store_keys[] = {
     {"check", CT_SETTING_COMMAND, false,
      "Exits 0 if the application is healthy after the reload; otherwise the change is undone.",
      NULL},
+    {"ready_within", CT_SETTING_DURATION, false,
+     "How long check is repeated after a reload; default 30s, and 0s tries once.", NULL},
     {"hook_timeout", CT_SETTING_DURATION, false, "How long each hook may run; default 2m.", NULL},
     {"pass_env", CT_SETTING_TEXT_LIST, false,
      "Variables that the store's commands receive although they hold secrets.", NULL},

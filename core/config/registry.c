@@ -10,20 +10,37 @@
 #define ADDRESS(name) &ct_plugin_##name,
 CT_EACH_BUILT_IN(DECLARE)
 
-enum { PLUGIN_LIMIT = 128 };
+enum { TABLE_LIMIT = 128 };
 
-/* Ends in NULL. */
-static const ct_plugin *plugins[PLUGIN_LIMIT + 1] = {CT_EACH_BUILT_IN(ADDRESS) NULL};
+/* Copies of the tables, in which what a later minor version added is zero. */
+static struct {
+    ct_provider providers[TABLE_LIMIT];
+    ct_store_type stores[TABLE_LIMIT];
+    size_t provider_count, store_count;
+    const ct_plugin *loaded[2 * TABLE_LIMIT]; /* each has at least one table */
+    size_t loaded_count;
+} registry;
+
+static void add_tables(const ct_plugin *plugin)
+{
+    for (const ct_provider *const *table = plugin->providers; table && *table; table++)
+        memcpy(&registry.providers[registry.provider_count++], *table,
+               (*table)->version.minor ? sizeof **table : offsetof(ct_provider, in_use));
+    for (const ct_store_type *const *table = plugin->stores; table && *table; table++)
+        memcpy(&registry.stores[registry.store_count++], *table,
+               (*table)->version.minor ? sizeof **table : offsetof(ct_store_type, inspect));
+}
+
+__attribute__((constructor)) static void add_built_ins(void)
+{
+    const ct_plugin *const built_in[] = {CT_EACH_BUILT_IN(ADDRESS)};
+    for (size_t i = 0; i < CT_COUNT(built_in); i++)
+        add_tables(built_in[i]);
+}
 
 const ct_provider *ct_provider_at(size_t index)
 {
-    for (const ct_plugin *const *plugin = plugins; *plugin; plugin++) {
-        for (const ct_provider *const *table = (*plugin)->providers; table && *table; table++) {
-            if (index-- == 0)
-                return *table;
-        }
-    }
-    return NULL;
+    return index < registry.provider_count ? &registry.providers[index] : NULL;
 }
 
 const ct_provider *ct_provider_find(const char *name)
@@ -37,13 +54,7 @@ const ct_provider *ct_provider_find(const char *name)
 
 const ct_store_type *ct_store_type_at(size_t index)
 {
-    for (const ct_plugin *const *plugin = plugins; *plugin; plugin++) {
-        for (const ct_store_type *const *table = (*plugin)->stores; table && *table; table++) {
-            if (index-- == 0)
-                return *table;
-        }
-    }
-    return NULL;
+    return index < registry.store_count ? &registry.stores[index] : NULL;
 }
 
 const ct_store_type *ct_store_type_find(const char *name)
@@ -137,6 +148,10 @@ static ct_status check_plugin(const ct_plugin *plugin, ct_error *error)
     }
     if (json_array_size(providers) + json_array_size(stores) == 0)
         return ct_fail(error, CT_INVALID, "it has no provider and no store");
+    if (registry.provider_count + json_array_size(providers) > TABLE_LIMIT ||
+        registry.store_count + json_array_size(stores) > TABLE_LIMIT)
+        return ct_fail(error, CT_INVALID, "the limit is %d kinds each of provider and store",
+                       TABLE_LIMIT);
     return CT_OK;
 }
 
@@ -146,16 +161,14 @@ static ct_status add_plugin(const ct_plugin *plugin, ct_error *error)
         ct_fail(error, CT_INVALID, "it does not export credturn_plugin");
         return ct_hint(error, "a plugin defines that symbol with CT_PLUGIN");
     }
-    size_t count = 0;
-    for (; plugins[count]; count++) {
-        if (plugins[count] == plugin)
+    for (size_t i = 0; i < registry.loaded_count; i++) {
+        if (registry.loaded[i] == plugin)
             return CT_OK;
     }
-    if (count == PLUGIN_LIMIT)
-        return ct_fail(error, CT_INVALID, "the limit is %d plugins", PLUGIN_LIMIT);
     if (check_plugin(plugin, error))
         return CT_INVALID;
-    plugins[count] = plugin;
+    registry.loaded[registry.loaded_count++] = plugin;
+    add_tables(plugin);
     return CT_OK;
 }
 

@@ -44,15 +44,21 @@ static ct_job *successor_job(const adoption *all, const json_t *body)
     return find(&all->by_key, ct_json_string(body, "new_key"));
 }
 
-static bool is_in_grace(const adoption *all, const json_t *row)
+/* Whether this run, for a leak or a request, cannot wait for the row's old credential to end. */
+static bool is_hurried(const adoption *all, const json_t *row)
 {
     const json_t *body = json_object_get(row, "body");
     const ct_job *named = named_job(all, body);
     const ct_job *successor = successor_job(all, body);
-    return ct_setting_integer(body, "revoke_after", 0) > ct_now() &&
-           !(named && named->trigger != CT_BY_SCHEDULE) &&
-           !(successor && successor->trigger != CT_BY_SCHEDULE) &&
-           !ct_json_has(all->run->hurried, ct_json_string(row, "id"));
+    return (named && named->trigger != CT_BY_SCHEDULE) ||
+           (successor && successor->trigger != CT_BY_SCHEDULE) ||
+           ct_json_has(all->run->hurried, ct_json_string(row, "id"));
+}
+
+static bool is_in_grace(const adoption *all, const json_t *row)
+{
+    return ct_setting_integer(json_object_get(row, "body"), "revoke_after", 0) > ct_now() &&
+           !is_hurried(all, row);
 }
 
 static bool concerns_us(const adoption *all, const json_t *row)
@@ -125,6 +131,7 @@ static void prepare_to_resume(ct_job *job, const ct_job *named)
         !ct_job_has(job, CT_REVOKING))
         job->progress &= ~(unsigned)CT_VERIFIED;
     job->revoke_after = 0;
+    ct_job_drop_notes(job, CT_NOTE_IN_USE);
     if (ct_job_has(job, CT_UNDOING))
         job->progress |= CT_START_OVER;
     if (job->run->request->task == CT_TASK_REVOKE)
@@ -156,6 +163,15 @@ static void forget_revoked_replacement(ct_job *job)
     job->progress &= ~(unsigned)(CT_ISSUED | CT_VERIFIED | CT_DELIVERING | CT_DELIVERED);
     job->stores.count = 0;
     ct_login_drop(&job->rotation.fresh);
+}
+
+/* An audit may have seen it since the row was written. */
+static bool is_known_exposed(const ct_job *job)
+{
+    json_auto_t *document = NULL;
+    ct_state_credential(job->run->state, job->key, &document, &(ct_error){0});
+    const char *kind = ct_json_string(json_object_get(document, "open"), "kind");
+    return kind && strcmp(kind, "exposed") == 0;
 }
 
 static void take_up(adoption *all, const json_t *row, bool owned)
@@ -191,6 +207,8 @@ static void take_up(adoption *all, const json_t *row, bool owned)
         ct_job_warn_unforgotten(job);
     } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
         job->claimed = owned;
+        if (is_hurried(all, row) || (job->rotation.scheduled && is_known_exposed(job)))
+            job->use = CT_NO_WAIT;
         forget_revoked_replacement(job);
         if (job->outcome == CT_UNDECIDED)
             prepare_to_resume(job, named);

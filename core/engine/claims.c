@@ -40,6 +40,12 @@ static void wait_for(ct_job *job, ct_job *holder)
         ct_json_add_once(job->run->hurried, holder->id);
         holder->outcome = CT_OMITTED;
         job->deferred = true;
+    } else if (holder->outcome == CT_PENDING && holder->use == CT_STILL_USED) {
+        ct_job_clear_verdict(holder);
+        ct_job_drop_notes(holder, CT_NOTE_IN_USE);
+        holder->use = CT_NO_WAIT;
+        holder->recorded = false;
+        job->deferred = true;
     } else {
         ct_error why;
         ct_fail(&why, CT_FAILED, "an unfinished rotation of %s holds the same principal",

@@ -13,9 +13,10 @@ enum { WRITE_ATTEMPTS = 12, WRITE_RETRIES = 4 };
 typedef struct {
     ct_run *run;
     const ct_list *jobs;
-    ct_map written; /* the stores that this delivery may have changed */
-    ct_map held;    /* the jobs whose new credential some store is known to hold */
-    ct_map waiting; /* the jobs that stay in the stores, to be checked again after a retry */
+    ct_map written;    /* the stores that this delivery may have changed */
+    ct_map held;       /* the jobs whose new credential some store is known to hold */
+    ct_map incomplete; /* the stores that lack a new credential even after the write */
+    ct_map waiting;    /* the jobs that stay in the stores, to be checked again after a retry */
     const ct_site_store *just_read; /* was read back, and no write or hook has run since; or NULL */
 } delivery;
 
@@ -57,6 +58,19 @@ static void commit(ct_run *run, const ct_list *jobs, const char *event)
     ct_jobs_record(run, (ct_job *const *)jobs->items, jobs->count, event);
 }
 
+/* Stops with both credentials as they are, where a store does not show the new one. Revoking could
+ * leave the application with neither, and so could withdrawing. */
+static void strand(ct_job *job, const ct_site_store *store, const ct_error *why)
+{
+    job->stuck_at = store;
+    job->progress = (job->progress & ~(unsigned)CT_DELIVERED) | CT_STRANDED;
+    if (ct_job_is_forward_only(job))
+        ct_job_abandon(job, why);
+    else
+        ct_job_stop(job, why);
+    ct_jobs_record(job->run, &job, 1, NULL);
+}
+
 static void abandon(ct_run *run, const ct_list *jobs, const ct_error *why)
 {
     ct_changes *changes = ct_changes_new();
@@ -65,11 +79,11 @@ static void abandon(ct_run *run, const ct_list *jobs, const ct_error *why)
     ct_jobs_commit(run, (ct_job *const *)jobs->items, jobs->count, changes);
 }
 
-static ct_fingerprint token_for(const ct_run *run, const ct_list *jobs, ct_direction direction,
-                                const ct_variables *content)
+ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
+                                 const ct_variables *content)
 {
     CT_SCOPED_TEXT all = {0};
-    ct_text_printf(&all, "%d", direction);
+    ct_text_printf(&all, "%u", purpose);
     CT_EACH (const ct_job, job, jobs) {
         ct_text_puts(&all, job->tag);
         if (job->rewrites)
@@ -96,21 +110,40 @@ static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction
     mark(&all->written, store);
     if (ct_is_output(store))
         return ct_output_write(set, direction, error);
-    ct_fingerprint token = token_for(all->run, set->jobs, direction, store->snapshot.variables);
+    ct_fingerprint token =
+        ct_delivery_token(all->run, set->jobs, direction, store->snapshot.variables);
     return store->type->write(store->store, &store->snapshot, set->edits, set->count, token.hex,
                               error);
 }
 
-static void note_holders(delivery *all, const ct_edit_set *set)
+/* Whether the store has all of the new credential that it had of the old one. */
+static bool is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search)
+{
+    return store->info.write_only || search->holds_new ||
+           (search->holds_new_id && !ct_json_has(job->secret_in, store->info.name));
+}
+
+/* Returns whether the store has all that it should. */
+static bool note_holders(delivery *all, const ct_edit_set *set)
+{
+    bool complete = true;
+    for (size_t i = 0; i < set->jobs->count; i++) {
+        if (set->store->info.write_only || set->searches[i].holds_new)
+            mark(&all->held, set->jobs->items[i]);
+        complete &= is_in_place(set->jobs->items[i], set->store, &set->searches[i]);
+    }
+    return complete;
+}
+
+static void note_old_secrets(const ct_edit_set *set)
 {
     for (size_t i = 0; i < set->jobs->count; i++) {
         ct_job *job = set->jobs->items[i];
-        if (set->store->info.write_only || set->searches[i].holds_new)
-            mark(&all->held, job);
-        else if (!set->searches[i].holds_new_id)
-            ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                             "someone else took it out of %s during the run",
-                             set->store->info.name);
+        if (!set->searches[i].holds_secret)
+            continue;
+        if (!job->secret_in)
+            job->secret_in = json_array();
+        ct_json_add_once(job->secret_in, set->store->info.name);
     }
 }
 
@@ -199,6 +232,7 @@ static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
     ct_error why = store->error;
     *set = ct_edits_find(all->run, store, &start->jobs, CT_FORWARD);
     count_rewrites(set);
+    note_old_secrets(set);
     if (status == CT_OK && set->count)
         status = ct_edits_prepare(set, &why);
     if (status == CT_OK || ct_is_passing(status)) {
@@ -207,9 +241,14 @@ static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
     } else {
         ct_wrap(&why, "cannot write %s", store->info.name);
         CT_SCOPED_LIST undone = {0};
-        CT_EACH (ct_job, job, &start->jobs)
-            if (!ct_job_is_forward_only(job))
+        CT_EACH (ct_job, job, &start->jobs) {
+            if (ct_job_is_forward_only(job))
+                continue;
+            if (ct_job_has(job, CT_STRANDED))
+                strand(job, store, &why);
+            else
                 ct_list_add(&undone, job);
+        }
         abandon(all->run, &undone, &why);
     }
     if (status != CT_OK)
@@ -228,8 +267,10 @@ static void write_store(delivery *all, ct_site_store *store, head_start *start)
         return;
     ct_error why = {0};
     if (converge(all, store, &jobs, CT_FORWARD, &set, &why) == CT_OK) {
-        note_holders(all, &set);
-        all->just_read = store;
+        if (note_holders(all, &set))
+            all->just_read = store;
+        else
+            mark(&all->incomplete, store);
         return;
     }
     ct_wrap(&why, "cannot write %s", store->info.name);
@@ -244,7 +285,7 @@ static void abandon_unheld(delivery *all)
     CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
     CT_SCOPED_LIST unheld = {0};
     CT_EACH (ct_job, job, &jobs)
-        if (!is_marked(&all->held, job))
+        if (!is_marked(&all->held, job) && !ct_job_has(job, CT_STRANDED))
             ct_list_add(&unheld, job);
     ct_error why;
     ct_fail(&why, CT_FAILED, "no store holds it any more, so its replacement has nowhere to go");
@@ -260,7 +301,7 @@ static bool may_fall_back(const ct_job *job)
 }
 
 /* All in a store share its check, so if one of them gets another try, they all do. */
-static void after_failed_hook(delivery *all, const ct_list *jobs, ct_hooks_result result,
+static void after_failed_hook(delivery *all, const ct_list *jobs, ct_health result,
                               const ct_error *why)
 {
     bool retry = false;
@@ -282,19 +323,35 @@ static void after_failed_hook(delivery *all, const ct_list *jobs, ct_hooks_resul
     abandon(all->run, &undone, why);
 }
 
-/* Lists those of `jobs` whose old secret is in the store again, as after a sync from elsewhere. */
-static void find_set_back(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_list *found)
+/* Reads the store again, and strands each job whose new credential it does not show; unless the old
+ * one is back, as after a sync from elsewhere. Those go to `set_back`. */
+static void look_for_new(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_list *set_back)
 {
-    if (!jobs->count || store->info.write_only ||
-        ct_site_store_read(store, CT_READ_RETRIES) != CT_OK)
+    if (!jobs->count || store->info.write_only)
         return;
+    bool readable = ct_site_store_read(store, CT_READ_RETRIES) == CT_OK;
+    ct_error why = store->error;
+    if (readable) {
+        ct_fail(&why, CT_FAILED, "%s does not hold the new credential, which is kept in the state",
+                store->info.name);
+        ct_hint(&why, "put the old value back where it stood, for credturn to replace");
+    } else {
+        ct_wrap(&why, "cannot see whether %s holds the new credential, which is kept in the state",
+                store->info.name);
+    }
     CT_SCOPED_EDITS set = ct_edits_find(run, store, jobs, CT_FORWARD);
-    for (size_t i = 0; i < jobs->count; i++)
-        if (set.searches[i].holds_secret)
-            ct_list_add(found, jobs->items[i]);
+    CT_EACH (ct_job, job, jobs) {
+        const ct_search *search = &set.searches[job_at];
+        if (search->holds_secret)
+            ct_list_add(set_back, job);
+        else if (!is_in_place(job, store, search) &&
+                 !(ct_job_has(job, CT_DELIVERED) && ct_job_has(job, CT_REVOKED)))
+            strand(job, store, &why);
+    }
 }
 
-/* Hooks take time, and revoking on a store that was set back would lose the new credential. */
+/* Hooks take time, and revoking on a store that was changed meanwhile would lose the new
+ * credential. */
 static void look_back(delivery *all, ct_site_store *store)
 {
     if (store == all->just_read)
@@ -306,7 +363,7 @@ static void look_back(delivery *all, ct_site_store *store)
     CT_EACH (ct_job, job, &forward)
         if (!job->undeliverable)
             ct_list_add(&jobs, job);
-    find_set_back(all->run, store, &jobs, &set_back);
+    look_for_new(all->run, store, &jobs, &set_back);
     ct_error why;
     ct_fail(&why, CT_FAILED, "someone set %s back to the old credential", store->info.name);
     ct_hint(&why, "if it is synced from elsewhere, configure that source as the store");
@@ -322,7 +379,7 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
             if (job->adopted && ct_job_has(job, CT_DELIVERED) && !ct_job_has(job, CT_REVIEWED) &&
                 ct_job_next_step(job) != CT_STEP_NONE && ct_job_is_in(job, store))
                 ct_list_add(&delivered, job);
-        find_set_back(run, store, &delivered, &set_back);
+        look_for_new(run, store, &delivered, &set_back);
         CT_EACH (ct_job, job, &set_back) {
             job->progress &= ~(unsigned)CT_DELIVERED;
             ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
@@ -332,15 +389,15 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
     }
 }
 
-static void reload_store(delivery *all, const ct_site_store *store)
+static void reload_store(delivery *all, ct_site_store *store)
 {
     CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
     if (!jobs.count || !ct_store_has_hooks(store))
         return;
     all->just_read = NULL;
     ct_error why = {0};
-    ct_fingerprint token = token_for(all->run, &jobs, CT_FORWARD, NULL);
-    ct_hooks_result result = ct_hooks_run(all->run, store, token.hex, false, &why);
+    ct_fingerprint token = ct_delivery_token(all->run, &jobs, CT_FORWARD, NULL);
+    ct_health result = ct_hooks_run(all->run, store, token.hex, false, &why);
     if (result != CT_HOOKS_PASSED)
         after_failed_hook(all, &jobs, result, &why);
 }
@@ -364,7 +421,7 @@ static void roll_back_store(delivery *all, ct_site_store *store)
         }
         return;
     }
-    ct_fingerprint token = token_for(all->run, &jobs, CT_BACK, NULL);
+    ct_fingerprint token = ct_delivery_token(all->run, &jobs, CT_BACK, NULL);
     if (ct_hooks_run(all->run, store, token.hex, true, &why) == CT_HOOKS_PASSED)
         return;
     CT_EACH (ct_job, job, &jobs)
@@ -408,7 +465,8 @@ static void finish(delivery *all)
 {
     CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
     CT_EACH (ct_job, job, &jobs) {
-        job->progress |= CT_DELIVERED;
+        job->progress = (job->progress & ~(unsigned)CT_STRANDED) | CT_DELIVERED;
+        job->delivered_at = ct_now();
         job->revoke_after = job->grace_ms ? ct_now() + (job->grace_ms + 999) / 1000 : 0;
         ct_job_settle(job);
     }
@@ -434,8 +492,11 @@ bool ct_deliver(ct_run *run, const ct_list *candidates)
     for (size_t i = 0; i < stores->count; i++)
         write_store(&all, stores->items[i], &starts[i]);
     abandon_unheld(&all);
+    CT_EACH (ct_site_store, store, stores)
+        if (is_marked(&all.incomplete, store))
+            look_back(&all, store);
     roll_back(&all);
-    CT_EACH (const ct_site_store, store, stores)
+    CT_EACH (ct_site_store, store, stores)
         reload_store(&all, store);
     CT_EACH (ct_site_store, store, stores)
         look_back(&all, store);
@@ -443,6 +504,7 @@ bool ct_deliver(ct_run *run, const ct_list *candidates)
     finish(&all);
     ct_map_drop(&all.written);
     ct_map_drop(&all.held);
+    ct_map_drop(&all.incomplete);
     ct_map_drop(&all.waiting);
     return true;
 }

@@ -1,7 +1,7 @@
 /* A run is a series of passes. Each one looks at the open jobs, claims them and takes them as far
  * as they go. Nearly always there is one; a job gets another when it had to wait for its
  * principal, for another process, or for all others because it is the administrator. */
-#include "core/engine/run.h"
+#include "core/engine/work.h"
 #include "core/report/report.h"
 
 enum { POLL_MS = 100, PATIENCE_MS = 15 * 60000 };
@@ -55,6 +55,7 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
     CT_EACH (ct_job, job, &run->jobs) {
         if (job->outcome != CT_UNDECIDED || job->deferred || job->adopted || job->claimed)
             continue;
+        json_array_clear(job->work);
         if (job->provider || job->unseen)
             ct_job_reset(job);
         if (ct_job_load_document(job, error) != CT_OK)
@@ -70,6 +71,9 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             ct_policy_before_identify(job);
     ct_schedule(run, fresh);
     ct_policy_choose_readings(fresh);
+    CT_EACH (ct_job, job, fresh)
+        if (ct_job_next_step(job) == CT_STEP_REHEARSE)
+            ct_policy_inspect_stores(job);
     ct_rehearse(&places, fresh);
     ct_schedule(run, fresh);
     return CT_OK;
@@ -143,7 +147,7 @@ static void execute(ct_run *run, const ct_list *fresh)
     record_each(run, &run->jobs, is_resuming, "resumed");
     do {
         ct_schedule(run, &run->jobs);
-    } while (ct_deliver(run, &run->jobs));
+    } while (ct_deliver(run, &run->jobs) || ct_check_again(run, &run->jobs));
     CT_EACH (ct_job, job, &run->jobs)
         if (!job->deferred)
             ct_job_settle(job);
@@ -177,7 +181,7 @@ static bool holds_a_failure(const ct_run *run)
 static ct_status take_pass(ct_run *run, bool *asked, ct_error *error)
 {
     CT_SCOPED_LIST fresh = {0};
-    if (assess(run, &fresh, error) != CT_OK)
+    if (ct_run_load_work(run, false, error) != CT_OK || assess(run, &fresh, error) != CT_OK)
         return error->status;
     bool go = true;
     if (!*asked && has_work(run) && !ct_stopping()) {
@@ -285,7 +289,8 @@ static ct_status look(ct_run *run, ct_error *error)
 {
     CT_SCOPED_LIST fresh = {0};
     bool waiting = false;
-    if (ct_run_adopt(run, &waiting, error) != CT_OK || assess(run, &fresh, error) != CT_OK)
+    if (ct_run_adopt(run, &waiting, error) != CT_OK || assess(run, &fresh, error) != CT_OK ||
+        ct_run_load_work(run, true, error) != CT_OK)
         return error->status;
     if (run->request->task != CT_TASK_STATUS)
         return CT_OK;
@@ -294,9 +299,20 @@ static ct_status look(ct_run *run, ct_error *error)
         return error->status;
     if (run->jobs.count > known)
         ct_schedule(run, &(ct_list){run->jobs.items + known, run->jobs.count - known, 0});
-    CT_EACH (ct_job, job, &run->jobs)
-        ct_status_judge(job);
+    ct_status_judge(run);
     return CT_OK;
+}
+
+static void change(ct_run *run)
+{
+    ct_error why = {0};
+    if (take_passes(run, &why) != CT_OK)
+        stop_run(run, &why);
+    ct_run_merge_second_tries(run);
+    if (ct_run_load_work(run, true, &why) != CT_OK)
+        ct_run_fail(run, &why, "cannot tell what work is open");
+    if (run->request->task == CT_TASK_RESUME)
+        ct_status_add_work(run, CT_WORK_UNHEALTHY);
 }
 
 static ct_status perform(ct_run *run, json_t **result, ct_error *error)
@@ -307,9 +323,8 @@ static ct_status perform(ct_run *run, json_t **result, ct_error *error)
         scan(run);
     else if ((ct_run_changes(run) ? begin(run, error) : look(run, error)) != CT_OK)
         return error->status;
-    ct_error why = {0};
-    if (ct_run_changes(run) && take_passes(run, &why) != CT_OK)
-        stop_run(run, &why);
+    if (ct_run_changes(run))
+        change(run);
     ct_host_end();
     ct_run_drop_surveys(&run->report_surveys);
     ct_run_drop_surveys(&run->store_surveys);
@@ -336,6 +351,7 @@ ct_status ct_engine_run(const ct_request *request, json_t **result, ct_error *er
     CT_EACH (ct_job, job, &run.jobs)
         ct_job_free(job);
     ct_list_drop(&run.jobs);
+    json_decref(run.work);
     ct_run_drop_surveys(&run.report_surveys);
     ct_run_drop_surveys(&run.store_surveys);
     ct_site_close(&run.site);

@@ -20,12 +20,16 @@ static bool is_forgotten(const ct_run *run, const ct_site_store *store)
     return false;
 }
 
-static bool is_awaited(ct_run *run, const json_t *rows, const char *name)
+/* Whether a rotation with all of the bits in `progress` has this store. */
+static bool is_awaited(ct_run *run, const json_t *rows, const char *name, unsigned progress)
 {
     size_t index;
     const json_t *row;
     json_array_foreach (rows, index, row) {
-        const json_t *stores = json_object_get(json_object_get(row, "body"), "stores");
+        const json_t *body = json_object_get(row, "body");
+        const json_t *stores = json_object_get(body, "stores");
+        if ((ct_setting_integer(body, "progress", 0) & progress) != progress)
+            continue;
         for (size_t i = 0; i < json_array_size(stores); i++)
             if (is_called(ct_store_from_json(run, json_array_get(stores, i)), name))
                 return true;
@@ -37,8 +41,15 @@ ct_status ct_run_check_forgotten(ct_run *run, ct_error *error)
 {
     if (!run->request->forget)
         return CT_OK;
-    CT_EACH (ct_site_store, store, &run->site.stores) {
-        if (is_forgotten(run, store) && ct_site_store_read(store, 0) == CT_OK) {
+    json_auto_t *rows = NULL;
+    if (ct_state_rotations(run->state, &rows, error) != CT_OK)
+        return error->status;
+    size_t configured = run->site.stores.count;
+    for (size_t i = 0; i < configured; i++) {
+        ct_site_store *store = run->site.stores.items[i];
+        /* One that has lost the credential may be there for others. */
+        if (is_forgotten(run, store) && ct_site_store_read(store, 0) == CT_OK &&
+            !is_awaited(run, rows, store->info.name, CT_STRANDED)) {
             ct_fail(error, CT_INVALID, "%s is still configured, and does not seem to be gone",
                     store->info.name);
             return ct_hint(
@@ -46,11 +57,8 @@ ct_status ct_run_check_forgotten(ct_run *run, ct_error *error)
                 "if no application reads it any more, take it out of the configuration first");
         }
     }
-    json_auto_t *rows = NULL;
-    if (ct_state_rotations(run->state, &rows, error) != CT_OK)
-        return error->status;
     for (size_t i = 0; i < json_array_size(run->request->forget); i++) {
-        if (!is_awaited(run, rows, json_string_value(json_array_get(run->request->forget, i)))) {
+        if (!is_awaited(run, rows, json_string_value(json_array_get(run->request->forget, i)), 0)) {
             ct_fail(error, CT_INVALID,
                     "--forget-store number %zu names no store of an unfinished rotation", i + 1);
             return ct_hint(error, "`credturn status --json` lists them under `stores`");
@@ -73,7 +81,7 @@ void ct_job_forget_stores(ct_job *job)
     }
     /* The state may have the only copy now, so delivery must show that another store holds one. */
     if (kept < job->stores.count)
-        job->progress &= ~(unsigned)CT_DELIVERED;
+        job->progress &= ~(unsigned)(CT_DELIVERED | CT_STRANDED);
     job->stores.count = kept;
 }
 

@@ -1,6 +1,13 @@
 #include "core/engine/hooks.h"
+#include "core/engine/hook_log.h"
 
-enum { RESTART_PATIENCE_MS = 30 * 60000, RESTART_RETRIES = 5 };
+enum {
+    RESTART_PATIENCE_MS = 30 * 60000,
+    RESTART_RETRIES = 5,
+    READY_WITHIN_MS = 30000,
+    FIRST_PAUSE_MS = 100,
+    LONGEST_PAUSE_MS = 1000
+};
 
 static ct_status restart(const ct_site_store *store, const char *token, bool *began,
                          ct_error *error)
@@ -18,8 +25,8 @@ static ct_status restart(const ct_site_store *store, const char *token, bool *be
     }
 }
 
-ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *run_id,
-                      const char *action, ct_error *error)
+static ct_status run_once(const ct_site_store *store, const char *hook, const char *run_id,
+                          const char *action, ct_text *output, ct_error *error)
 {
     json_auto_t *context =
         json_pack("{s:o,s:s,s:s}", "CREDTURN_STORE", ct_json_text(store->info.name), "CREDTURN_RUN",
@@ -28,35 +35,61 @@ ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *
         .argv = json_object_get(store->settings, hook),
         .pass_env = json_object_get(store->settings, "pass_env"),
         .set_env = context,
+        .output = output,
         .timeout_ms = ct_setting_integer(store->settings, "hook_timeout", CT_HOOK_TIMEOUT_MS)};
-    return ct_command_run(&command, error);
+    return ct_command_run_hook(&command, error);
 }
 
-static bool has_hook(const ct_site_store *store, const char *hook)
+ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *run_id,
+                      const char *action, ct_error *error)
 {
-    return json_is_array(json_object_get(store->settings, hook));
+    return run_once(store, hook, run_id, action, NULL, error);
 }
 
 bool ct_store_has_hooks(const ct_site_store *store)
 {
-    return store->info.restarts || has_hook(store, "reload") || has_hook(store, "check");
+    return store->info.restarts || ct_site_store_has_hook(store, "reload") ||
+           ct_site_store_has_hook(store, "check");
 }
 
-static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook, bool rollback,
-                     ct_error *error)
+static void explain(const ct_run *run, const ct_site_store *store, const char *hook,
+                    const ct_text *output, ct_error *error)
 {
-    if (!has_hook(store, hook))
+    CT_SCOPED char *log = output->size ? ct_hook_log_write(run, store, hook, output) : NULL;
+    if (log) {
+        ct_error cause = *error;
+        ct_fail(error, cause.status, "%s; its output is in %s", cause.message, log);
+    } else if (!output->size && error->hint[0]) {
+        ct_hint(error, "the hook printed nothing: run it by hand to see why it fails");
+    }
+    ct_wrap(error, "the %s hook of %s failed", hook, store->info.name);
+}
+
+/* Runs the hook, if the store has it, until it passes or `patience_ms` are over. */
+static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook,
+                     const char *action, int64_t patience_ms, ct_error *error)
+{
+    if (!ct_site_store_has_hook(store, hook))
         return true;
     ct_run_progress(run, "%s: %s", store->info.name, hook);
-    const char *action = rollback ? "rollback" : "deliver";
-    if (ct_hook_run(store, hook, ct_state_run(run->state), action, error) == CT_OK)
-        return true;
-    ct_wrap(error, "the %s hook of %s failed", hook, store->info.name);
-    return false;
+    int64_t deadline = ct_clock_ms() + patience_ms;
+    for (int64_t pause_ms = FIRST_PAUSE_MS;;) {
+        CT_SCOPED_TEXT output = {0};
+        *error = (ct_error){0};
+        if (run_once(store, hook, ct_state_run(run->state), action, &output, error) == CT_OK)
+            return true;
+        int64_t left_ms = deadline - ct_clock_ms();
+        if (left_ms <= 0 || ct_stopping()) {
+            explain(run, store, hook, &output, error);
+            return false;
+        }
+        ct_sleep_ms(pause_ms < left_ms ? pause_ms : left_ms);
+        pause_ms = 2 * pause_ms < LONGEST_PAUSE_MS ? 2 * pause_ms : LONGEST_PAUSE_MS;
+    }
 }
 
-ct_hooks_result ct_hooks_run(const ct_run *run, const ct_site_store *store, const char *token,
-                             bool rollback, ct_error *error)
+static ct_health run_all(const ct_run *run, const ct_site_store *store, const char *token,
+                         bool rollback, ct_error *error)
 {
     if (store->info.restarts && store->type->restart) {
         bool began = false;
@@ -66,7 +99,30 @@ ct_hooks_result ct_hooks_run(const ct_run *run, const ct_site_store *store, cons
             return began ? CT_UNHEALTHY : CT_RELOAD_FAILED;
         }
     }
-    if (!run_hook(run, store, "reload", rollback, error))
+    if (!run_hook(run, store, "reload", rollback ? "rollback" : "deliver", 0, error))
         return CT_RELOAD_FAILED;
-    return rollback || run_hook(run, store, "check", false, error) ? CT_HOOKS_PASSED : CT_UNHEALTHY;
+    /* Where nothing was started, there is by default nothing to wait for. */
+    bool started = store->info.restarts || ct_site_store_has_hook(store, "reload");
+    int64_t ready_ms =
+        ct_setting_integer(store->settings, "ready_within", started ? READY_WITHIN_MS : 0);
+    return rollback || run_hook(run, store, "check", "deliver", ready_ms, error) ? CT_HOOKS_PASSED
+                                                                                 : CT_UNHEALTHY;
+}
+
+ct_health ct_hooks_run(const ct_run *run, ct_site_store *store, const char *token, bool rollback,
+                       ct_error *error)
+{
+    ct_health health = run_all(run, store, token, rollback, error);
+    if (!rollback)
+        store->health = health;
+    return health;
+}
+
+bool ct_hooks_check(const ct_run *run, ct_site_store *store)
+{
+    ct_run_progress(run, "%s: check", store->info.name);
+    bool passed =
+        ct_hook_run(store, "check", ct_state_run(run->state), "deliver", &(ct_error){0}) == CT_OK;
+    store->health = passed ? CT_HOOKS_PASSED : CT_UNHEALTHY;
+    return passed;
 }

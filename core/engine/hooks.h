@@ -4,15 +4,12 @@
 
 #include "core/engine/run.h"
 
-typedef enum {
-    CT_HOOKS_PASSED,
-    CT_RELOAD_FAILED,
-    CT_UNHEALTHY, /* the check failed, or a restarted workload did not come up */
-} ct_hooks_result;
-
-/* The store's own restart, then `reload`, then `check`; a rollback has no check. */
-ct_hooks_result ct_hooks_run(const ct_run *run, const ct_site_store *store, const char *token,
-                             bool rollback, ct_error *error);
+/* The store's own restart, then `reload`, then `check` until it passes or `ready_within` is over.
+ * A rollback has no check. But for a rollback, the result becomes the store's `health`. */
+ct_health ct_hooks_run(const ct_run *run, ct_site_store *store, const char *token, bool rollback,
+                       ct_error *error);
+/* One try of `check` alone, which also sets `health`. */
+bool ct_hooks_check(const ct_run *run, ct_site_store *store);
 /* Whether that would run anything. */
 bool ct_store_has_hooks(const ct_site_store *store);
 /* One hook that the store has. It is told `run_id` and `action` in its environment. */

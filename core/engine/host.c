@@ -10,6 +10,8 @@ static const json_t *protect;
 static pthread_mutex_t successor_lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_map successors; /* from an old secret to its ct_job */
 
+static _Thread_local bool successors_hidden;
+
 void ct_host_begin(const ct_config *config)
 {
     protect = config->protect;
@@ -41,9 +43,14 @@ void ct_host_set_successor(const ct_job *job, bool usable)
     pthread_mutex_unlock(&successor_lock);
 }
 
+void ct_host_hide_successors(bool hidden)
+{
+    successors_hidden = hidden;
+}
+
 bool ct_successor_of(const ct_secret *old, ct_login *successor)
 {
-    if (!old)
+    if (!old || successors_hidden)
         return false;
     pthread_mutex_lock(&successor_lock);
     const ct_job *job = ct_map_get(&successors, ct_secret_expose(old), ct_secret_size(old));
@@ -52,6 +59,26 @@ bool ct_successor_of(const ct_secret *old, ct_login *successor)
                                 ct_secret_copy(job->rotation.fresh.secret)};
     pthread_mutex_unlock(&successor_lock);
     return job != NULL;
+}
+
+bool ct_rotation_is_default(const ct_rotation *rotation)
+{
+    return ct_job_has((const ct_job *)rotation, CT_DEFAULT_PROFILE);
+}
+
+bool ct_rotation_is_checked(const ct_rotation *rotation)
+{
+    const ct_job *job = (const ct_job *)rotation;
+    CT_EACH (const ct_site_store, store, &job->stores)
+        if (!ct_site_store_has_hook(store, "check"))
+            return false;
+    bool can_roll_back = !rotation->revoke_first && rotation->liveness == CT_LIVE;
+    return job->stores.count && (can_roll_back || ct_job_can_regain_rights(job));
+}
+
+int64_t ct_rotation_delivered_at(const ct_rotation *rotation)
+{
+    return ((const ct_job *)rotation)->delivered_at;
 }
 
 bool ct_rotations_commit(ct_rotation *const *batch, size_t count)

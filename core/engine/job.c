@@ -1,4 +1,4 @@
-#include "core/engine/run.h"
+#include "core/engine/work.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -83,6 +83,8 @@ void ct_job_free(ct_job *job)
     json_decref(job->names);
     json_decref(job->cautions);
     json_decref(job->aliases);
+    json_decref(job->work);
+    json_decref(job->secret_in);
     ct_secret_drop(&job->extra);
     ct_list_drop(&job->stores);
     ct_free(job->key);
@@ -104,11 +106,13 @@ void ct_job_reset(ct_job *job)
     rotation->memory = json_object();
     rotation->liveness = CT_UNKNOWN;
     rotation->is_admin = rotation->narrows = rotation->applied = false;
-    rotation->revoke_first = job->run->request->revoke_first;
+    rotation->revoke_first = job->run->request->revoke_first && !job->second_try_of;
     ct_random_tag(job->tag, sizeof job->tag);
     job->progress &= CT_FALLEN_BACK | CT_DEFAULT_PROFILE;
     job->undeliverable = job->rehearsed = false;
+    job->delivered_at = 0;
     drop_all_notes(job);
+    ct_job_reset_work(job);
     ct_job_clear_verdict(job);
     for (size_t i = 0; i < json_array_size(job->cautions); i++)
         ct_rotation_note(rotation, CT_NOTE_WARNING, "%s",
@@ -149,6 +153,10 @@ void ct_rotation_note(ct_rotation *rotation, ct_note kind, const char *format, .
     va_start(arguments, format);
     CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
     va_end(arguments);
+    if (kind == CT_NOTE_WAY_IN) {
+        ct_rotation_leave_open(rotation, CT_WAY_IN, text, "%s", text);
+        return;
+    }
     if (kind == CT_NOTE_PRINCIPAL) { /* a report can pass off a protected name as a password */
         ct_text owner = {0};
         va_start(arguments, format);
@@ -275,6 +283,17 @@ void ct_job_refuse(ct_job *job, const char *format, ...)
     job->outcome = CT_OUTCOME_REFUSED;
 }
 
+bool ct_job_needs_last_check(const ct_job *job)
+{
+    if (!ct_job_has(job, CT_DELIVERED) || ct_job_has(job, CT_CHECKED_AGAIN))
+        return false;
+    CT_EACH (const ct_site_store, store, &job->stores)
+        if (ct_site_store_has_hook(store, "check"))
+            return true;
+    return job->rotation.is_admin || ct_job_has(job, CT_CHECK_FAILED) ||
+           ct_job_note_text(job, CT_NOTE_RELOAD);
+}
+
 bool ct_job_is_unfinished(const ct_job *job)
 {
     if (!job->claimed && !job->adopted)
@@ -285,5 +304,5 @@ bool ct_job_is_unfinished(const ct_job *job)
         return job->outcome == CT_UNDECIDED;
     return !ct_job_has(job, CT_PROVEN) ||
            (job->rotation.replace && !ct_job_has(job, CT_DELIVERED)) ||
-           !ct_job_has(job, CT_REVIEWED);
+           ct_job_needs_last_check(job) || !ct_job_has(job, CT_REVIEWED);
 }

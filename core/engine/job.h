@@ -15,11 +15,13 @@ typedef enum {
     CT_STEP_REVIEW,
     CT_STEP_WITHDRAW,
     CT_STEP_RECHECK,
+    CT_STEP_IN_USE,
     CT_PROVIDER_STEPS, /* those above run on the scheduler's threads */
     CT_STEP_REHEARSE = CT_PROVIDER_STEPS,
     CT_STEP_CLAIM,
     CT_STEP_DELIVER,
     CT_STEP_ROLL_BACK,
+    CT_STEP_LAST_CHECK,
     CT_STEP_NONE, /* nothing more in this pass */
 } ct_step_name;
 
@@ -41,6 +43,8 @@ enum {
     CT_DEFAULT_PROFILE = 1 << 13, /* nobody asked for this profile */
     CT_FALLEN_BACK = 1 << 14,     /* the default profile failed the check */
     CT_CHECK_FAILED = 1 << 15,    /* delivered for good, but the application is not well */
+    CT_CHECKED_AGAIN = 1 << 16,   /* the hooks have had their say after the revocation */
+    CT_STRANDED = 1 << 17,        /* a store lost the new credential, which may be in use */
 };
 
 typedef enum {
@@ -83,10 +87,12 @@ typedef struct ct_job {
     json_t *carriers;  /* for stores that cannot be read: see carriers.h; or NULL */
     json_t *spellings; /* how the old credential was written, where unusual; or NULL */
     json_t *aliases;   /* keys that it had, or would have, while less was known of it; or NULL */
+    json_t *work;      /* the open work that it found: see work.h; or NULL */
+    json_t *secret_in; /* the names of the stores that were seen to hold the old secret; or NULL */
     ct_list notes;     /* of ct_job_note */
     unsigned progress;
     ct_trigger trigger;
-    int64_t max_age_ms, grace_ms, revoke_after;
+    int64_t max_age_ms, grace_ms, revoke_after, delivered_at;
     int64_t rewrites;     /* how often a resumed delivery found the old secret in a store */
     char *failure, *next; /* why it stopped, and what a person should do */
 
@@ -113,6 +119,10 @@ typedef struct ct_job {
     bool recorded;      /* its outcome is in the trail */
     bool unsaved;       /* a commit failed, so its row is as it was before */
     bool undeliverable; /* the old one is gone, and the new one is not in place */
+    struct ct_job *second_try_of; /* it gives back the rights that this one's replacement lost */
+    ct_profile asked;             /* the profile before the provider or a rule of ours changed it */
+    enum { CT_USE_UNKNOWN, CT_STILL_USED, CT_NO_WAIT } use; /* of the old credential */
+    bool only_work; /* it is in the result only to show open work */
     bool looked_again, rehearsed, recheck;
     unsigned tries, failures;
     int64_t step_began_ms, failing_since_ms, wake_ms;
@@ -146,6 +156,8 @@ const char *ct_job_note_text(const ct_job *job, ct_note kind); /* the first, or 
 json_t *ct_job_notes(const ct_job *job, ct_note kind);         /* an array; caller frees */
 void ct_job_drop_notes(ct_job *job, ct_note kind);
 void ct_job_caution(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
+/* ct_rotation_leave_open for what is found in its stores. Like a caution, it outlasts a reset. */
+void ct_job_keep_open(ct_job *job, const char *id, const char *format, ...) CT_PRINTF(3, 4);
 const char *ct_job_name(const ct_job *job); /* its first variable, for messages */
 char *ct_job_argument(const ct_job *job);   /* the same as one word of a shell; caller frees */
 char *ct_shell_word(const char *text);      /* caller frees */
@@ -157,6 +169,8 @@ void ct_job_advise(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
 /* These end its part in this run. `why` may be NULL; ct_job_advise may follow. */
 void ct_job_end(ct_job *job, ct_outcome outcome, const ct_error *why);
 void ct_job_refuse(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
+/* Whether hooks, or a look at credturn's own login, are still due after the revocation. */
+bool ct_job_needs_last_check(const ct_job *job);
 /* Whether the state must keep its row for a later run. */
 bool ct_job_is_unfinished(const ct_job *job);
 

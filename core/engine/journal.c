@@ -28,6 +28,7 @@ static const struct {
           {"max_age_ms", offsetof(ct_job, max_age_ms)},
           {"grace_ms", offsetof(ct_job, grace_ms)},
           {"revoke_after", offsetof(ct_job, revoke_after)},
+          {"delivered_at", offsetof(ct_job, delivered_at)},
           {"rewrites", offsetof(ct_job, rewrites)},
 },
   TEXTS[] =
@@ -44,6 +45,8 @@ static const struct {
       {"carriers", offsetof(ct_job, carriers)},
       {"spellings", offsetof(ct_job, spellings)},
       {"aliases", offsetof(ct_job, aliases)},
+      {"work", offsetof(ct_job, work)},
+      {"secret_in", offsetof(ct_job, secret_in)},
       {"journal", offsetof(ct_job, rotation.journal)},
       {"memory", offsetof(ct_job, rotation.memory)},
 };
@@ -196,6 +199,7 @@ ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body)
     job->progress = (unsigned)ct_setting_integer(body, "progress", 0);
     job->trigger = (ct_trigger)ct_setting_integer(body, "trigger", 0);
     rotation->profile = (ct_profile)ct_setting_integer(body, "profile", CT_KEEP);
+    job->asked = rotation->profile;
     rotation->strategy = (ct_strategy)ct_setting_integer(body, "strategy", 0);
     rotation->liveness = (ct_liveness)ct_setting_integer(body, "liveness", 0);
     rotation->old = login_from_json(json_object_get(body, "old"));
@@ -204,8 +208,8 @@ ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body)
     rotation->facts = job->facts;
     rotation->rights = job->rights;
     rotation->lineage = json_object_get(job->document, "memory");
-    take_lists(job, body);
     take_service(job, body);
+    take_lists(job, body);
     return job;
 }
 

@@ -1,5 +1,5 @@
 /* What became of each credential, as the document of docs/output.md. */
-#include "core/engine/output.h"
+#include "core/engine/work.h"
 #include "core/report/report.h"
 
 #include <string.h>
@@ -33,25 +33,20 @@ static const char *known_work(const ct_job *job)
     return ct_json_string(json_object_get(job->document, "open"), "kind");
 }
 
-/* A person's word closes what credturn cannot see; never what it sees to be live or stored dead. */
-static bool is_acknowledged(const ct_job *job)
+/* A person's word closes what credturn cannot see; never what it sees to be live, or stored dead
+ * by anything but their own `revoke`. */
+bool ct_job_is_acknowledged(const ct_job *job)
 {
+    if (job->outcome == CT_ALREADY_DEAD && ct_job_has_accepted(job, CT_WORK_DEAD_VALUE))
+        return true;
     return ct_job_known(job, "acked_at") && !known_work(job) && job->rotation.liveness != CT_LIVE &&
            (job->outcome == CT_OUTCOME_MANUAL || job->outcome == CT_OUTCOME_REFUSED ||
             (job->outcome == CT_ALREADY_DEAD && !job->stored && !job->unreachable));
 }
 
-static bool has_way_in(const ct_job *job)
-{
-    return ct_job_note_text(job, CT_NOTE_WAY_IN) ||
-           (known_work(job) && strcmp(known_work(job), "review") == 0);
-}
-
 const char *ct_job_open_work(const ct_job *job)
 {
-    if (has_way_in(job))
-        return "review";
-    if (job->trigger != CT_BY_EXPOSURE || is_acknowledged(job) || ct_job_has(job, CT_PROVEN))
+    if (job->trigger != CT_BY_EXPOSURE || ct_job_is_acknowledged(job) || ct_job_has(job, CT_PROVEN))
         return NULL;
     if (job->outcome == CT_OUTCOME_MANUAL)
         return "manual";
@@ -64,10 +59,11 @@ int ct_job_exit_code(const ct_job *job)
 {
     bool in_status = job->run->request->task == CT_TASK_STATUS;
     if (job->outcome == CT_OUTCOME_FAILED)
-        return in_status && job->adopted ? EXIT_ACTION : EXIT_FAILED;
-    if (has_way_in(job) || (in_status && known_work(job)))
+        return in_status && (job->adopted || job->only_work) ? EXIT_ACTION : EXIT_FAILED;
+    json_auto_t *work = ct_job_work(job);
+    if (json_array_size(work) || (in_status && known_work(job)))
         return EXIT_ACTION;
-    if (is_acknowledged(job))
+    if (ct_job_is_acknowledged(job))
         return EXIT_DONE;
     switch (job->outcome) {
     case CT_ROTATED:
@@ -95,93 +91,6 @@ static json_t *old_live(const ct_job *job)
     return json_boolean(liveness == CT_LIVE);
 }
 
-static void add_advice(ct_text *advice, const char *format, ...) CT_PRINTF(2, 3);
-static void add_advice(ct_text *advice, const char *format, ...)
-{
-    if (advice->size)
-        ct_text_puts(advice, "; ");
-    va_list arguments;
-    va_start(arguments, format);
-    ct_text_vprintf(advice, format, arguments);
-    va_end(arguments);
-}
-
-static void advise_on_stores(const ct_job *job, ct_text *advice)
-{
-    const char *when = job->outcome == CT_UNDECIDED ? "afterwards, " : "";
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        if (!job->rotation.replace && !store->info.write_only)
-            add_advice(advice,
-                       "%s%s holds a dead credential: to replace it, run this command again "
-                       "with `rotate --reissue` in place of `revoke`",
-                       when, store->info.name);
-        else if (job->rotation.replace && ct_is_output(store))
-            add_advice(advice,
-                       "%shand the replacement in %s to the application, and delete that file",
-                       when, store->info.name);
-        else if (job->rotation.replace && !ct_site_store_reloads(store))
-            add_advice(advice, "%srestart the application that reads %s", when, store->info.name);
-    }
-    if (job->rotation.is_admin)
-        add_advice(advice, "%sgive credturn the new administrator credential too", when);
-}
-
-static void advise_after_check(const ct_job *job, ct_text *advice)
-{
-    CT_SCOPED char *name = ct_job_argument(job);
-    add_advice(advice, "the new credential stays, as the old one is gone");
-    if (job->rotation.narrows)
-        add_advice(advice,
-                   "`credturn rotate --variable %s --privileges original` gives its rights back",
-                   name);
-}
-
-static void advise_resuming(const ct_job *job, ct_text *advice)
-{
-    const ct_site_store *store = job->stuck_at;
-    add_advice(advice, "%srun `credturn resume`", job->next ? "then " : "");
-    if (!store || (store->error.status == CT_OK && !store->info.write_only))
-        return;
-    CT_SCOPED char *name = ct_shell_word(store->info.name);
-    ct_text_printf(advice, ", with `--forget-store %s` if that store is gone for good", name);
-}
-
-static void advise_on_failure(const ct_job *job, ct_text *advice)
-{
-    if (ct_job_is_unfinished(job))
-        advise_resuming(job, advice);
-    else if (ct_job_has(job, CT_CHECK_FAILED))
-        advise_after_check(job, advice);
-    else if (!advice->size)
-        add_advice(advice, "mend the cause, and run this command again");
-}
-
-static json_t *next_action(const ct_job *job)
-{
-    CT_SCOPED_TEXT advice = {0};
-    CT_SCOPED char *name = ct_job_argument(job);
-    if (is_acknowledged(job) && !has_way_in(job))
-        return json_null();
-    if (job->undeliverable && !ct_job_has(job, CT_DELIVERING))
-        add_advice(&advice, "the application has no working credential until this is finished");
-    if (job->next)
-        add_advice(&advice, "%s", job->next);
-    if (job->outcome == CT_OUTCOME_FAILED)
-        advise_on_failure(job, &advice);
-    if (job->outcome == CT_PENDING)
-        add_advice(&advice, "the old credential works until `credturn resume` runs after %s",
-                   ct_time_format(job->revoke_after).text);
-    if (job->outcome == CT_UNDECIDED || job->outcome == CT_ROTATED ||
-        job->outcome == CT_OUTCOME_REVOKED || (job->outcome == CT_PENDING && job->claimed))
-        advise_on_stores(job, &advice);
-    if (has_way_in(job))
-        add_advice(&advice, "close the way back in that is listed under review");
-    if (has_way_in(job) || (job->outcome == CT_OUTCOME_MANUAL && ct_run_changes(job->run) &&
-                            job->trigger == CT_BY_EXPOSURE && job->rotation.liveness != CT_LIVE))
-        add_advice(&advice, "then run `credturn ack %s --note TEXT`", name);
-    return ct_json_text(advice.size ? advice.data : NULL);
-}
-
 json_t *ct_job_store_names(const ct_job *job)
 {
     json_t *names = json_array();
@@ -200,19 +109,34 @@ static json_t *privileges(const ct_job *job)
     bool chosen = job->provider && job->rotation.replace && ct_job_has(job, CT_IDENTIFIED) &&
                   job->run->request->task != CT_TASK_STATUS &&
                   (job->claimed || ct_job_has(job, CT_PLANNED));
-    return json_pack(
+    json_t *described = json_pack(
         "{s:s?,s:b,s:o,s:o,s:o}", "profile", chosen ? ct_profile_name(job->rotation.profile) : NULL,
         "applied", job->rotation.applied, "dropped", ct_job_notes(job, CT_NOTE_DROPPED), "before",
         note_json(job, CT_NOTE_RIGHTS_BEFORE), "after", note_json(job, CT_NOTE_RIGHTS_AFTER));
+    if (ct_job_note_text(job, CT_NOTE_KEPT))
+        json_object_set_new(described, "kept", ct_job_notes(job, CT_NOTE_KEPT));
+    return described;
 }
 
-static json_t *review(const ct_job *job)
+/* The texts of the work of this kind, or with NULL of all. */
+static json_t *texts_of(const json_t *work, const char *kind)
 {
-    json_t *items = ct_job_notes(job, CT_NOTE_WAY_IN);
-    if (!json_array_size(items) && has_way_in(job))
-        json_array_append(items, json_object_get(json_object_get(job->document, "open"), "detail"));
-    json_auto_t *others = ct_job_notes(job, CT_NOTE_REVIEW);
-    json_array_extend(items, others);
+    json_t *texts = json_array();
+    for (size_t i = 0; i < json_array_size(work); i++)
+        if (!kind || ct_work_is(json_array_get(work, i), kind))
+            json_array_append(texts, json_object_get(json_array_get(work, i), "text"));
+    return texts;
+}
+
+/* A way in that a person has accepted is still told of. */
+static json_t *review(const ct_job *job, const json_t *work)
+{
+    json_t *items = texts_of(work, CT_WORK_WAY_IN);
+    json_auto_t *others = texts_of(job->work, CT_WORK_WAY_IN);
+    json_auto_t *notes = ct_job_notes(job, CT_NOTE_REVIEW);
+    json_array_extend(others, notes);
+    for (size_t i = 0; i < json_array_size(others); i++)
+        ct_json_add_once(items, json_string_value(json_array_get(others, i)));
     return items;
 }
 
@@ -236,7 +160,8 @@ static void add_details(json_t *described, const ct_job *job)
     set_some(described, "service", ct_json_text(job->service ? job->service->name : NULL));
     set_some(described, "old_key", note_json(job, CT_NOTE_OLD_KEY));
     set_some(described, "reach", ct_job_notes(job, CT_NOTE_REACH));
-    set_some(described, "acknowledged", json_boolean(is_acknowledged(job)));
+    set_some(described, "acknowledged", json_boolean(ct_job_is_acknowledged(job)));
+    set_some(described, "in_use_by", ct_job_notes(job, CT_NOTE_IN_USE));
     if (job->outcome == CT_UNDECIDED)
         set_some(described, "changes", ct_job_notes(job, CT_NOTE_CHANGE));
     if (ct_job_has(job, CT_VERIFIED) && job->provider) {
@@ -258,18 +183,38 @@ static void add_details(json_t *described, const ct_job *job)
     }
 }
 
+/* `next` is for what keeps the exit code from 0. All else is `advice`. */
+static void add_advice(json_t *described, const ct_job *job, const json_t *work, bool open)
+{
+    json_auto_t *needed = ct_job_advice(job, work);
+    json_auto_t *optional = ct_job_optional_advice(job);
+    CT_SCOPED_TEXT next = {0};
+    if (open) {
+        ct_text_join(&next, needed, "; ");
+        set_some(described, "next_steps", json_incref(needed));
+    } else {
+        json_array_extend(optional, needed);
+    }
+    json_object_set_new(described, "next", ct_json_text(next.size ? next.data : NULL));
+    set_some(described, "advice", json_incref(optional));
+    set_some(described, "open_work", texts_of(work, NULL));
+}
+
 json_t *ct_job_describe(const ct_job *job)
 {
+    json_auto_t *work = ct_job_work(job);
+    bool open = ct_job_exit_code(job) != EXIT_DONE;
     json_t *described = json_pack(
-        "{s:O,s:s?,s:o,s:s?,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:b,s:b}", "variables",
+        "{s:O,s:s?,s:o,s:s?,s:s,s:o,s:o,s:o,s:o,s:o,s:o,s:n,s:o,s:s,s:b,s:b}", "variables",
         job->variables, "provider", job->provider ? job->provider->name : NULL, "principal",
         ct_json_text(ct_job_principal(job)), "fingerprint",
         job->fingerprint.hex[0] ? job->fingerprint.hex : NULL, "state", STATES[job->outcome],
         "old_live", old_live(job), "proof", note_json(job, CT_NOTE_PROOF), "stores",
         ct_job_store_names(job), "warnings", ct_job_notes(job, CT_NOTE_WARNING), "review",
-        review(job), "error", ct_json_text(job->failure), "next", next_action(job), "privileges",
+        review(job, work), "error", ct_json_text(job->failure), "next", "privileges",
         privileges(job), "trigger", TRIGGERS[job->trigger], "unfinished", ct_job_is_unfinished(job),
-        "open", ct_job_exit_code(job) != EXIT_DONE);
+        "open", open);
+    add_advice(described, job, work, open);
     add_details(described, job);
     return described;
 }

@@ -1,5 +1,5 @@
 /* The rules that decide whether a credential is acted on, and how. */
-#include "core/engine/run.h"
+#include "core/engine/work.h"
 
 #include <string.h>
 
@@ -17,7 +17,11 @@ static void apply_rule(ct_job *job)
                                           : 0;
     rotation->strategy = request->has_strategy ? request->strategy : rule.strategy;
     job->progress &= ~(unsigned)CT_DEFAULT_PROFILE;
-    if (request->has_profile) {
+    if (job->second_try_of) {
+        rotation->profile = CT_ORIGINAL;
+        rotation->strategy = CT_AUTO;
+        job->grace_ms = 0;
+    } else if (request->has_profile) {
         rotation->profile = request->profile;
     } else if (rule.has_profile) {
         rotation->profile = rule.profile;
@@ -25,6 +29,7 @@ static void apply_rule(ct_job *job)
         rotation->profile = rotation->scheduled ? CT_KEEP : CT_WORKLOAD;
         job->progress |= CT_DEFAULT_PROFILE;
     }
+    job->asked = rotation->profile;
     json_decref(job->rights);
     job->rights = rotation->profile == CT_EXPLICIT ? json_deep_copy(rule.rights) : NULL;
     rotation->rights = job->rights;
@@ -178,7 +183,13 @@ static void guard_administrator(ct_job *job)
 static void require_reloads(ct_job *job, const char *on_grace)
 {
     CT_EACH (const ct_site_store, store, &job->stores) {
-        if (!ct_site_store_reloads(store)) {
+        if (!ct_site_store_reloads(store) && ct_site_store_keeps_environment(store)) {
+            ct_job_refuse(job,
+                          "the reload hook of %s restarts a container, which keeps its old "
+                          "environment",
+                          store->info.name);
+            ct_job_advise(job, "make it `docker compose up -d`, or give the store a `check`");
+        } else if (!ct_site_store_reloads(store)) {
             ct_job_refuse(job,
                           "%s has no reload hook, so the application would keep a dead credential",
                           store->info.name);
@@ -249,6 +260,19 @@ void ct_policy_after_identify(ct_job *job)
         check_stores(job);
 }
 
+void ct_policy_inspect_stores(ct_job *job)
+{
+    CT_EACH (ct_site_store, store, &job->stores) {
+        const ct_error *found = ct_site_store_inspect(store);
+        if (found->status == CT_MANUAL)
+            ct_job_add_work(job, CT_WORK_STORE, "", store, "%s%s%s", found->message,
+                            found->hint[0] ? ": " : "", found->hint);
+        else if (found->status != CT_OK)
+            ct_job_end(job, found->status == CT_REFUSED ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED,
+                       found);
+    }
+}
+
 static void note_stores(ct_job *job)
 {
     CT_EACH (const ct_site_store, store, &job->stores) {
@@ -297,10 +321,12 @@ void ct_policy_after_plan(ct_job *job)
     }
     if (job->outcome == CT_UNDECIDED && rotation->replace && job->piecemeal)
         check_piecemeal(job, !rotation->scheduled || asked || rotation->strategy != CT_AUTO);
-    if (job->outcome != CT_UNDECIDED)
+    if (job->outcome != CT_UNDECIDED) {
         job->progress &= ~(unsigned)CT_PLANNED;
-    else if (rotation->replace)
+    } else if (rotation->replace) {
         note_stores(job);
+        ct_job_foresee_work(job);
+    }
 }
 
 static int standing(const ct_job *job)

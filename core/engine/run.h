@@ -14,6 +14,7 @@ typedef struct ct_run {
     ct_list report_surveys; /* of ct_survey, one for each environment of each report */
     ct_list store_surveys;  /* of ct_survey, one for each store; only until holdings are known */
     json_t *names, *ignored, *warnings, *errors; /* arrays for the result */
+    json_t *work;     /* the documents of open and closed work: see work.h */
     json_t *hurried;  /* ids of pending rotations whose grace must end now */
     size_t left_out;  /* exposed secrets that --variable did not select */
     bool others_busy; /* another process is at work on this state */
@@ -60,6 +61,7 @@ void ct_rehearse(ct_list *places, const ct_list *jobs);
 /* policy.c: the rules that decide whether a job goes on; each may end it. */
 void ct_policy_before_identify(ct_job *job);
 void ct_policy_after_identify(ct_job *job);
+void ct_policy_inspect_stores(ct_job *job);
 void ct_policy_after_plan(ct_job *job);
 void ct_policy_before_resuming(ct_job *job);
 void ct_policy_choose_readings(const ct_list *jobs);
@@ -80,6 +82,7 @@ const char *ct_job_step_ended(ct_job *job, ct_step_name step);
 const char *ct_job_abandon(ct_job *job, const ct_error *why);
 /* Fails it where it stands, for a later run to take up. An earlier failure becomes a warning. */
 void ct_job_stop(ct_job *job, const ct_error *error);
+void ct_job_note_fallback(ct_job *job);
 bool ct_job_is_forward_only(const ct_job *job);
 /* Ends a job that has nothing more to do. */
 void ct_job_settle(ct_job *job);
@@ -90,8 +93,22 @@ void ct_schedule(ct_run *run, const ct_list *jobs);
 /* delivery.c: writes, reloads and checks for the jobs that are ready, and rolls back for those
  * that are being undone. Returns whether there were any. */
 bool ct_deliver(ct_run *run, const ct_list *jobs);
-/* Sends an adopted job back to delivery if one of its stores has the old credential again. */
+/* Sends an adopted job back to delivery if one of its stores has the old credential again,
+ * and stops it if one has neither. */
 void ct_confirm_delivery(ct_run *run, const ct_list *jobs);
+/* The same for the same jobs, `purpose` and `content` (which may be NULL), also after a crash. */
+ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
+                                 const ct_variables *content);
+
+/* last_check.c: asks the hooks once more, for the jobs whose old credential is proven dead. Returns
+ * whether there were any. */
+bool ct_check_again(ct_run *run, const ct_list *jobs);
+
+/* second_try.c: where the default profile fails the check and there is no way back, a second
+ * rotation gives the rights back. The result shows the two as one. */
+bool ct_job_can_regain_rights(const ct_job *job);
+void ct_job_start_second_try(ct_job *job);
+void ct_run_merge_second_tries(ct_run *run);
 
 /* journal.c */
 json_t *ct_job_to_json(const ct_job *job);
@@ -113,7 +130,15 @@ bool ct_jobs_commit(ct_run *run, ct_job *const *jobs, size_t count, ct_changes *
 /* Stages and commits one event for each. */
 bool ct_jobs_record(ct_run *run, ct_job *const *jobs, size_t count, const char *event);
 
+/* Records the outcome once more, for a job whose documents are written. */
+void ct_job_record_outcome(ct_job *job);
+
+/* advice.c: what a person should do about it, as an array of texts. The caller frees. */
+json_t *ct_job_advice(const ct_job *job, const json_t *work);
+json_t *ct_job_optional_advice(const ct_job *job); /* what they may do besides */
+
 /* outcome.c */
+bool ct_job_is_acknowledged(const ct_job *job);
 int ct_job_exit_code(const ct_job *job);
 const char *ct_job_open_work(const ct_job *job); /* its kind, or NULL */
 json_t *ct_job_describe(const ct_job *job);
@@ -123,11 +148,14 @@ json_t *ct_run_describe(ct_run *run, bool release_jobs);
 
 /* status.c: adds the open work and, on request, the retired credentials. */
 ct_status ct_status_intake(ct_run *run, ct_error *error);
-void ct_status_judge(ct_job *job);
+void ct_status_judge(ct_run *run);
+/* Adds a row for each open work that no job of the result shows; `kind` may be NULL for all. */
+void ct_status_add_work(ct_run *run, const char *kind);
 
 /* host.c: what steps may ask of the run. */
 void ct_host_begin(const ct_config *config);
 void ct_host_end(void);
 void ct_host_set_successor(const ct_job *job, bool usable);
+void ct_host_hide_successors(bool hidden); /* from the calling thread */
 
 #endif

@@ -45,7 +45,7 @@ static ct_step *step_function(const ct_provider *provider, ct_step_name step)
         [CT_STEP_ISSUE] = provider->issue,       [CT_STEP_VERIFY] = provider->verify,
         [CT_STEP_REVOKE] = provider->revoke,     [CT_STEP_PROVE] = provider->prove,
         [CT_STEP_REVIEW] = provider->review,     [CT_STEP_WITHDRAW] = provider->withdraw,
-        [CT_STEP_RECHECK] = provider->recheck,
+        [CT_STEP_RECHECK] = provider->recheck,   [CT_STEP_IN_USE] = provider->in_use,
     };
     return functions[step];
 }

@@ -1,5 +1,6 @@
 /* `status`: the age of what the stores hold, the work that is open, and what was retired. */
-#include "core/engine/run.h"
+#include "core/engine/work.h"
+#include "core/state/work.h"
 
 #include <string.h>
 
@@ -41,7 +42,7 @@ ct_status ct_status_intake(ct_run *run, ct_error *error)
     json_object_foreach (documents, key, document) {
         bool recheck = run->request->verify && json_object_get(document, "retired_at") &&
                        json_object_get(document, "memory");
-        if (!recheck && !json_object_get(document, "open"))
+        if (ct_is_work_key(key) || (!recheck && !json_object_get(document, "open")))
             continue;
         ct_job *job = job_from_document(run, key, document);
         job->recheck = recheck && job->service && job->provider->recheck;
@@ -100,14 +101,39 @@ static bool has_come_back(ct_job *job)
     return true;
 }
 
-static void show_open_work(ct_job *job)
+/* Whether `rotate` could end the exposed value, as far as is known that it still works. */
+static bool can_be_rotated(const ct_job *job, const json_t *open)
+{
+    ct_liveness liveness = job->rotation.liveness;
+    bool live = liveness == CT_LIVE ||
+                (liveness == CT_UNKNOWN && !json_is_false(json_object_get(open, "live")));
+    return live && job->service && !ct_work_is(open, "manual") &&
+           !ct_is_protected(ct_job_principal(job));
+}
+
+static void advise_on_exposure(ct_job *job, const json_t *open)
+{
+    const char *detail = ct_json_string(open, "detail");
+    CT_SCOPED char *name = ct_job_argument(job);
+    CT_SCOPED char *lead = ct_format("%s%s", detail ? detail : "", detail && *detail ? "; " : "");
+    if (strstr(lead, "`credturn ack ") || strstr(lead, "`credturn rotate --variable "))
+        ct_job_advise(job, "%s", detail);
+    else if (!can_be_rotated(job, open))
+        ct_job_advise(job, "%swhen it is dealt with, run `credturn ack %s --note TEXT`", lead,
+                      name);
+    else if (job->stored)
+        ct_job_advise(job, "%s%srun `credturn rotate --variable %s`", lead, *lead ? "then " : "",
+                      name);
+    else
+        ct_job_advise(job, "%sthen run `credturn rotate` on the report again", lead);
+}
+
+static void show_exposure(ct_job *job)
 {
     const json_t *open = json_object_get(job->document, "open");
-    const char *kind = ct_json_string(open, "kind");
-    const char *detail = ct_json_string(open, "detail");
-    if (!kind || job->outcome == CT_OUTCOME_FAILED)
+    if (!open || job->outcome == CT_OUTCOME_FAILED)
         return;
-    if (strcmp(kind, "review") == 0) {
+    if (ct_work_is(open, "review")) {
         if (job->outcome == CT_OMITTED)
             job->outcome =
                 json_object_get(job->document, "replaced_by") ? CT_ROTATED : CT_OUTCOME_REVOKED;
@@ -116,14 +142,38 @@ static void show_open_work(ct_job *job)
     }
     ct_job_refuse(job, "exposed since %s",
                   ct_time_format(ct_setting_integer(open, "since", 0)).text);
-    CT_SCOPED char *name = ct_job_argument(job);
-    if (detail && strstr(detail, "`credturn ack "))
-        ct_job_advise(job, "%s", detail);
-    else
-        ct_job_advise(job, "%s%swhen it is dealt with, run `credturn ack %s --note TEXT`",
-                      detail ? detail : "", detail && *detail ? "; " : "", name);
+    advise_on_exposure(job, open);
     job->trigger = CT_BY_EXPOSURE;
-    job->outcome = strcmp(kind, "manual") == 0 ? CT_OUTCOME_MANUAL : CT_EXPOSED;
+    job->outcome = ct_work_is(open, "manual") ? CT_OUTCOME_MANUAL : CT_EXPOSED;
+}
+
+/* An exposure that a person closed, although its value was never seen to end. */
+static bool is_only_acknowledged(const ct_job *job)
+{
+    return ct_job_known(job, "acked_at") && !ct_job_known(job, "retired_at") &&
+           !json_object_get(job->document, "open");
+}
+
+/* `held` caches ct_store_credentials for each store. */
+static void show_acknowledged(ct_job *job, json_t *held)
+{
+    ct_run *run = job->run;
+    ct_timestamp when = ct_time_format(ct_job_known(job, "acked_at"));
+    CT_SCOPED char *name = ct_job_argument(job);
+    CT_EACH (const ct_site_store, store, &run->site.stores) {
+        if (json_array_size(held) == store_at)
+            json_array_append_new(held, ct_store_credentials(run->state, &run->site, store));
+        if (json_object_get(json_array_get(held, store_at), job->key))
+            ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                             "%s still holds the exposed value that `ack` closed on %s",
+                             store->info.name, when.text);
+    }
+    if (job->rotation.liveness != CT_LIVE)
+        return;
+    ct_job_refuse(job, "it is exposed, and still logs in");
+    ct_job_advise(job, "run `credturn rotate --variable %s`", name);
+    job->trigger = CT_BY_EXPOSURE;
+    job->outcome = CT_EXPOSED;
 }
 
 /* With no age known, it gets the tenth of its maximum age that any due credential gets. */
@@ -142,8 +192,12 @@ static void judge_unfinished(ct_job *job)
     job->outcome = only_waited ? CT_PENDING : CT_OUTCOME_FAILED;
     if (only_waited && is_past_its_time(job)) {
         job->outcome = CT_OVERDUE;
-        ct_job_advise(job, "its grace ended on %s, and it still works: run `credturn resume`",
-                      ct_time_format(job->revoke_after).text);
+        if (ct_job_note_text(job, CT_NOTE_IN_USE))
+            ct_job_advise(job, "it was replaced, but is still in use: make its users take the "
+                               "replacement, and run `credturn resume`");
+        else
+            ct_job_advise(job, "its grace ended on %s, and it still works: run `credturn resume`",
+                          ct_time_format(job->revoke_after).text);
     }
     if (!only_waited && !job->failure)
         job->failure = ct_format("its rotation is unfinished%s",
@@ -153,13 +207,16 @@ static void judge_unfinished(ct_job *job)
 static void advise_on_exposure_in_grace(ct_job *job)
 {
     const char *kind = ct_json_string(json_object_get(job->document, "open"), "kind");
-    if (job->outcome != CT_PENDING || !kind || strcmp(kind, "exposed") != 0)
+    bool exposed = (kind && strcmp(kind, "exposed") == 0) ||
+                   (job->run->request->verify && is_only_acknowledged(job));
+    if (job->outcome != CT_PENDING || !exposed)
         return;
+    job->trigger = CT_BY_EXPOSURE;
     CT_SCOPED char *name = ct_job_argument(job);
     ct_job_advise(job, "it is exposed, and `credturn rotate --variable %s` ends it at once", name);
 }
 
-void ct_status_judge(ct_job *job)
+static void judge(ct_job *job, json_t *held)
 {
     if (job->adopted) {
         judge_unfinished(job);
@@ -176,5 +233,68 @@ void ct_status_judge(ct_job *job)
     }
     if (job->outcome == CT_OUTCOME_REFUSED)
         job->outcome = CT_OUTCOME_MANUAL;
-    show_open_work(job);
+    /* Where to rotate a secret is of interest only once it is exposed. */
+    if (job->outcome == CT_OUTCOME_MANUAL && !job->provider) {
+        ct_job_clear_verdict(job);
+        job->outcome = CT_OUTCOME_MANUAL;
+    }
+    if (is_only_acknowledged(job) && job->rotation.old.secret)
+        show_acknowledged(job, held);
+    show_exposure(job);
+}
+
+void ct_status_judge(ct_run *run)
+{
+    json_auto_t *held = json_array();
+    CT_EACH (ct_job, job, &run->jobs)
+        judge(job, held);
+    ct_status_add_work(run, NULL);
+}
+
+static ct_job *job_for_work(ct_run *run, const char *key, const json_t *work)
+{
+    json_auto_t *document = json_pack("{s:[s]}", "work", key);
+    const char *copied[] = {"variables", "provider", "service", "principal", "fingerprint"};
+    for (size_t i = 0; i < CT_COUNT(copied); i++)
+        json_object_set(document, copied[i], json_object_get(work, copied[i]));
+    ct_job *job = job_from_document(run, key, document);
+    bool of_credential = json_object_get(work, "credential");
+    job->only_work = true;
+    job->kind = of_credential ? NULL : ct_json_string(work, "kind");
+    job->rotation.liveness = json_is_true(json_object_get(work, "dead")) ? CT_GONE : CT_UNKNOWN;
+    if (!of_credential || job->rotation.liveness != CT_GONE)
+        job->outcome = CT_EXPOSED;
+    else if (ct_work_is(work, CT_WORK_UNHEALTHY))
+        job->outcome = CT_OUTCOME_FAILED;
+    else
+        job->outcome =
+            json_is_true(json_object_get(work, "replaced")) ? CT_ROTATED : CT_OUTCOME_REVOKED;
+    return job;
+}
+
+void ct_status_add_work(ct_run *run, const char *kind)
+{
+    json_auto_t *shown = json_object();
+    CT_EACH (const ct_job, job, &run->jobs) {
+        json_auto_t *items = job->outcome == CT_OMITTED ? NULL : ct_job_work(job);
+        for (size_t i = 0; i < json_array_size(items); i++)
+            json_object_set(shown, ct_json_string(json_array_get(items, i), "key"), json_true());
+    }
+    json_auto_t *rows = json_object(); /* from a credential's key to its row's list of work */
+    const char *key;
+    json_t *work;
+    json_object_foreach (run->work, key, work) {
+        if (!json_object_get(work, "open") || json_object_get(shown, key) ||
+            (kind && !ct_work_is(work, kind)))
+            continue;
+        const char *owner = ct_json_string(work, "credential");
+        json_t *listed = json_object_get(rows, owner ? owner : key);
+        if (listed) {
+            json_array_append_new(listed, json_string(key));
+            continue;
+        }
+        ct_job *job = job_for_work(run, key, work);
+        json_object_set(rows, owner ? owner : key, json_object_get(job->document, "work"));
+        ct_list_add(&run->jobs, job);
+    }
 }

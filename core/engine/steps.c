@@ -1,5 +1,5 @@
 /* The order of a rotation's steps, and what follows each success and failure. */
-#include "core/engine/run.h"
+#include "core/engine/work.h"
 
 static const struct {
     const char *label, *event;
@@ -14,16 +14,28 @@ static const struct {
     [CT_STEP_REVIEW] = {"review", NULL, CT_REVIEWED},
     [CT_STEP_WITHDRAW] = {"withdraw", "withdrawn", 0},
     [CT_STEP_RECHECK] = {"recheck", NULL, CT_IDENTIFIED},
+    [CT_STEP_IN_USE] = {"look for its users", NULL, 0},
     [CT_STEP_REHEARSE] = {"rehearse", NULL, 0},
     [CT_STEP_CLAIM] = {"claim", NULL, 0},
     [CT_STEP_DELIVER] = {"deliver", NULL, 0},
     [CT_STEP_ROLL_BACK] = {"roll back", NULL, 0},
+    [CT_STEP_LAST_CHECK] = {"check again", NULL, 0},
     [CT_STEP_NONE] = {"none", NULL, 0},
 };
 
 const char *ct_step_label(ct_step_name step)
 {
     return STEPS[step].label;
+}
+
+/* A schedule ends nothing that is in use. An exposure waits for nobody. */
+static ct_step_name next_before_revoking(const ct_job *job)
+{
+    if (job->revoke_after > ct_now() || job->use == CT_STILL_USED)
+        return CT_STEP_NONE;
+    bool asks = job->rotation.scheduled && job->provider->in_use && job->use == CT_USE_UNKNOWN &&
+                !ct_job_has(job, CT_REVOKING);
+    return asks ? CT_STEP_IN_USE : CT_STEP_REVOKE;
 }
 
 static ct_step_name next_change(const ct_job *job)
@@ -43,9 +55,11 @@ static ct_step_name next_change(const ct_job *job)
             return CT_STEP_DELIVER;
     }
     if (!ct_job_has(job, CT_REVOKED))
-        return job->revoke_after > ct_now() ? CT_STEP_NONE : CT_STEP_REVOKE;
+        return next_before_revoking(job);
     if (!ct_job_has(job, CT_PROVEN))
         return CT_STEP_PROVE;
+    if (ct_job_needs_last_check(job))
+        return CT_STEP_LAST_CHECK;
     return ct_job_has(job, CT_REVIEWED) ? CT_STEP_NONE : CT_STEP_REVIEW;
 }
 
@@ -79,6 +93,7 @@ void ct_job_settle(ct_job *job)
     if (job->outcome != CT_UNDECIDED || !job->claimed || !ct_job_has(job, CT_PLANNED) ||
         next_change(job) != CT_STEP_NONE)
         return;
+    ct_job_find_work(job);
     if (!ct_job_has(job, CT_REVOKED))
         job->outcome = CT_PENDING;
     else if (job->undeliverable || ct_job_has(job, CT_CHECK_FAILED))
@@ -106,20 +121,26 @@ void ct_job_stop(ct_job *job, const ct_error *error)
     ct_job_end(job, CT_OUTCOME_FAILED, error);
 }
 
+void ct_job_note_fallback(ct_job *job)
+{
+    ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
+                     "the check failed under the workload profile, so the rights were kept");
+}
+
 static void withdrawn(ct_job *job)
 {
     if (!ct_job_has(job, CT_START_OVER)) {
         job->progress &= CT_IDENTIFIED;
         job->rotation.applied = false;
         ct_job_drop_notes(job, CT_NOTE_DROPPED);
+        ct_job_drop_notes(job, CT_NOTE_KEPT);
         ct_job_drop_notes(job, CT_NOTE_RIGHTS_AFTER);
         job->outcome = CT_OUTCOME_FAILED;
         return;
     }
     ct_job_reset(job);
     if (ct_job_has(job, CT_FALLEN_BACK))
-        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                         "the check failed under the workload profile, so the rights were kept");
+        ct_job_note_fallback(job);
 }
 
 /* The engine does not take a step's word for what it can see itself. */
@@ -170,6 +191,14 @@ static void identified(ct_job *job)
     ct_policy_after_identify(job);
 }
 
+static void found_users(ct_job *job)
+{
+    job->use = ct_job_note_text(job, CT_NOTE_IN_USE) ? CT_STILL_USED : CT_NO_WAIT;
+    /* From here on it is a rotation whose grace is over. */
+    if (job->use == CT_STILL_USED)
+        job->revoke_after = job->delivered_at ? job->delivered_at + job->grace_ms / 1000 : ct_now();
+}
+
 static const char *succeeded(ct_job *job, ct_step_name step)
 {
     job->progress |= STEPS[step].progress;
@@ -181,6 +210,8 @@ static const char *succeeded(ct_job *job, ct_step_name step)
         ct_policy_after_plan(job);
     else if (step == CT_STEP_VERIFY)
         ct_host_set_successor(job, true);
+    else if (step == CT_STEP_IN_USE)
+        found_users(job);
     else if (step == CT_STEP_REVOKE)
         job->rotation.liveness = CT_UNKNOWN;
     else if (step == CT_STEP_WITHDRAW)
@@ -227,6 +258,7 @@ static const char *failed(ct_job *job, ct_step_name step)
             job->rotation.liveness = CT_UNKNOWN;
         ct_job_stop(job, error);
         break;
+    case CT_STEP_IN_USE:
     case CT_STEP_WITHDRAW:
         ct_job_stop(job, error);
         break;

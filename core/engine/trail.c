@@ -1,6 +1,7 @@
 /* What the engine writes to the state: a job's row, the documents of its credentials and the
  * trail's records, always in one transaction. */
-#include "core/engine/run.h"
+#include "core/engine/work.h"
+#include "core/state/work.h"
 
 #include <string.h>
 
@@ -50,9 +51,28 @@ static void record(const ct_job *job, const char *event, ct_changes *changes)
         set_text(fields, "step", ct_step_label(ct_job_next_step(job)));
     if (strcmp(event, "proven") == 0)
         set_text(fields, "proof", ct_job_note_text(job, CT_NOTE_PROOF));
+    if (strcmp(event, "proven") == 0 && json_array_size(job->aliases))
+        json_object_set(fields, "aliases", job->aliases);
     if (strcmp(event, "rolling-back") == 0)
         set_text(fields, "error", job->failure);
     ct_changes_record(changes, event, fields);
+}
+
+static void add_open_work(json_t *fields, const ct_job *job)
+{
+    json_auto_t *work = ct_job_work(job);
+    json_auto_t *keys = json_array();
+    size_t index;
+    const json_t *item;
+    json_array_foreach (work, index, item) {
+        if (ct_work_is(item, CT_WORK_WAY_IN))
+            set_text(fields, "open", "review");
+        if (ct_is_work_key(ct_json_string(item, "key")))
+            json_array_append(keys, json_object_get(item, "key"));
+    }
+    set_text(fields, "open", ct_job_open_work(job));
+    if (json_array_size(keys))
+        json_object_set(fields, "work", keys);
 }
 
 static void record_outcome(const ct_job *job, ct_changes *changes)
@@ -67,8 +87,15 @@ static void record_outcome(const ct_job *job, ct_changes *changes)
     if (ct_job_age(job).created_at)
         json_object_set_new(fields, "created_at", json_integer(ct_job_age(job).created_at));
     json_object_set_new(fields, "max_age", json_integer(job->max_age_ms / 1000));
-    set_text(fields, "open", ct_job_open_work(job));
+    add_open_work(fields, job);
     ct_changes_record(changes, "outcome", fields);
+}
+
+void ct_job_record_outcome(ct_job *job)
+{
+    ct_changes *changes = ct_changes_new();
+    record_outcome(job, changes);
+    ct_jobs_commit(job->run, &job, 1, changes);
 }
 
 static void remember_new(ct_job *job, ct_changes *changes)
@@ -85,6 +112,9 @@ static void remember_new(ct_job *job, ct_changes *changes)
     set_text(fields, "replaces", job->key);
     json_object_set_new(fields, "max_age", json_integer(job->max_age_ms / 1000));
     json_object_set(fields, "memory", job->rotation.memory);
+    if (job->rotation.narrows ||
+        (job->rotation.profile != CT_ORIGINAL && json_object_get(job->document, "narrowed")))
+        json_object_set_new(fields, "narrowed", json_true());
     ct_changes_merge_credential(changes, job->new_key, fields);
 }
 
@@ -101,16 +131,22 @@ static json_t *open_work(const ct_job *job, const char *kind)
 {
     json_t *known = json_object_get(job->document, "open");
     CT_SCOPED_TEXT detail = {0};
-    json_auto_t *ways_in = ct_job_notes(job, CT_NOTE_WAY_IN);
-    if (strcmp(kind, "review") == 0 && !json_array_size(ways_in))
-        return json_incref(known);
-    if (strcmp(kind, "review") == 0)
-        ct_text_join(&detail, ways_in, "; ");
-    else
-        ct_text_printf(&detail, "%s%s%s", job->failure ? job->failure : "",
-                       job->failure && job->next ? "; " : "", job->next ? job->next : "");
-    return json_pack("{s:s,s:o,s:I}", "kind", kind, "detail", ct_json_text(ct_text_string(&detail)),
-                     "since", (json_int_t)ct_setting_integer(known, "since", ct_now()));
+    ct_text_printf(&detail, "%s%s%s", job->failure ? job->failure : "",
+                   job->failure && job->next ? "; " : "", job->next ? job->next : "");
+    return json_pack("{s:s,s:o,s:I,s:b}", "kind", kind, "detail",
+                     ct_json_text(ct_text_string(&detail)), "since",
+                     (json_int_t)ct_setting_integer(known, "since", ct_now()), "live",
+                     job->rotation.liveness == CT_LIVE);
+}
+
+static void link_work(const ct_job *job, ct_changes *changes)
+{
+    json_auto_t *keys = ct_job_stage_work(job, changes);
+    if (!json_array_size(keys))
+        return;
+    ct_changes_merge_credential(changes, job->key, json_pack("{s:O}", "work", keys));
+    if (job->new_key)
+        ct_changes_merge_credential(changes, job->new_key, json_pack("{s:O}", "work", keys));
 }
 
 static void remember_old(const ct_job *job, ct_changes *changes)
@@ -124,7 +160,8 @@ static void remember_old(const ct_job *job, ct_changes *changes)
     }
     if (!ct_job_known(job, "first_seen"))
         json_object_set_new(fields, "first_seen", json_integer(ct_now()));
-    if (kind || proven || (job->outcome == CT_ALREADY_DEAD && !job->next))
+    bool settled = proven || (job->outcome == CT_ALREADY_DEAD && !job->next);
+    if ((kind || settled) && !ct_work_is(json_object_get(job->document, "open"), "review"))
         json_object_set_new(fields, "open", kind ? open_work(job, kind) : json_null());
     if (proven) {
         json_object_set_new(fields, "retired_at", json_integer(ct_now()));
@@ -152,6 +189,7 @@ static void stage_documents(ct_job *job, const char *event, ct_changes *changes)
     if (job->new_key && job->claimed && job->rotation.fresh.secret)
         remember_new(job, changes);
     remember_old(job, changes);
+    link_work(job, changes);
     if (job->outcome != CT_CURRENT)
         record_outcome(job, changes);
 }

@@ -1,5 +1,6 @@
 #include "core/site/site.h"
 
+#include <regex.h>
 #include <string.h>
 
 enum { FIRST_BACKOFF_MS = 100, READ_PATIENCE_MS = 20000 };
@@ -21,6 +22,7 @@ bool ct_is_passing(ct_status status)
 static void add_service(ct_site *site, const json_t *settings)
 {
     ct_site_service *added = ct_alloc(1, sizeof *added);
+    added->settings = settings;
     added->provider = ct_provider_find(ct_json_string(settings, "type"));
     if (added->provider->open(settings, &added->service, &added->name, &added->error) == CT_OK)
         added->error = (ct_error){0};
@@ -60,6 +62,7 @@ static void close_store(ct_site_store *store)
     if (store->store)
         store->type->close(store->store);
     ct_free(store->info.name);
+    ct_free(store->inspection);
     json_decref(store->settings);
     ct_free(store);
 }
@@ -98,6 +101,20 @@ void ct_site_open(ct_site *site, const ct_config *config)
         add_service(site, json_array_get(config->providers, i));
     for (size_t i = 0; i < json_array_size(config->stores); i++)
         ct_site_add_store(site, json_array_get(config->stores, i));
+}
+
+ct_status ct_site_check(const ct_config *config, ct_error *error)
+{
+    CT_SCOPED_SITE site = {0};
+    for (size_t i = 0; i < json_array_size(config->stores); i++) {
+        const ct_site_store *store = ct_site_add_store(&site, json_array_get(config->stores, i));
+        if (site.stores.count > i)
+            continue;
+        ct_fail(error, CT_INVALID, "two different entries of `stores` are both %s",
+                store->info.name);
+        return ct_hint(error, "make them one entry, whose hooks do the work of both");
+    }
+    return CT_OK;
 }
 
 void ct_site_close(ct_site *site)
@@ -147,7 +164,48 @@ const json_t *ct_site_store_declared(const ct_site_store *store)
     return json_object_get(store->settings, "variables");
 }
 
+bool ct_site_store_has_hook(const ct_site_store *store, const char *hook)
+{
+    return json_is_array(json_object_get(store->settings, hook));
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
+        ct_out_of_memory();
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+/* A container engine with its options, up to the verb. */
+#define ENGINE                                                                                     \
+    "(^|[ /;&|(\"'\n])(docker|podman|nerdctl)(-compose)?"                                          \
+    "( +(compose|container|-[^ ]+( +[^ ;&|-][^ ;&|]*)?))* +"
+
+bool ct_site_store_keeps_environment(const ct_site_store *store)
+{
+    CT_SCOPED_TEXT line = {0};
+    ct_text_join(&line, json_object_get(store->settings, "reload"), " ");
+    return line.size && strstr(line.data, "restart") &&
+           matches(ENGINE "restart($|[^a-z-])", line.data) &&
+           !matches(ENGINE "(up|run|create)($|[^a-z-])", line.data);
+}
+
 bool ct_site_store_reloads(const ct_site_store *store)
 {
-    return store->info.restarts || json_object_get(store->settings, "reload");
+    return store->info.restarts ||
+           (json_object_get(store->settings, "reload") &&
+            (ct_site_store_has_hook(store, "check") || !ct_site_store_keeps_environment(store)));
+}
+
+const ct_error *ct_site_store_inspect(ct_site_store *store)
+{
+    if (store->inspection)
+        return store->inspection;
+    store->inspection = ct_alloc(1, sizeof *store->inspection);
+    if (store->store && store->type->inspect)
+        store->inspection->status = store->type->inspect(store->store, store->inspection);
+    return store->inspection;
 }

@@ -11,7 +11,11 @@ typedef struct {
     ct_service *service; /* NULL if it did not open */
     char *name;
     ct_error error;
+    const json_t *settings; /* borrowed from the configuration */
 } ct_site_service;
+
+/* What a store's hooks last said of the application, in this run. */
+typedef enum { CT_NOT_ASKED, CT_HOOKS_PASSED, CT_RELOAD_FAILED, CT_UNHEALTHY } ct_health;
 
 typedef struct {
     const ct_store_type *type;
@@ -20,6 +24,8 @@ typedef struct {
     json_t *settings;
     ct_snapshot snapshot; /* as last read; empty after a failure */
     ct_error error;       /* of the open or of the last read */
+    ct_error *inspection; /* see ct_site_store_inspect */
+    ct_health health;
 } ct_site_store;
 
 typedef struct {
@@ -31,6 +37,9 @@ typedef struct {
 void ct_site_open(ct_site *site, const ct_config *config);
 void ct_site_close(ct_site *site);
 #define CT_SCOPED_SITE __attribute__((cleanup(ct_site_close))) ct_site
+
+/* Fails if two of the configuration's stores have one name, since a site keeps only the first. */
+ct_status ct_site_check(const ct_config *config, ct_error *error);
 
 /* The store with these settings: one of the site's if it has the same name, else a new one that
  * joins them. */
@@ -45,6 +54,12 @@ ct_status ct_site_store_read(ct_site_store *store, unsigned retries);
 const json_t *ct_site_store_declared(const ct_site_store *store);
 /* Whether the application will pick up a change: a hook, a restart, or `reload: none`. */
 bool ct_site_store_reloads(const ct_site_store *store);
+/* Whether `reload` only restarts a container, which keeps its old environment. Such a hook counts
+ * as no reload, unless a `check` vouches for it. */
+bool ct_site_store_keeps_environment(const ct_site_store *store);
+bool ct_site_store_has_hook(const ct_site_store *store, const char *hook);
+/* The result of the store's `inspect`, which is called only once. */
+const ct_error *ct_site_store_inspect(ct_site_store *store);
 
 /* How long to wait before try number `failures` + 1, with jitter, and at least as the error asks.
  */

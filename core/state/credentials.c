@@ -12,52 +12,52 @@ static ct_status add_document(void *context, const char *const *columns, ct_erro
     return CT_OK;
 }
 
-/* Adds the document of `key`, or with NULL all of them. */
-static ct_status load(ct_state *state, const char *key, json_t *documents, ct_error *error)
+static const char WITH_KEY[] = "SELECT name, document FROM credturn_credentials WHERE name = $1";
+static const char FROM_KEY[] = "SELECT name, document FROM credturn_credentials WHERE name >= $1";
+
+typedef struct {
+    const char *sql, *key;
+    json_t *documents;
+} request;
+
+static ct_status load(ct_state *state, void *context, ct_error *error)
 {
-    ct_query one = {"SELECT name, document FROM credturn_credentials WHERE name = $1",
-                    CT_PARAMETERS(key), add_document, documents};
-    ct_query all = {"SELECT name, document FROM credturn_credentials", NULL, add_document,
-                    documents};
-    ct_status status = ct_db_query(state->db, key ? one : all, error);
+    const request *wanted = context;
+    ct_query query = {wanted->sql, CT_PARAMETERS(wanted->key), add_document, wanted->documents};
+    ct_status status = ct_db_query(state->db, query, error);
     return status == CT_INVALID
                ? ct_db_damaged(state->db, "a credential's document is not JSON", error)
                : status;
 }
 
-typedef struct {
-    const char *key;
-    json_t *documents;
-} request;
-
-static ct_status load_requested(ct_state *state, void *context, ct_error *error)
-{
-    const request *wanted = context;
-    return load(state, wanted->key, wanted->documents, error);
-}
-
 ct_status ct_state_credential(ct_state *state, const char *key, json_t **document, ct_error *error)
 {
     json_auto_t *found = json_object();
-    if (ct_state_read(state, load_requested, &(request){key, found}, error))
+    if (ct_state_read(state, load, &(request){WITH_KEY, key, found}, error))
         return error->status;
     *document = json_incref(json_object_get(found, key));
     return CT_OK;
 }
 
-ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error)
+ct_status ct_state_documents(ct_state *state, const char *first, json_t **documents,
+                             ct_error *error)
 {
     json_auto_t *found = json_object();
-    if (ct_state_read(state, load_requested, &(request){NULL, found}, error))
+    if (ct_state_read(state, load, &(request){FROM_KEY, first, found}, error))
         return error->status;
     *documents = json_incref(found);
     return CT_OK;
 }
 
+ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error)
+{
+    return ct_state_documents(state, "", documents, error);
+}
+
 ct_status ct_credential_merge(ct_state *state, const char *key, json_t *fields, ct_error *error)
 {
     json_auto_t *found = json_object();
-    if (load(state, key, found, error))
+    if (load(state, &(request){WITH_KEY, key, found}, error))
         return error->status;
     json_auto_t *document =
         json_object_size(found) ? json_incref(json_object_get(found, key)) : json_object();

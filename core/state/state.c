@@ -2,6 +2,8 @@
 #include "folder.h"
 #include "internal.h"
 
+#include "core/util/settings.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -118,7 +120,7 @@ static ct_status load_keys(ct_state *state, const json_t *reference, const char 
 {
     CT_SCOPED_SECRET master = NULL;
     if (reference) {
-        if (ct_secret_resolve(reference, &master, error))
+        if (ct_secret_fetch(reference, &master, error))
             return ct_wrap(error, "cannot read `state_key`");
     } else if (!folder) {
         ct_fail(error, CT_INVALID, "a state in PostgreSQL needs a key that every host has");

@@ -57,6 +57,9 @@ ct_status ct_state_commit(ct_state *state, ct_changes *changes, ct_error *error)
 /* The credential's document, or NULL; and an object of all of them by key. Caller frees. */
 ct_status ct_state_credential(ct_state *state, const char *key, json_t **document, ct_error *error);
 ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error);
+/* Those whose keys sort at or after `first`. */
+ct_status ct_state_documents(ct_state *state, const char *first, json_t **documents,
+                             ct_error *error);
 
 /* Every unfinished rotation, oldest first: [{id, resource, run, busy, body}]. `run` is its owner,
  * and `busy` is true while that is another run that is still alive. Caller frees. */

@@ -37,7 +37,7 @@ static ct_status judge(const ct_command *command, const ct_process_result *resul
                           "secret");
 }
 
-ct_status ct_command_run(const ct_command *command, ct_error *error)
+static ct_status run(const ct_command *command, bool is_hook, ct_error *error)
 {
     CT_SCOPED_LIST environment = {0};
     for (char *const *entry = ct_environment(); *entry; entry++)
@@ -50,10 +50,24 @@ ct_status ct_command_run(const ct_command *command, ct_error *error)
             ct_list_add(&environment, ct_format("%s=%s", name, json_string_value(value)));
     ct_list_add(&environment, NULL);
 
-    ct_process process = {.command = *command, .environment = (char *const *)environment.items};
+    ct_process process = {.command = *command,
+                          .environment = (char *const *)environment.items,
+                          .merge_stderr = is_hook,
+                          .may_linger = is_hook};
     ct_process_result result;
     ct_status status = ct_process_run(&process, &result, error);
     for (size_t i = 0; i < environment.count; i++)
         ct_free(environment.items[i]);
+    result.output_cut &= !is_hook;
     return status == CT_OK ? judge(command, &result, error) : status;
+}
+
+ct_status ct_command_run(const ct_command *command, ct_error *error)
+{
+    return run(command, false, error);
+}
+
+ct_status ct_command_run_hook(const ct_command *command, ct_error *error)
+{
+    return run(command, true, error);
 }

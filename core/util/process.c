@@ -11,11 +11,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_TIMEOUT_MS = 60000, LONGEST_NAP_MS = 25, CHUNK = 1 << 16 };
+enum { DEFAULT_TIMEOUT_MS = 60000, LONGEST_NAP_MS = 25, RELAY_WAIT_MS = 500, CHUNK = 1 << 16 };
 
 typedef struct {
     pid_t id;
-    int output; /* our end of its pipe, or -1 */
+    pid_t relay; /* or 0 */
+    int output;  /* our end of its pipe, or -1 */
 } child;
 
 static void close_end(int *end)
@@ -99,6 +100,25 @@ static bool hold_input(const ct_command *command, int *file)
     return lseek(*file, 0, SEEK_SET) == 0;
 }
 
+/* Puts a process between the child and our pipe, which discards the output once we stop reading.
+ * So neither a daemon that a hook starts, nor a hook that outlives us, meets a broken pipe.
+ * `end` becomes the child's end; or -1, for /dev/null, where there is no shell. */
+static void start_relay(int *end, pid_t *id)
+{
+    json_auto_t *argv = json_pack("[sss]", "/bin/sh", "-c", "cat || exec cat >/dev/null");
+    CT_SCOPED char *path =
+        ct_format("PATH=/usr/bin:/bin:%s", ct_getenv("PATH") ? ct_getenv("PATH") : "/sbin");
+    ct_process relay = {.command.argv = argv, .environment = (char *[]){path, NULL}};
+    int between[2] = {-1, -1};
+    if (pipe2(between, O_CLOEXEC) != 0 || spawn(&relay, between[0], *end, id) != 0) {
+        close_end(&between[1]);
+        *id = 0;
+    }
+    close_end(&between[0]);
+    close_end(end);
+    *end = between[1];
+}
+
 static int start(const ct_process *process, child *started)
 {
     int input = -1;
@@ -107,6 +127,8 @@ static int start(const ct_process *process, child *started)
     if ((process->command.input_size && !hold_input(&process->command, &input)) ||
         (process->command.output && pipe2(output, O_CLOEXEC) != 0))
         failure = errno;
+    if (!failure && process->may_linger && process->command.output)
+        start_relay(&output[1], &started->relay);
     if (!failure)
         failure = spawn(process, input, output[1], &started->id);
     close_end(&input);
@@ -162,12 +184,25 @@ static int supervise(child *running, const ct_process *process, ct_process_resul
     return how;
 }
 
+/* Takes what the relay still has. One that a daemon keeps busy is left to itself. */
+static void finish_relay(child *running, ct_text *output, ct_process_result *result, bool failed)
+{
+    int64_t deadline = ct_clock_ms() + (failed ? RELAY_WAIT_MS : LONGEST_NAP_MS);
+    while (running->output >= 0 && ct_clock_ms() < deadline) {
+        poll(&(struct pollfd){running->output, POLLIN, 0}, 1, LONGEST_NAP_MS);
+        drain(running, output, result);
+    }
+    waitpid(running->relay, NULL, running->output < 0 ? 0 : WNOHANG);
+}
+
 ct_status ct_process_run(const ct_process *process, ct_process_result *result, ct_error *error)
 {
     *result = (ct_process_result){.exit_code = -1};
     child running = {0};
     int failure = start(process, &running);
     int how = failure ? 0 : supervise(&running, process, result);
+    if (running.relay)
+        finish_relay(&running, process->command.output, result, how != 0);
     close_end(&running.output);
     if (failure) {
         const char *program = json_string_value(json_array_get(process->command.argv, 0));

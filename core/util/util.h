@@ -98,6 +98,7 @@ typedef struct {
     char *const *environment; /* ends in NULL */
     bool interruptible;       /* ct_stopping counts as its deadline */
     bool merge_stderr;        /* standard error goes to command.output too */
+    bool may_linger;          /* it may leave a daemon behind; its output is only for diagnosis */
 } ct_process;
 typedef struct {
     int exit_code; /* or -1 */
@@ -106,5 +107,7 @@ typedef struct {
 } ct_process_result;
 /* CT_OK if it started, however it ended. */
 ct_status ct_process_run(const ct_process *process, ct_process_result *result, ct_error *error);
+/* ct_command_run for a hook: `output` takes both streams, and too much of it is no failure. */
+ct_status ct_command_run_hook(const ct_command *command, ct_error *error);
 
 #endif

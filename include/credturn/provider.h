@@ -4,6 +4,7 @@
  *                          \________\_________\______> withdraw, when one of these fails
  *   with revoke_first:   plan -> revoke -> issue -> verify -> (stores) -> prove -> review
  *   with no replacement: plan -> revoke -> prove -> review
+ *   on a schedule:       ... -> (stores) -> in_use -> revoke -> prove -> review
  *
  * Any step may be called again: after CT_WAIT, CT_TRANSIENT or CT_IN_DOUBT, or by a new process
  * after a crash, which starts at that step with the rotation as last committed. So a step looks
@@ -16,8 +17,8 @@
 #include <credturn/variables.h>
 
 /* The host refuses another major version, and reads a field added in a later minor version only
- * from a table that declares it. New fields go at the end of a struct. */
-enum { CT_ABI_MAJOR = 1, CT_ABI_MINOR = 0 };
+ * from a table that declares it. New fields go at the end of a table; ct_rotation never grows. */
+enum { CT_ABI_MAJOR = 1, CT_ABI_MINOR = 1 };
 typedef struct {
     uint16_t major, minor;
 } ct_version;
@@ -94,11 +95,34 @@ typedef enum {
     CT_NOTE_DROPPED, /* "can no longer run migrations on 14 tables" */
     CT_NOTE_WARNING,
     CT_NOTE_REVIEW, /* what an intruder may have left */
-    CT_NOTE_WAY_IN, /* the same, where it is a way back in: exit 3 until acknowledged */
+    CT_NOTE_WAY_IN, /* ct_rotation_leave_open with CT_WAY_IN, and the text as its id */
+    /* Since 1.1. */
+    CT_NOTE_KEPT,   /* what the default profile leaves in place, and why */
+    CT_NOTE_IN_USE, /* from `in_use`: who still uses the old credential */
+    CT_NOTE_RELOAD, /* from `revoke` or `prove`: why the application must be reloaded after them */
 } ct_note;
 
 CT_API void ct_rotation_note(ct_rotation *rotation, ct_note kind, const char *format, ...)
     CT_PRINTF(3, 4);
+
+typedef enum {
+    CT_WAY_IN, /* an intruder could come back through it */
+    CT_TO_DO,  /* anything else that a person must mend */
+} ct_open_kind;
+
+/* Since 1.1. Leaves a particular finding open: exit 3, and listed by `status` until `ack`. The text
+ * says what was found and what to do. An `ack` holds for later rotations that find the same `id` at
+ * this service, so the id changes with the finding, and with nothing else. */
+CT_API void ct_rotation_leave_open(ct_rotation *rotation, ct_open_kind kind, const char *id,
+                                   const char *format, ...) CT_PRINTF(4, 5);
+
+/* Since 1.1, for `plan`. Whether nobody named the profile: it may then take away administration,
+ * and beyond that only what the application does not use. */
+CT_API bool ct_rotation_is_default(const ct_rotation *rotation);
+/* Likewise. Whether every store has a `check`, whose failure gives the rights back. */
+CT_API bool ct_rotation_is_checked(const ct_rotation *rotation);
+/* Since 1.1. When the replacement passed `reload` and `check`, in Unix seconds; or 0. */
+CT_API int64_t ct_rotation_delivered_at(const ct_rotation *rotation);
 
 /* Makes `fresh`, `journal`, `memory` and the notes durable, in one transaction. On false each
  * rotation's error is set, and the step must return without making its change. */
@@ -177,6 +201,15 @@ typedef struct {
     /* Optional, read-only. Logs in as the administrator and checks its rights; on CT_OK
      * `summary` says who it is. `clock` takes the service's time in Unix seconds, if known. */
     ct_status (*examine)(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
+
+    /* Since 1.1. */
+    /* Optional, read-only. Called on a schedule, just before `revoke`. A CT_NOTE_IN_USE leaves the
+     * old credential pending, and a later run asks again. */
+    ct_step *in_use;
+    /* Optional, offline. A secret that is computed from `secret`, as a mail password is from a key;
+     * NULL after the last `form`, which counts from 0 and keeps its meaning for good. The host
+     * computes it again where `recognise` marked the old one as `only_copy`. */
+    ct_secret *(*derive)(const ct_secret *secret, unsigned form);
 } ct_provider;
 
 #endif

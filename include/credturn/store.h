@@ -46,7 +46,8 @@ typedef struct {
 typedef struct {
     ct_version version;
     const char *name; /* `type` in the configuration */
-    /* Besides the host's own: type, reload, check, hook_timeout, pass_env and variables. */
+    /* Besides the host's own: type, reload, check, ready_within, hook_timeout, pass_env and
+     * variables. */
     const ct_setting *settings;
     const char *const *admin_variables; /* variables with its own secrets, ending in NULL */
 
@@ -69,6 +70,12 @@ typedef struct {
     /* Optional. Restarts what reads the store, before the `reload` hook. Called again with the
      * same token after CT_WAIT, until it is done or gives up; a rollback has another token. */
     ct_status (*restart)(ct_store *store, const char *token, ct_error *error);
+
+    /* Since 1.1. */
+    /* Optional, read-only and offline. Is a secret safe here? CT_REFUSED stops a rotation before
+     * anything is issued. CT_MANUAL lets it go on, and is open work until this passes. The hint
+     * says how to mend it. */
+    ct_status (*inspect)(ct_store *store, ct_error *error);
 } ct_store_type;
 
 #endif

@@ -69,6 +69,11 @@ typedef struct ct_finding {
     const struct ct_finding *other_reading_of;
     ct_place *places;
     size_t place_count;
+    /* Since 1.1. Nothing says whose it is, so it is no credential of its own: it counts only in a
+     * store, as a copy of one that is known from elsewhere. So does a user name with no password.
+     * Where a copy may not be changed, its place is CT_FIELD_EXTRA: such a user name keeps the
+     * rotation in place, and such a secret is open work. */
+    bool only_copy;
 } ct_finding;
 
 typedef struct ct_findings ct_findings;

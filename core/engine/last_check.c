@@ -1,0 +1,127 @@
+/* Asks the application once more, now that the old credential is dead. Until then, one that had
+ * not taken up the replacement passed its check as well as one that had. */
+#include "core/engine/hooks.h"
+#include "core/engine/work.h"
+
+/* Beyond the two directions of a delivery, so that each is a restart of its own. */
+enum { FIRST_RELOAD = 2, SECOND_RELOAD };
+
+static bool wants_reload(const ct_list *jobs)
+{
+    CT_EACH (const ct_job, job, jobs)
+        if (ct_job_note_text(job, CT_NOTE_RELOAD))
+            return true;
+    return false;
+}
+
+static bool has_failed(const ct_list *jobs)
+{
+    CT_EACH (const ct_job, job, jobs)
+        if (ct_job_has(job, CT_CHECK_FAILED))
+            return true;
+    return false;
+}
+
+/* Whether its check failed in a gap, where narrower rights are the likeliest cause. */
+static bool gets_second_try(const ct_job *job, const ct_site_store *store)
+{
+    return store->health == CT_UNHEALTHY && ct_job_has(job, CT_CHECK_FAILED) &&
+           job->rotation.narrows && ct_job_can_regain_rights(job);
+}
+
+static bool reload(ct_run *run, ct_site_store *store, const ct_list *jobs, unsigned purpose,
+                   ct_error *why)
+{
+    ct_fingerprint token = ct_delivery_token(run, jobs, purpose, NULL);
+    return ct_hooks_run(run, store, token.hex, false, why) == CT_HOOKS_PASSED;
+}
+
+/* Leaves `why` as it is where the earlier failure stands. */
+static bool is_well(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_error *why)
+{
+    CT_EACH (const ct_job, job, jobs)
+        if (gets_second_try(job, store))
+            return false;
+    bool well = !has_failed(jobs) || store->health == CT_HOOKS_PASSED;
+    if (well && wants_reload(jobs))
+        well = reload(run, store, jobs, FIRST_RELOAD, why);
+    else if (well && ct_site_store_has_hook(store, "check"))
+        well = ct_hooks_check(run, store);
+    return well || reload(run, store, jobs, SECOND_RELOAD, why);
+}
+
+static void blame(ct_job *job, const ct_site_store *store, const ct_error *why)
+{
+    if (why->status != CT_OK)
+        ct_job_blame(job, why);
+    if (ct_site_store_has_hook(store, "check"))
+        ct_job_add_work(job, CT_WORK_UNHEALTHY, "", store,
+                        "the application that reads %s is not well: make it take up the new "
+                        "values%s, and run `credturn resume`, which checks it again",
+                        store->info.name,
+                        ct_site_store_keeps_environment(store)
+                            ? " (`docker compose up -d`; a restart keeps the old ones)"
+                            : "");
+    else
+        ct_job_add_work(job, CT_WORK_RESTART, "", store,
+                        "restart the application that reads %s, as its reload failed",
+                        store->info.name);
+}
+
+static void check_store(ct_run *run, ct_site_store *store, const ct_list *all, ct_map *unwell)
+{
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, all)
+        if (ct_job_is_in(job, store))
+            ct_list_add(&jobs, job);
+    ct_error why = {0};
+    if (!jobs.count || !ct_store_has_hooks(store) || is_well(run, store, &jobs, &why))
+        return;
+    CT_EACH (ct_job, job, &jobs) {
+        blame(job, store, &why);
+        *ct_map_slot(unwell, job->id, sizeof job->id) = job;
+    }
+}
+
+static void check_administrator(ct_job *job)
+{
+    if (!job->rotation.is_admin || ct_admin_still_works(job->service))
+        return;
+    CT_SCOPED char *id = ct_format("%s\n%s", job->provider->name, job->service->name);
+    ct_job_add_work(job, CT_WORK_ADMIN, id, NULL,
+                    "give credturn the new administrator credential too: it still logs in to %s "
+                    "with the old one, so its next run is locked out",
+                    job->service->name);
+}
+
+static void conclude(ct_job *job, bool unwell)
+{
+    bool again = false;
+    CT_EACH (const ct_site_store, store, &job->stores)
+        again |= unwell && gets_second_try(job, store);
+    if (again)
+        ct_job_start_second_try(job);
+    if (!unwell && ct_job_has(job, CT_CHECK_FAILED))
+        ct_job_clear_verdict(job);
+    job->progress &= ~(unsigned)CT_CHECK_FAILED;
+    job->progress |= CT_CHECKED_AGAIN | (unwell ? CT_CHECK_FAILED : 0U);
+    check_administrator(job);
+    ct_job_settle(job);
+}
+
+bool ct_check_again(ct_run *run, const ct_list *candidates)
+{
+    CT_SCOPED_LIST jobs = {0};
+    CT_SCOPED_MAP unwell = {0};
+    CT_EACH (ct_job, job, candidates)
+        if (ct_job_next_step(job) == CT_STEP_LAST_CHECK)
+            ct_list_add(&jobs, job);
+    if (!jobs.count)
+        return false;
+    CT_EACH (ct_site_store, store, &run->site.stores)
+        check_store(run, store, &jobs, &unwell);
+    CT_EACH (ct_job, job, &jobs)
+        conclude(job, ct_map_get(&unwell, job->id, sizeof job->id) != NULL);
+    ct_jobs_record(run, (ct_job *const *)jobs.items, jobs.count, NULL);
+    return true;
+}
