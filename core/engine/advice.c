@@ -116,7 +116,8 @@ static void advise_on_work(const ct_job *job, const json_t *work, json_t *advice
         if (!to_ack || (closes_itself(to_ack) && !closes_itself(item)))
             to_ack = item;
     }
-    if (!to_ack || job->outcome == CT_UNDECIDED)
+    if (!to_ack || job->outcome == CT_UNDECIDED ||
+        (closes_itself(to_ack) && job->run->request->task != CT_TASK_STATUS))
         return;
     CT_SCOPED char *name = ct_shell_word(ct_json_string(to_ack, "name"));
     add(advice, "%s run `credturn ack %s --note TEXT`",
@@ -126,6 +127,9 @@ static void advise_on_work(const ct_job *job, const json_t *work, json_t *advice
 json_t *ct_job_advice(const ct_job *job, const json_t *work)
 {
     json_t *advice = json_array();
+    bool urgent = ct_job_has(job, CT_CHECK_FAILED);
+    if (urgent)
+        advise_on_work(job, work, advice);
     if (!ct_job_is_acknowledged(job) && !job->only_work) {
         json_auto_t *parts = json_array();
         CT_SCOPED_TEXT whole = {0};
@@ -134,7 +138,8 @@ json_t *ct_job_advice(const ct_job *job, const json_t *work)
         if (whole.size)
             add(advice, "%s", whole.data);
     }
-    advise_on_work(job, work, advice);
+    if (!urgent)
+        advise_on_work(job, work, advice);
     return advice;
 }
 

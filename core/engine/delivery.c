@@ -59,9 +59,15 @@ static void commit(ct_run *run, const ct_list *jobs, const char *event)
 }
 
 /* Stops with both credentials as they are, where a store does not show the new one. Revoking could
- * leave the application with neither, and so could withdrawing. */
+ * leave the application with neither, and so could withdrawing. A later run with --output is the
+ * operator's word that the replacement may go there instead. */
 static void strand(ct_job *job, const ct_site_store *store, const ct_error *why)
 {
+    if (job->adopted && job->run->request->output && store->error.status == CT_OK &&
+        !ct_job_has(job, CT_DELIVERED)) {
+        ct_job_caution(job, "someone else took it out of %s", store->info.name);
+        return;
+    }
     job->stuck_at = store;
     job->progress = (job->progress & ~(unsigned)CT_DELIVERED) | CT_STRANDED;
     if (ct_job_is_forward_only(job))
@@ -334,7 +340,7 @@ static void look_for_new(ct_run *run, ct_site_store *store, const ct_list *jobs,
     if (readable) {
         ct_fail(&why, CT_FAILED, "%s does not hold the new credential, which is kept in the state",
                 store->info.name);
-        ct_hint(&why, "put the old value back where it stood, for credturn to replace");
+        ct_hint(&why, "put the old value back where it stood, for credturn to replace, or add `--output FILE` below");
     } else {
         ct_wrap(&why, "cannot see whether %s holds the new credential, which is kept in the state",
                 store->info.name);

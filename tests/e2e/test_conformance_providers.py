@@ -77,9 +77,13 @@ def test_revoke_first_ends_with_a_working_replacement(cli, leak):
 
 
 def test_revoke_leaves_no_credential(cli, leak, any_provider):
-    assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"]
+    assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"]
     assert not any_provider.works(leak.leaked)
     assert leak.live_counts() == [0]
+    # The store still holds it, which is open work until someone takes it out.
+    cli.run("status", expect=3)
+    cli.deploy({"OTHER": "1"})
+    cli.run("status", expect=0)
 
 
 def test_a_wrong_secret_changes_nothing(cli, leak, any_provider, dotenv_store):

@@ -153,7 +153,7 @@ def test_an_unreachable_store_holds_the_revocation_back(
     assert "credturn revoke" in credential["next"]
     leak.assert_untouched()
 
-    assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"]
+    assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"]
     assert not openai.works(leak.leaked)
 
 

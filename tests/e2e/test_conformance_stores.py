@@ -20,8 +20,8 @@ def test_rotates_all_three_providers_and_nothing_else(
     )
     after = leak.assert_rotated(cli.rotate(expect=0))
 
-    # Once, with all three delivered and none revoked yet.
-    assert calls == [("reload", after), ("check", True)]
+    # Once, with all three delivered and none revoked yet; and a last check after that.
+    assert calls == [("reload", after), ("check", True), ("check", False)]
     assert after.keys() == before.keys()
     assert {name for name in after if after[name] != before[name]} <= leak.leaked.keys()
 

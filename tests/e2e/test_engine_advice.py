@@ -42,10 +42,10 @@ def test_rights_come_back_as_advised(small_world, cli, openai):
 def test_what_variable_leaves_out_is_not_called_dead(small_world, cli, openai):
     cli.leak(small_world.old | openai.create("B_"))
     assert cli.run("scan", cli.report, "--json", expect=3).json["left_out"] == 0
-    said = cli.run("revoke", cli.report, "--variable", KEY, "--yes", expect=0).out
+    said = cli.run("revoke", cli.report, "--variable", KEY, "--yes", expect=3).out
     assert "leaves out 1 other" in said and "Nothing exposed" not in said
     assert "carries this out" not in cli.run("plan", cli.report, "--variable", KEY, expect=3).out
-    assert "`rotate --reissue` in place of `revoke`" in said
+    assert "`rotate --reissue` in place of `revoke`" in " ".join(said.split())
     assert cli.rotate("--reissue", "--variable", KEY, expect=0).json["left_out"] == 1
     assert openai.works(cli.deployed())
 
@@ -54,9 +54,9 @@ def test_configuring_the_provider_as_advised_closes_the_work(cli, postgres):
     old = postgres.create()
     cli.deploy(old)
     cli.leak(old)
-    cli.configure([], [cli.dotenv()])
+    cli.configure([], [cli.dotenv(reload="none")])
     assert cli.rotate(expect=3).states == ["refused"]
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.rotate(expect=0)
     assert cli.run("status", "--json", expect=0).states == ["current"]
 

@@ -38,7 +38,7 @@ def test_it_needs_no_configuration_file(world, cli):
     del cli.env["CREDTURN_CONFIG"]
     del world.services[:2]  # OpenAI and AWS would take their default settling time
     cli.leak({"DATABASE_URL": world.old["DATABASE_URL"]})
-    result = cli.run("rotate", cli.report, "--store", cli.env_file, "--yes", expect=0)
+    result = cli.run("rotate", cli.report, "--store", cli.env_file, "--yes", expect=3)
     assert "restart the application" in result.out
     world.assert_rotated()
     assert (cli.folder / "home/.local/state/credturn").is_dir()
@@ -114,7 +114,7 @@ def test_no_secret_is_left_anywhere(world, cli, postgres):
 
 def test_one_provider_down_holds_back_no_other(world, cli, openai, aws, postgres):
     down = {**openai.config(), "base_url": f"http://127.0.0.1:{free_port()}/v1"}
-    cli.configure([down, aws, postgres], [cli.dotenv()])
+    cli.configure([down, aws, postgres], [cli.dotenv(reload="none")])
     result = cli.rotate(expect=1)
     assert result.states == ["failed", "rotated", "rotated"]
     assert "cannot reach" in result.credential("OPENAI_API_KEY")["error"]

@@ -120,6 +120,7 @@ def test_a_replacement_that_died_in_the_grace_is_rolled_back(pending, cli, opena
 
 
 def test_an_exposure_ends_the_grace_at_once(pending, cli):
+    pending.configure()
     assert cli.rotate(env=later(26.2), expect=0).states == ["rotated"]
     pending.assert_rotated()
 
@@ -127,6 +128,7 @@ def test_an_exposure_ends_the_grace_at_once(pending, cli):
 def test_an_exposure_of_the_replacement_ends_both(pending, cli, openai):
     second = cli.deployed()
     cli.leak(second)
+    pending.configure()
     assert cli.rotate(env=later(26.2), expect=0).states == ["rotated", "rotated"]
     pending.assert_rotated()
     assert not openai.works(second)
@@ -174,7 +176,7 @@ def test_a_routine_note_does_not_excuse_a_later_leak(small_world, cli):
 @pytest.mark.sanitized
 def test_verify_finds_a_dead_store_and_a_credential_that_came_back(cli, postgres):
     old = postgres.create()
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.deploy(old)
     cli.leak(old)
     role = cli.rotate(expect=0).credential("DATABASE_URL")["principal"]
@@ -259,7 +261,7 @@ def test_a_pending_credential_that_nothing_revokes_becomes_overdue(small_world, 
 def test_a_pending_rotation_ends_although_its_replacement_was_revoked(world, cli, first):
     cli.rotate("--grace", "1h", expect=3)
     cli.leak(cli.deployed())
-    assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"] * 3
+    assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"] * 3
     cli.run(*first, env=later(0.1), expect=0)
     cli.rotate("--reissue", expect=0)
     world.assert_rotated()

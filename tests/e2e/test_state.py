@@ -27,7 +27,7 @@ def files(folder):
 def leaked(cli, postgres):
     variables = postgres.create()
     cli.secrets |= set(postgres.secrets(variables))
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.deploy(variables)
     cli.leak(variables)
     return variables
@@ -104,7 +104,7 @@ def test_a_killed_run_is_resumed_and_signed(cli, postgres, leaked, either_state)
 
 def test_evidence_agrees_with_the_exit_code(cli, openai):
     variables = openai.create()
-    cli.configure([openai], [cli.dotenv()])
+    cli.configure([openai], [cli.dotenv(reload="none")])
     cli.deploy(variables)
     cli.leak(variables)
     assert cli.rotate(expect=0).credential("OPENAI_API_KEY")["review"]
@@ -237,7 +237,7 @@ def test_a_state_that_cannot_grow_stops_the_run(cli, postgres, leaked, trail):
 @pytest.mark.sanitized
 def test_the_key_can_come_from_elsewhere(cli, postgres, leaked):
     cli.secrets.add(MASTER)
-    cli.configure([postgres], [cli.dotenv()], state_key={"env": "KEY"})
+    cli.configure([postgres], [cli.dotenv(reload="none")], state_key={"env": "KEY"})
     assert "state_key" in cli.rotate(expect=2).err
     assert cli.run("scan", cli.report, "--json", expect=3).states == ["exposed"]
     cli.rotate(env={"KEY": MASTER}, expect=0)
@@ -251,7 +251,7 @@ def test_the_key_can_come_from_elsewhere(cli, postgres, leaked):
 
 @pytest.mark.sanitized
 def test_an_unreachable_shared_state_changes_nothing(cli, postgres, leaked, shared_state):
-    cli.configure([postgres], [cli.dotenv()], **shared_state.settings)
+    cli.configure([postgres], [cli.dotenv(reload="none")], **shared_state.settings)
     cli.secrets.add("hunter2")
     for url, code, words in [
         (f"postgres://u:hunter2@127.0.0.1:{free_port()}/state", 1, "cannot reach the state"),
@@ -273,7 +273,7 @@ def test_a_move_carries_the_trail_and_unfinished_work(cli, postgres, leaked, sha
     process = start_and_stall(cli, postgres)
     before = cli.run("log", "export", expect=0).out.splitlines()
     (cli.folder / "kept.json").write_text(before[-1])
-    cli.configure([postgres], [cli.dotenv()], **shared_state.settings)
+    cli.configure([postgres], [cli.dotenv(reload="none")], **shared_state.settings)
     assert "another key" in cli.run("state", "move", cli.state, expect=2).err
     cli.env["KEY"] = (cli.state / "key").read_text().strip()
     assert "is at work" in cli.run("state", "move", cli.state, expect=1).err
@@ -322,7 +322,7 @@ def test_records_go_to_syslog(cli, postgres, leaked, daemon):
     sandbox = ["bwrap", "--bind", "/", "/", "--dev", "/dev"]
     if not shutil.which("bwrap") or subprocess.run([*sandbox, "true"]).returncode:
         pytest.skip("bubblewrap cannot make a namespace here")
-    cli.configure([postgres], [cli.dotenv()], syslog=True)
+    cli.configure([postgres], [cli.dotenv(reload="none")], syslog=True)
     path = str(cli.folder / "log")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log:
         log.bind(path)
