@@ -110,9 +110,11 @@ static void advise_on_work(const ct_job *job, const json_t *work, json_t *advice
     size_t index;
     const json_t *item;
     json_array_foreach (work, index, item) {
-        add(advice, "%s%s", job->outcome == CT_UNDECIDED ? "afterwards: " : "",
-            ct_work_is(item, CT_WORK_WAY_IN) ? "close the way back in that is listed under review"
-                                             : ct_json_string(item, "text"));
+        if (!ct_work_is(item, CT_WORK_DEAD_VALUE) || job->outcome != CT_ALREADY_DEAD || !job->next)
+            add(advice, "%s%s", job->outcome == CT_UNDECIDED ? "afterwards: " : "",
+                ct_work_is(item, CT_WORK_WAY_IN)
+                    ? "close the way back in that is listed under review"
+                    : ct_json_string(item, "text"));
         if (!to_ack || (closes_itself(to_ack) && !closes_itself(item)))
             to_ack = item;
     }

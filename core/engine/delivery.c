@@ -340,7 +340,8 @@ static void look_for_new(ct_run *run, ct_site_store *store, const ct_list *jobs,
     if (readable) {
         ct_fail(&why, CT_FAILED, "%s does not hold the new credential, which is kept in the state",
                 store->info.name);
-        ct_hint(&why, "put the old value back where it stood, for credturn to replace, or add `--output FILE` below");
+        ct_hint(&why, "put the old value back where it stood, for credturn to replace, or add "
+                      "`--output FILE` below");
     } else {
         ct_wrap(&why, "cannot see whether %s holds the new credential, which is kept in the state",
                 store->info.name);
@@ -398,9 +399,10 @@ void ct_confirm_delivery(ct_run *run, const ct_list *jobs)
 static void reload_store(delivery *all, ct_site_store *store)
 {
     CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
-    if (!jobs.count || !ct_store_has_hooks(store))
+    if (!jobs.count)
         return;
-    all->just_read = NULL;
+    if (ct_store_has_hooks(store))
+        all->just_read = NULL;
     ct_error why = {0};
     ct_fingerprint token = ct_delivery_token(all->run, &jobs, CT_FORWARD, NULL);
     ct_health result = ct_hooks_run(all->run, store, token.hex, false, &why);

@@ -111,6 +111,7 @@ typedef struct ct_job {
     char *unseen;       /* why only its name or fingerprint is known; or NULL */
     char *owner;        /* its principal, with no secret cut out: for matching, never for showing */
     char *resource;     /* what it claims, once planned */
+    bool doubtful;      /* read from a comment, or perhaps misread: left out if it is dead */
     bool superseded;    /* unseen, and a store has another value in its place */
     bool unaccounted;   /* some service refused it without showing it gone */
     bool claimed;       /* it has a row in the state, which this run owns */

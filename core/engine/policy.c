@@ -354,6 +354,10 @@ static void take_over(ct_job *job, ct_job *likelier)
 void ct_policy_choose_readings(const ct_list *jobs)
 {
     CT_EACH (ct_job, job, jobs) {
+        if (job->doubtful && job->outcome == CT_ALREADY_DEAD && !job->stored) {
+            job->outcome = CT_OMITTED;
+            continue;
+        }
         ct_job *likelier = job->other_reading_of ? ct_job_likeliest_reading(job) : NULL;
         if (!likelier || job->rotation.liveness == CT_LIVE) {
             if (likelier && standing(likelier) < 3)

@@ -76,13 +76,13 @@ def test_revoke_first_ends_with_a_working_replacement(cli, leak):
     leak.assert_rotated(cli.rotate("--revoke-first", expect=0))
 
 
-def test_revoke_leaves_no_credential(cli, leak, any_provider):
+def test_revoke_leaves_no_credential(cli, leak, any_provider, dotenv_store):
     assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"]
     assert not any_provider.works(leak.leaked)
     assert leak.live_counts() == [0]
     # The store still holds it, which is open work until someone takes it out.
     cli.run("status", expect=3)
-    cli.deploy({"OTHER": "1"})
+    dotenv_store.put(dict.fromkeys(leak.leaked, ""))
     cli.run("status", expect=0)
 
 

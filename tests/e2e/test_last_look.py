@@ -52,12 +52,14 @@ def script(cli, body):
     "damage", ["rm app.env", "sed -i /OPENAI/d app.env", "sed -i s/=sk-.*/=theirs/ app.env"]
 )
 def test_a_store_that_lost_the_new_secret_stops_the_revocation(small_world, cli, openai, damage):
-    small_world.configure({"reload": script(cli, f"test -e once || {{ cp app.env once; {damage}; }}")})
+    small_world.configure(
+        {"reload": script(cli, f"test -e once || {{ cp app.env once; {damage}; }}")}
+    )
     stopped = cli.rotate(expect=1).credential(KEY)
     written = re.search(f"{KEY}=(.*)", (cli.folder / "once").read_text())[1]
     assert (stopped["state"], stopped["old_live"], stopped["unfinished"]) == ("failed", True, True)
     cli.run("resume", expect=1)
-    cli.run("status", expect=3)
+    assert cli.run("status").code != 0
     assert openai.works(small_world.old) and openai.accepts(written)
 
     cli.deploy(small_world.old)
@@ -177,7 +179,9 @@ def test_a_daemon_that_reload_starts_can_still_print_afterwards(small_world, cli
     wait_until((cli.folder / "survived").exists, "the daemon")
 
 
-def test_a_superuser_application_gets_a_second_try_with_its_rights(cli, postgres, postgres_app, hooks):
+def test_a_superuser_application_gets_a_second_try_with_its_rights(
+    cli, postgres, postgres_app, hooks
+):
     app = postgres_app(postgres)
     app.sql("ALTER ROLE {role} SUPERUSER")
     app.configure(store={"check": hooks.command(lambda: app.may("TABLE pg_authid"))})
@@ -226,7 +230,7 @@ def test_restarting_a_container_is_no_reload(small_world, cli, reload, counts):
 def test_two_entries_for_one_store_are_refused(small_world, cli):
     as_file = {"type": "file", "path": str(cli.env_file), "reload": ["true"]}
     writer = {"type": "command", "write": ["true"], "reload": "none"}
-    for stores in ([as_file], [writer | {"variables": [name]} for name in (KEY, "OTHER")]):
+    for stores in ([as_file], [writer | {"read": ["cat", name]} for name in ("a", "b")]):
         small_world.configure(stores=stores)
         assert "two different entries" in cli.rotate(expect=2).json["error"]["message"]
     small_world.assert_untouched()

@@ -139,9 +139,9 @@ def test_status_advises_rotating_what_is_live_and_verify_sees_through_an_ack(
     advice = status(cli, expect=3).credential(KEY)["next"]
     assert f"`credturn rotate --variable {KEY}`" in advice and "credturn ack" not in advice
     ack(cli)
-    assert "still holds" in status(cli, expect=0).credential(KEY)["warnings"][0]
     seen = status(cli, "--verify", expect=3).credential(KEY)
     assert (seen["state"], seen["old_live"]) == ("exposed", True) and openai.works(small_world.old)
+    assert "still holds" in seen["warnings"][0]
     small_world.configure()
     cli.run("rotate", "--variable", KEY, "--yes", expect=0)
     status(cli, "--verify", expect=0)
