@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 600
 FUZZ_RUNS ?= 5000
 FUZZ_PROGRAMS := $(FUZZERS:%=$(BUILD)/tests/fuzz/fuzz_%)
 FUZZ_BUILD = $(IN_PARALLEL) -k BUILD=$(BUILD)/fuzz CC=clang FORTIFY= \
-	CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)'
+	CFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link $(SANITIZERS)'
 
 .PHONY: fuzz fuzz-short
 

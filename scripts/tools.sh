@@ -13,3 +13,8 @@ fi
 is_finished() {
     [ -d "$tools/$1/bin" ] && [ ! -e "$tools/$1.unfinished" ]
 }
+
+# Debian's programs that were unpacked, since the machine has none of its own.
+for unpacked in "$tools"/debian-*; do
+    ! is_finished "${unpacked##*/}" || PATH=$PATH:$unpacked/bin
+done

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from services.common import NeedsConda
+from services.common import Unavailable
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -13,11 +13,11 @@ pytest_plugins = [
 ]
 
 
-def skip_without_conda():
-    """On a machine with no conda, its programs' tests are skipped. In CI they must run."""
+def skip_if_unavailable():
+    """Skips a test whose program this machine cannot get. In CI it must run."""
     try:
         return (yield)
-    except NeedsConda as missing:
+    except Unavailable as missing:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(missing))
@@ -25,9 +25,9 @@ def skip_without_conda():
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup():
-    return (yield from skip_without_conda())
+    return (yield from skip_if_unavailable())
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call():
-    return (yield from skip_without_conda())
+    return (yield from skip_if_unavailable())

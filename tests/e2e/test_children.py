@@ -24,6 +24,7 @@ def test_the_example_runner_leaves_no_capability():
     code = "print(open('/proc/self/status').read())"
     runner = ROOT / "examples/sandbox/run-python"
     done = subprocess.run([runner], input=code, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
     status = dict(line.split(":", 1) for line in done.stdout.splitlines() if line)
     sets = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
-    assert [int(status[name], 16) for name in sets] == [0] * 5, done.stderr
+    assert [int(status[name], 16) for name in sets] == [0] * 5

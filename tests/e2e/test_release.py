@@ -46,7 +46,8 @@ def rotates_as_a_user(outside, openai, aws, postgres):
     def check(binary):
         services, home = [openai, aws, postgres], outside / "home"
         leaked = {name: value for service in services for name, value in service.create().items()}
-        config = {"providers": [service.config() for service in services]}
+        store = {"type": "dotenv", "path": ".env", "reload": "none"}
+        config = {"providers": [service.config() for service in services], "stores": [store]}
         home.mkdir()
         (home / "config.json").write_text(json.dumps(config))
         for name in ("leak.txt", ".env"):
@@ -58,7 +59,7 @@ def rotates_as_a_user(outside, openai, aws, postgres):
         env = {"HOME": str(home), "AWS_EC2_METADATA_DISABLED": "true"}
         for service in services:
             env |= service.admin_env()
-        arguments = ["rotate", "leak.txt", "--yes", "--store=.env", "--config=config.json"]
+        arguments = ["rotate", "leak.txt", "--yes", "--config=config.json"]
         run(binary, *arguments, env=env, cwd=home, **user)
         now = dict(line.split("=", 1) for line in (home / ".env").read_text().splitlines())
         assert all(service.works(now) and not service.works(leaked) for service in services)
@@ -118,7 +119,17 @@ def test_make_leaves_nothing_for_sudo_to_build(tmp_path):
     assert not [step for step in set(steps("install")) - set(steps("all")) if "generate " in step]
 
 
+def test_warnings_are_errors_in_tests_but_not_for_users(tmp_path):
+    def is_strict(goal):
+        return "-Werror" in make("--dry-run", f"BUILD={tmp_path}", goal)
+
+    assert not any(map(is_strict, ["all", "install", "demo"]))
+    assert all(map(is_strict, ["test", "test-sanitized", "lint"]))
+
+
+@pytest.mark.release
 def test_the_package_passes_lintian_and_rotates(outside, rotates_as_a_user):
+    program("dpkg-shlibdeps")
     make("deb")
     (package,) = BUILD.glob(f"credturn_{VERSION}_*.deb")
     run(program("lintian"), "--fail-on", "error,warning", package, env={"HOME": str(outside)})
@@ -127,6 +138,7 @@ def test_the_package_passes_lintian_and_rotates(outside, rotates_as_a_user):
     rotates_as_a_user(outside / "root/usr/bin/credturn")
 
 
+@pytest.mark.release
 def test_the_tarball_builds_with_only_a_compiler(outside, rotates_as_a_user):
     make("dist")
     run("tar", "-xf", BUILD / f"credturn-{VERSION}.tar.gz", "-C", outside)
@@ -137,7 +149,7 @@ def test_the_tarball_builds_with_only_a_compiler(outside, rotates_as_a_user):
         (outside / "absent" / name).symlink_to(shutil.which("false"))
     env = {"PATH": f"{outside}/absent:{os.environ['PATH']}"}
     # The suite's own build is gcc's, so this is where clang's warnings would be errors.
-    flags = ["CFLAGS=-O0", "FORTIFY=", f"CC={shutil.which('clang') or 'cc'}"]
+    flags = ["CFLAGS=-O0", "FORTIFY=", "WERROR=-Werror", f"CC={shutil.which('clang') or 'cc'}"]
     run("make", "-C", source, "-j2", *flags, "install", f"PREFIX={outside}/usr", env=env)
     rotates_as_a_user(outside / "usr/bin/credturn")
 

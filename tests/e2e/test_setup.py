@@ -7,15 +7,30 @@ import pytest
 from services.common import ROOT
 
 PRESENT = """cc make pkg-config initdb bwrap curl openssl pgbouncer redis-server node faketime
-age-keygen jq git ps time systemd-analyze dpkg-shlibdeps lintian mandoc zsh fish apt-get"""
+age-keygen jq git ps time dpkg-shlibdeps unshare update-ca-certificates"""
+REAL = "awk cat chmod cp dirname env flock grep mkdir rm"
 MICROMAMBA = """
 while [ "$1" != -p ]; do shift; done
-mkdir -p "$2/bin"
-for name in python initdb postgres vault kube-apiserver etcd kubectl sops actionlint; do
-    printf '#!/bin/sh\\necho cached\\n' >"$2/bin/$name"
-    chmod +x "$2/bin/$name"
-done
+mkdir -p "$2/bin" "$2/lib" "$2/conda-meta"
+echo "$*" >>"$2/packages"
+for name in bin/initdb bin/sops bin/actionlint lib/libcurl.so.4; do : >"$2/$name"; done
+printf '#!/bin/sh\\n%s\\n' '[ "$1" = -c ] || echo cached
+case "$*" in *awscli*) grep -q awscli "${0%/*}/../packages" || echo awscli;; esac' >"$2/bin/python"
+chmod +x "$2/bin/python"
 [ -z "$INTERRUPT" ]
+"""
+APT_GET = """
+case "$*" in
+-s*) printf 'Inst libnew (1 Debian)\\nInst libc6 [1] (2 Debian)\\n' ;;
+*download*) : >some.deb ;;
+esac
+"""
+DPKG_DEB = """
+mkdir -p "$3/usr/bin"
+for name in bin/redis-server bin/systemd-analyze; do
+    printf '#!/bin/sh\\necho "$LD_LIBRARY_PATH $1"\\n' >"$3/usr/$name"
+    chmod +x "$3/usr/$name"
+done
 """
 
 
@@ -23,17 +38,19 @@ class Machine:
     def __init__(self, folder):
         self.bin, self.log, self.tools = folder / "bin", folder / "log", folder / "tools"
         self.bin.mkdir()
-        for name in ("dirname", "mkdir", "rm", "chmod", "env", "flock"):
+        for name in REAL.split():
             (self.bin / name).symlink_to(shutil.which(name))
         for name in PRESENT.split():
             self.has(name)
         self.has("id", "echo 0")
         self.has("python3", "exit 1")
         self.has("micromamba", MICROMAMBA)
+        self.has("apt-get", APT_GET)
+        self.has("dpkg-deb", DPKG_DEB)
 
     def has(self, name, body=""):
         logged = name in ("apt-get", "sudo", "micromamba")
-        note = f'echo {name} "$*" >>{self.log}' if logged else ""
+        note = f'echo {name} "$*" >>{self.log}; echo {name} ran >&2' if logged else ""
         (self.bin / name).write_text(f"#!/bin/sh\n{note}\n{body}\n")
         (self.bin / name).chmod(0o755)
 
@@ -60,9 +77,51 @@ def test_only_what_is_missing_is_installed(machine):
     assert install.endswith(" install libjansson-dev")
     machine.has("id", "echo 1000")
     assert machine.run("setup", "build", expect=1) == []
-    assert "as root, run: apt-get install libjansson-dev" in machine.said
+    assert "as root, run: apt-get install --no-install-recommends libjansson-dev" in machine.said
     machine.has("sudo")
     assert [line.split()[0] for line in machine.run("setup", "build")] == ["sudo", "sudo"]
+
+
+def test_all_is_listed_before_anything_is_installed(machine):
+    for name in ("jq", "redis-server"):
+        (machine.bin / name).unlink()
+    machine.run("setup", "test")
+    listing = machine.said.split("apt-get ran")[0]
+    assert "micromamba ran" not in listing
+    for line in ("by apt-get: jq\n", "Debian: redis-server\n", "Python: moto ", "forge: vault "):
+        assert line in listing
+
+
+def test_tests_of_behaviour_need_no_checker_or_linter(machine):
+    commands = " ".join(machine.run("setup", "test"))
+    for name in ("apt-get", "actionlint", "ruff", "mypy", "awscli"):
+        assert name not in commands
+
+
+def test_servers_and_checkers_are_unpacked_and_never_installed(machine):
+    (machine.bin / "redis-server").unlink()
+    commands = [line for line in machine.run("setup", "test", "release") if "apt-get" in line]
+    assert [line for line in commands if " install " in line and " -s " not in line] == []
+    downloads = {line.split(" download ")[1] for line in commands if " download " in line}
+    assert downloads >= {f"{name} libnew" for name in ("redis-server", "systemd", "lintian")}
+    assert machine.run("setup", "test", "release") == []
+    (machine.tools / "python/bin/python").write_text("#!/bin/sh\nredis-server --version\n")
+    machine.run("python")
+    assert machine.said == f"{machine.tools}/debian-redis-server/bin/../root/usr/lib/ --version\n"
+
+
+def test_checkers_that_cannot_run_unpacked_are_left_out(machine):
+    machine.has("unshare", "exit 1")
+    assert not [line for line in machine.run("setup", "release") if "apt-get" in line]
+    assert "need a user namespace with overlayfs: systemd lintian" in machine.said
+    assert "will be skipped" in machine.said
+    machine.run("setup", "release", expect=1, CI="true")
+
+
+def test_a_later_job_adds_to_the_python(machine):
+    machine.run("setup", "test")
+    (command,) = machine.run("setup", "bench")
+    assert command.startswith("micromamba install ") and command.endswith("conda-forge awscli")
 
 
 def test_elsewhere_it_says_what_to_install(machine):
@@ -74,7 +133,7 @@ def test_elsewhere_it_says_what_to_install(machine):
 
 def test_environments_are_made_once(machine):
     assert len(machine.run("setup", "demo")) == 1
-    assert len(machine.run("setup", "test")) == 2
+    assert len(machine.run("setup", "test")) == 4
     assert (machine.run("setup", "test"), machine.said) == ([], "")
     machine.run("python")
     assert machine.said == "cached\n"
@@ -82,12 +141,13 @@ def test_environments_are_made_once(machine):
 
 def test_an_interrupted_install_is_done_again(machine):
     machine.run("setup", "demo", expect=1, INTERRUPT="yes")
+    assert "that failed" in machine.said
     machine.run("python", expect=1)
     assert len(machine.run("setup", "demo")) == 1
 
 
 def test_an_installed_python_is_used(machine):
-    machine.has("python3", "echo installed")
+    machine.has("python3", '[ "$1" = -c ] || echo installed')
     assert machine.run("setup", "demo") == []
     machine.run("python")
     assert machine.said == "installed\n"
@@ -96,7 +156,6 @@ def test_an_installed_python_is_used(machine):
 def test_without_conda_the_demo_uses_pip_and_the_tests_say_what_they_need(machine):
     (machine.bin / "micromamba").unlink()
     venv = f'mkdir -p "$3/bin"; cp {machine.bin}/pip "$3/bin/python"'
-    (machine.bin / "cp").symlink_to(shutil.which("cp"))
     machine.has("pip", f'[ "$2" != pip ] || echo "$*" >>{machine.log}')
     machine.has("python3", f'case $2 in venv) {venv};; "import ensurepip") ;; *) exit 1;; esac')
     (install,) = machine.run("setup", "demo")

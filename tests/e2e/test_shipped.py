@@ -45,6 +45,7 @@ def service(tmp_path):
     return path
 
 
+@pytest.mark.release
 def test_systemd_accepts_the_units(service):
     verify = [program("systemd-analyze"), "verify", "--man=no", "--recursive-errors=no"]
     assert run(*verify, service, service.with_suffix(".timer")) == (0, "")
@@ -52,6 +53,7 @@ def test_systemd_accepts_the_units(service):
     assert run(*verify, service)[0] != 0
 
 
+@pytest.mark.release
 def test_the_service_is_hardened(service):
     argv = [program("systemd-analyze"), "security", "--offline=true", "--threshold=35", service]
     code, report = run(*argv)
@@ -63,8 +65,9 @@ def test_the_service_names_its_user(service):
     assert "User=root" in service.read_text().splitlines()
 
 
+@pytest.mark.release
 def test_actionlint_accepts_the_workflow():
-    assert run(program("actionlint", "stores"), WORKFLOW) == (0, "")
+    assert run(program("actionlint", "actionlint"), WORKFLOW) == (0, "")
 
 
 @pytest.mark.xdist_group("kubernetes")

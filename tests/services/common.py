@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
 BUILD = Path(os.environ.get("CREDTURN_BUILD", ROOT / "build")).resolve()
 BINARY = BUILD / "credturn"
+CHECKERS = ("systemd-analyze", "lintian", "dpkg-shlibdeps", "mandoc", "zsh", "fish")
 
 Variables = dict[str, str]
 
@@ -54,12 +55,12 @@ class StoreService(Protocol):
         """Read all variables with the service's own client."""
 
 
-class NeedsConda(FileNotFoundError):
-    """A program that scripts/setup can install only where there is micromamba or conda."""
+class Unavailable(FileNotFoundError):
+    """A program that scripts/setup cannot install everywhere: conda-forge's, or a checker."""
 
 
 def tools() -> Path:
-    """Where scripts/setup keeps what it installs. Root's is readable by the postgres user."""
+    """Where scripts/setup keeps what it installs. Root's is readable by every user."""
     if "CREDTURN_TOOLS" in os.environ:
         return Path(os.environ["CREDTURN_TOOLS"])
     if os.geteuid() == 0:
@@ -70,7 +71,7 @@ def tools() -> Path:
 def environment(name: str) -> Path:
     """The folder of one of the environments that scripts/setup takes from conda-forge."""
     if not (tools() / name).is_dir():
-        raise NeedsConda(f"{name} is not installed: scripts/setup needs micromamba or conda")
+        raise Unavailable(f"{name} is not installed: scripts/setup needs micromamba or conda")
     return tools() / name
 
 
@@ -79,8 +80,8 @@ def program(name: str, environment: str | None = None) -> str:
     folders = [str(tools() / environment / "bin")] if environment else []
     found = shutil.which(name, path=os.pathsep.join([*folders, os.environ["PATH"], "/usr/sbin"]))
     if found is None:
-        missing = NeedsConda if environment in ("postgres18", "stores") else FileNotFoundError
-        raise missing(f"{name} is not installed: run scripts/setup test")
+        missing = Unavailable if environment or name in CHECKERS else FileNotFoundError
+        raise missing(f"{name} is not installed: run scripts/setup test release")
     return found
 
 
