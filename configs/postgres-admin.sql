@@ -7,7 +7,12 @@ CREATE ROLE credturn LOGIN CREATEROLE;
 -- pg_signal_backend ends the old login's sessions.
 GRANT pg_signal_backend TO credturn;
 
+-- pg_read_all_stats shows the addresses from which an old login is still used.
+GRANT pg_read_all_stats TO credturn;
+
 -- From PostgreSQL 16 on, also run this for each role that credturn may rotate:
 --   GRANT app TO credturn WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;
 -- Where PUBLIC may not connect to the application's database, narrowing rights also needs:
 --   GRANT CONNECT ON DATABASE appdb TO credturn;
+-- Where a role has a setting of the application's own, such as app.tenant, copying it needs:
+--   GRANT SET ON PARAMETER app.tenant TO credturn;

@@ -82,9 +82,10 @@ void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_datab
         listed = pg_batch_select(&listed, NULL);
         if (!listed.count)
             continue;
-        ct_error error = {0};
-        PG_SCOPED_LINK link = pg_link_take(service, service->endpoints, database, &error);
-        visit(link, database, &listed, &error);
+        pg_visit here = {.service = service, .database = database};
+        here.link = pg_link_take(service, service->endpoints, database, &here.error);
+        visit(&here, &listed);
+        pg_link_release(&here.link);
     }
 }
 
@@ -123,6 +124,27 @@ void pg_note(ct_rotation *rotation, const char *key, const char *text)
         json_object_set_new(rotation->journal, key, ct_json_text(text));
     else
         json_object_del(rotation->journal, key);
+}
+
+void pg_set_flag(ct_rotation *rotation, const char *key, bool value)
+{
+    json_object_set_new(rotation->journal, key, json_boolean(value));
+}
+
+const char *pg_marked(const ct_rotation *rotation, const char *key)
+{
+    return ct_json_string(json_object_get(rotation->journal, "mark"), key);
+}
+
+void pg_differ(ct_rotation *rotation, const char *what, const char *cure)
+{
+    if (rotation->scheduled) {
+        ct_fail(&rotation->error, CT_REFUSED, "a successor would differ: %s", what);
+        ct_hint(&rotation->error, "%s; or accept a short gap with `strategy: in-place`", cure);
+        return;
+    }
+    CT_SCOPED char *id = ct_format("%s: %s", pg_marked(rotation, "origin"), what);
+    ct_rotation_leave_open(rotation, CT_TO_DO, id, "the new login differs, as %s: %s", what, cure);
 }
 
 bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint)

@@ -27,8 +27,13 @@ void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble
 
 /* Visits each database in the journals' "databases" once, with the rotations that list it. Where
  * the administrator cannot connect, `link` is NULL and `error` says why. */
-typedef void pg_database_visit(pg_link *link, const char *database, const pg_batch *batch,
-                               const ct_error *error);
+typedef struct {
+    ct_service *service;
+    const char *database;
+    pg_link *link;
+    ct_error error;
+} pg_visit;
+typedef void pg_database_visit(pg_visit *visit, const pg_batch *batch);
 void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_database_visit *visit);
 
 /* Members of JSON objects, and of a rotation's journal. */
@@ -38,6 +43,12 @@ void pg_list_add_once(json_t *strings, const char *text);
 bool pg_same(const char *a, const char *b); /* false if either is NULL */
 const char *pg_noted(const ct_rotation *rotation, const char *key);
 void pg_note(ct_rotation *rotation, const char *key, const char *text); /* NULL removes it */
+void pg_set_flag(ct_rotation *rotation, const char *key, bool value);
+const char *pg_marked(const ct_rotation *rotation, const char *key); /* of the journal's "mark" */
+
+/* Reports how the replacement differs from the old login. That stops a schedule; an exposure goes
+ * on, and leaves it open. */
+void pg_differ(ct_rotation *rotation, const char *what, const char *cure);
 
 /* Whether the credential was seen with this endpoint's address. */
 bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint);

@@ -1,6 +1,7 @@
 /* Drops roles that credturn made: a withdrawn successor, or one that has been replaced. DROP OWNED
  * is never used, so a role that owns anything stays, locked, and no data goes with it. */
 #include "lockout.h"
+#include "profile.h"
 #include "rights.h"
 #include "roles.h"
 #include "steps.h"
@@ -65,14 +66,13 @@ static void drop_roles(pg_link *admin, const pg_batch *batch, const char *key)
     }
 }
 
-static void revoke_in_database(pg_link *link, const char *database, const pg_batch *batch,
-                               const ct_error *login_error)
+static void revoke_in_database(pg_visit *visit, const pg_batch *batch)
 {
-    (void)database;
+    pg_link *link = visit->link;
     PG_SCOPED_RIGHTS rights = {0};
-    ct_error error = *login_error;
     /* What is not revoked keeps the group from being dropped, which is reported then. */
-    if (!link || pg_rights_read(link, batch, "dropping", "dropping", &rights, &error) != CT_OK)
+    if (!link ||
+        pg_rights_read(link, batch, "dropping", "dropping", &rights, &visit->error) != CT_OK)
         return;
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch->count; at++)
@@ -122,5 +122,9 @@ void pg_withdraw(pg_link *admin, const pg_batch *all)
             made.items[made.count++] = rotation;
     }
     pg_lock_out(admin, &made, "login");
+    ct_text scripts[PG_BATCH_LIMIT] = {0};
+    for (size_t at = 0; at < made.count; at++)
+        pg_write_demotion(&scripts[at], made.items[at], true);
+    pg_batch_execute(admin, &made, "", scripts);
     drop_logins_and_groups(admin, &successors, "login", "group");
 }

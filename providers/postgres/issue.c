@@ -1,5 +1,7 @@
 /* Makes the new login. A successor's group and grants come first, and can be repeated; the login
  * is made in one transaction, so its existence shows that all is done. */
+#include "heir.h"
+#include "profile.h"
 #include "rights.h"
 #include "roles.h"
 #include "settings.h"
@@ -56,14 +58,12 @@ static bool was_made(ct_rotation *rotation, const json_t *role, const char *kind
     return role != NULL;
 }
 
-static void grant_in_database(pg_link *link, const char *database, const pg_batch *batch,
-                              const ct_error *login_error)
+static void grant_in_database(pg_visit *visit, const pg_batch *batch)
 {
-    (void)database;
+    pg_link *link = visit->link;
     PG_SCOPED_RIGHTS rights = {0};
-    ct_error error = *login_error;
-    if (!link || pg_rights_read(link, batch, "role", "acting", &rights, &error) != CT_OK) {
-        pg_batch_fail(batch, &error);
+    if (!link || pg_rights_read(link, batch, "role", "acting", &rights, &visit->error) != CT_OK) {
+        pg_batch_fail(batch, &visit->error);
         return;
     }
     ct_text scripts[PG_BATCH_LIMIT] = {0};
@@ -72,7 +72,23 @@ static void grant_in_database(pg_link *link, const char *database, const pg_batc
                         pg_noted(batch->items[at], "group"));
     pthread_mutex_lock(&link->service->granting);
     pg_batch_execute(link, batch, "", scripts);
+    for (size_t at = 0; at < batch->count; at++)
+        pg_bequeath(link, batch->items[at]);
     pthread_mutex_unlock(&link->service->granting);
+}
+
+/* The old role joins an heir, so that its other members and `original` still reach the objects. */
+static void write_group(ct_text *script, const ct_rotation *rotation)
+{
+    const char *group = pg_noted(rotation, "group");
+    bool heir = pg_flag(rotation->journal, "heir");
+    json_auto_t *mark = json_pack("{ssssss*}", "kind", "group", "tag", rotation->tag, "heir_of",
+                                  heir ? pg_marked(rotation, "origin") : NULL);
+    pg_sql(script, "CREATE ROLE %I NOLOGIN%s;", group,
+           pg_flag(rotation->journal, "bypassrls") ? " BYPASSRLS" : "");
+    if (heir)
+        pg_sql(script, "GRANT %I TO %I;", group, pg_noted(rotation, "acting"));
+    pg_mark_write(script, group, mark);
 }
 
 static void make_groups(pg_link *admin, const pg_batch *all)
@@ -82,11 +98,8 @@ static void make_groups(pg_link *admin, const pg_batch *all)
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch.count; at++) {
         ct_rotation *rotation = batch.items[at];
-        if (was_made(rotation, pg_role_at(groups, &batch, at), "group"))
-            continue;
-        json_auto_t *mark = json_pack("{ssss}", "kind", "group", "tag", rotation->tag);
-        pg_sql(&scripts[at], "CREATE ROLE %I NOLOGIN;", pg_noted(rotation, "group"));
-        pg_mark_write(&scripts[at], pg_noted(rotation, "group"), mark);
+        if (!was_made(rotation, pg_role_at(groups, &batch, at), "group"))
+            write_group(&scripts[at], rotation);
     }
     pg_batch_execute(admin, &batch, "", scripts);
     pg_batch_each_database(admin->service, &batch, grant_in_database);
@@ -135,6 +148,8 @@ static void write_successor(ct_text *script, const pg_link *admin, ct_rotation *
     json_auto_t *mark = json_deep_copy(json_object_get(rotation->journal, "mark"));
     json_object_update_new(mark, json_pack("{sssssI}", "tag", rotation->tag, "parent", parent,
                                            "created", (json_int_t)ct_now()));
+    if (pg_write_demotion(script, rotation, false))
+        json_object_set_new(mark, "demoted", json_boolean(pg_flag(rotation->journal, "demote")));
     pg_mark_write(script, login, mark);
 }
 

@@ -147,11 +147,11 @@ static PGconn *log_in(ct_service *service, const pg_endpoint *endpoint, const ch
     pthread_mutex_unlock(&service->lock);
     ct_login successor = {0};
     pg_fault fault;
-    pg_destination to = {endpoint, admin.id, database, admin.secret, NULL};
+    pg_destination to = {endpoint, admin.id, database, admin.secret, NULL, false};
     PGconn *connection = pg_wire_connect(service, &to, &fault);
     if (!connection && pg_fault_is(&fault, "28") && admin.secret &&
         ct_successor_of(admin.secret, &successor) && successor.id) {
-        to = (pg_destination){endpoint, successor.id, database, successor.secret, NULL};
+        to = (pg_destination){endpoint, successor.id, database, successor.secret, NULL, false};
         connection = pg_wire_connect(service, &to, &fault);
     }
     if (!connection)
@@ -193,10 +193,10 @@ static const char *database_or_default(const ct_service *service, const char *da
     return pg_option(service, "dbname") ? pg_option(service, "dbname") : "postgres";
 }
 
-pg_link *pg_link_open(ct_service *service, const pg_endpoint *endpoint, const char *database,
-                      ct_error *error)
+/* Takes over the connection, which may be NULL. */
+static pg_link *start_link(ct_service *service, const pg_endpoint *endpoint, PGconn *connection,
+                           ct_error *error)
 {
-    PGconn *connection = log_in(service, endpoint, database_or_default(service, database), error);
     if (!connection)
         return NULL;
     pg_link *link = ct_alloc(1, sizeof *link);
@@ -208,6 +208,30 @@ pg_link *pg_link_open(ct_service *service, const pg_endpoint *endpoint, const ch
         return link;
     close_link(link);
     return NULL;
+}
+
+pg_link *pg_link_open(ct_service *service, const pg_endpoint *endpoint, const char *database,
+                      ct_error *error)
+{
+    PGconn *connection = log_in(service, endpoint, database_or_default(service, database), error);
+    return start_link(service, endpoint, connection, error);
+}
+
+pg_link *pg_link_open_as(ct_service *service, const ct_login *login, const char *database,
+                         ct_error *error)
+{
+    pg_fault fault;
+    pg_destination to = {.endpoint = service->endpoints,
+                         .user = login->id,
+                         .database = database,
+                         .password = login->secret};
+    PGconn *connection = pg_wire_connect(service, &to, &fault);
+    if (!connection)
+        ct_fail(error, CT_FAILED, "%s", fault.reason);
+    pg_link *link = start_link(service, to.endpoint, connection, error);
+    if (link)
+        link->spent = true;
+    return link;
 }
 
 static pg_link *take_idle(ct_service *service, const pg_endpoint *endpoint, const char *database)

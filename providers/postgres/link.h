@@ -8,6 +8,8 @@
 
 /* From this version on, CREATEROLE covers only the roles that were granted WITH ADMIN. */
 enum { PG_SCOPED_CREATEROLE = 160000 };
+/* And from this one on, the right to set a setting can be granted. */
+enum { PG_PARAMETER_GRANTS = 150000 };
 
 typedef struct pg_link {
     ct_service *service;
@@ -29,6 +31,10 @@ void pg_links_close_idle(ct_service *service);
 /* Logs in afresh, which shows that the server is checking passwords and accepts a right one. */
 pg_link *pg_link_open(ct_service *service, const pg_endpoint *endpoint, const char *database,
                       ct_error *error);
+/* A session of another login at the primary, for what the administrator cannot or must not read.
+ * It is never pooled. */
+pg_link *pg_link_open_as(ct_service *service, const ct_login *login, const char *database,
+                         ct_error *error);
 /* From now on the administrator is this login. */
 void pg_links_adopt(ct_service *service, const ct_login *login);
 

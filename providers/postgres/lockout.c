@@ -120,10 +120,11 @@ pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *e
 
 static void note_unswept(ct_rotation *rotation, const pg_endpoint *standby, const char *why)
 {
-    ct_rotation_note(rotation, CT_NOTE_WAY_IN,
-                     "sessions of \"%s\" may be left on standby %s, so end them there: %s",
-                     ct_json_string(json_object_get(rotation->journal, "lockout"), "name"),
-                     standby->address, why);
+    const char *name = ct_json_string(json_object_get(rotation->journal, "lockout"), "name");
+    CT_SCOPED char *id = ct_format("sessions of %s on %s", name, standby->address);
+    ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                           "sessions of \"%s\" may be left on standby %s, so end them there: %s",
+                           name, standby->address, why);
 }
 
 /* Whether the standby has replayed the lock, whose place in the log `progress` keeps. */

@@ -1,8 +1,10 @@
 /* Chooses between a successor and a change in place, and what the successor is made of. */
 #include "predecessor.h"
 #include "probe.h"
+#include "profile.h"
 #include "rights.h"
 #include "roles.h"
+#include "settings.h"
 #include "steps.h"
 #include "survey.h"
 
@@ -10,22 +12,6 @@
 #include <string.h>
 
 #define GROUP_SUFFIX "_group"
-
-static const char *profile_name(ct_profile profile)
-{
-    static const char *const names[] = {"workload", "read-only", "keep", "original", "explicit"};
-    return names[profile];
-}
-
-static void set_flag(ct_rotation *rotation, const char *key, bool value)
-{
-    json_object_set_new(rotation->journal, key, json_boolean(value));
-}
-
-static const char *marked(const ct_rotation *rotation, const char *key)
-{
-    return ct_json_string(json_object_get(rotation->journal, "mark"), key);
-}
 
 /* Of [a-z0-9_] alone, so that it needs quoting nowhere. The server would cut a long name's tag. */
 static char *successor_name(const char *origin, const char *tag)
@@ -39,24 +25,6 @@ static char *successor_name(const char *origin, const char *tag)
         ct_text_putc(&name, isalnum((unsigned char)*origin) ? (char)tolower(*origin) : '_');
     ct_text_printf(&name, "_%s", tag);
     return ct_text_take(&name);
-}
-
-static void keep_rights(ct_rotation *rotation, const char *reason)
-{
-    ct_rotation_note(rotation, CT_NOTE_WARNING, "keeps its rights instead of %s: %s",
-                     profile_name(rotation->profile), reason);
-    rotation->profile = CT_KEEP;
-}
-
-static bool would_narrow(const ct_rotation *rotation)
-{
-    return pg_is_narrowing(rotation) && json_array_size(pg_survey_losses(rotation));
-}
-
-static bool would_restore(const ct_rotation *rotation)
-{
-    return rotation->profile == CT_ORIGINAL &&
-           !pg_same(marked(rotation, "original"), pg_noted(rotation, "acting"));
 }
 
 /* A pooler's idle client has no session to end, and gets one again once its name can log in. */
@@ -96,10 +64,9 @@ static void plan_in_place(const pg_link *admin, ct_rotation *rotation, const jso
 {
     if (check_pooler(admin, rotation, role) != CT_OK)
         return;
-    if (would_narrow(rotation) || would_restore(rotation))
-        keep_rights(rotation, "other rights need a new user name");
-    set_flag(rotation, "in_place", true);
-    set_flag(rotation, "reopen", true);
+    pg_settle_profile_in_place(rotation);
+    pg_set_flag(rotation, "in_place", true);
+    pg_set_flag(rotation, "reopen", true);
     pg_note(rotation, "login", pg_noted(rotation, "role"));
     pg_note(rotation, "parent", pg_noted(rotation, "acting"));
     rotation->revoke_first = true;
@@ -131,14 +98,16 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
 {
     json_t *memberships = json_array();
     const char *parent = pg_noted(rotation, "acting");
-    if (would_narrow(rotation)) {
+    if (pg_would_narrow(rotation)) {
         CT_SCOPED char *group = ct_format("%s" GROUP_SUFFIX, pg_noted(rotation, "login"));
         pg_note(rotation, "group", group);
         parent = pg_noted(rotation, "group");
         pg_list_add_once(memberships, parent);
-    } else if (would_restore(rotation)) {
-        parent = marked(rotation, "original");
-        pg_list_add_once(memberships, marked(rotation, "origin"));
+    } else if (pg_would_restore(rotation)) {
+        parent = pg_marked(rotation, "original");
+        pg_list_add_once(memberships, pg_marked(rotation, "origin"));
+        pg_set_flag(rotation, "promote",
+                    pg_flag(json_object_get(rotation->journal, "mark"), "demoted"));
     } else {
         keep_memberships(memberships, rotation, role);
     }
@@ -166,23 +135,21 @@ static void choose_attributes(ct_rotation *rotation, const json_t *role)
     pg_note(rotation, "attributes", attributes.data);
 }
 
-static void note_successor(ct_rotation *rotation)
+static void note_successor(ct_rotation *rotation, const json_t *role)
 {
     const char *login = pg_noted(rotation, "login"), *parent = pg_noted(rotation, "parent");
-    const json_t *losses = pg_noted(rotation, "group") ? pg_survey_losses(rotation) : NULL;
-    const json_t *left = json_object_get(rotation->journal, "settings_left");
-    if (pg_noted(rotation, "group"))
+    const json_t *losses = pg_noted(rotation, "group") ? pg_surveyed(rotation, "losses") : NULL;
+    if (losses)
         ct_rotation_note(rotation, CT_NOTE_CHANGE, "create login %s with %s rights", login,
-                         profile_name(rotation->profile));
+                         pg_profile_name(rotation->profile));
     else
         ct_rotation_note(rotation, CT_NOTE_CHANGE, "create login %s with the rights of %s", login,
                          parent);
     for (size_t at = 0; at < json_array_size(losses); at++)
         ct_rotation_note(rotation, CT_NOTE_DROPPED, "%s",
                          json_string_value(json_array_get(losses, at)));
-    for (size_t at = 0; at < json_array_size(left); at++)
-        ct_rotation_note(rotation, CT_NOTE_WARNING, "the old role's setting %s is not copied",
-                         json_string_value(json_array_get(left, at)));
+    if (losses)
+        pg_note_blanket_losses(rotation, role);
     if (rotation->is_admin)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "this is credturn's own administrator: afterwards, put the new login %s "
@@ -195,21 +162,48 @@ static void plan_lockout(const pg_link *admin, ct_rotation *rotation, const json
     /* Maintenance and upgrades log in as the cluster's first superuser, on the local socket. */
     bool reopen = json_integer_value(json_object_get(role, "oid")) == PG_BOOTSTRAP_OID &&
                   !find_pooler(admin, rotation);
-    set_flag(rotation, "reopen", reopen);
+    pg_set_flag(rotation, "reopen", reopen);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "%s %s and end its sessions",
                      reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
 }
 
+static void note_differences(ct_rotation *rotation)
+{
+    const json_t *differences = pg_surveyed(rotation, "differences");
+    for (size_t at = 0; at < json_array_size(differences); at++)
+        pg_differ(rotation, json_string_value(json_array_get(differences, at)),
+                  "make that hold for the role's members too");
+    const json_t *uncopied = pg_surveyed(rotation, "uncopied");
+    for (size_t at = 0; at < json_array_size(uncopied); at++) {
+        const char *name = json_string_value(json_array_get(uncopied, at));
+        CT_SCOPED char *what = ct_format("the administrator may not copy its setting %s", name);
+        pg_differ(rotation, what,
+                  rotation->scheduled
+                      ? "let it, with GRANT SET ON PARAMETER"
+                      : "as a superuser, give it to the new login with ALTER ROLE ... SET");
+    }
+    const json_t *suspect = pg_surveyed(rotation, "suspect");
+    for (size_t at = 0; at < json_array_size(suspect); at++) {
+        const char *name = json_string_value(json_array_get(suspect, at));
+        CT_SCOPED char *what = ct_format("its setting %s is not copied", name);
+        pg_differ(rotation, what,
+                  "an intruder could have written it, so repeat it with ALTER ROLE ... SET only if "
+                  "it is yours");
+    }
+}
+
 static void plan_successor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
 {
-    if (would_narrow(rotation) && pg_survey_reason(rotation, "rights"))
-        keep_rights(rotation, pg_survey_reason(rotation, "rights"));
-    CT_SCOPED char *login = successor_name(marked(rotation, "origin"), rotation->tag);
+    note_differences(rotation);
+    if (rotation->error.status != CT_OK)
+        return;
+    pg_settle_profile(rotation);
+    CT_SCOPED char *login = successor_name(pg_marked(rotation, "origin"), rotation->tag);
     pg_note(rotation, "login", login);
     choose_parent(rotation, role);
     choose_attributes(rotation, role);
-    rotation->narrows = pg_noted(rotation, "group") != NULL;
-    if (rotation->narrows && pg_survey_search_paths(rotation))
+    rotation->narrows = pg_noted(rotation, "group") || pg_flag(rotation->journal, "demote");
+    if (pg_noted(rotation, "group") && pg_survey_search_paths(rotation))
         json_array_extend(json_object_get(rotation->journal, "settings"),
                           (json_t *)pg_survey_search_paths(rotation));
     if (pg_flag(rotation->journal, "powerful") && !rotation->scheduled && !rotation->is_admin) {
@@ -217,26 +211,51 @@ static void plan_successor(const pg_link *admin, ct_rotation *rotation, const js
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "it could take over its replacement, so it is locked out first");
     }
-    note_successor(rotation);
-    if (rotation->narrows)
-        pg_note_blanket_losses(rotation, role);
+    note_successor(rotation, role);
     plan_lockout(admin, rotation, role);
+}
+
+/* Why no successor can work, or NULL. */
+static const char *name_obstacle(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+{
+    if (!rotation->id_writable)
+        return "its user name cannot be changed where the password is kept, or also selects the "
+               "database";
+    if (pg_flag(role, "replication") && !pg_admin_has(admin, "superuser") &&
+        !pg_admin_has(admin, "replication") && pg_keeps_parent(rotation))
+        return "the administrator may not create a replication role";
+    return pg_survey_reason(rotation, "name");
+}
+
+/* The difference that a change in place should avoid (caller frees), or NULL. That must not have
+ * a gap that nobody accepted, let a pooler's clients back in, or undo a named profile for the sake
+ * of a setting. */
+static char *avoidable_difference(const pg_link *admin, const ct_rotation *rotation)
+{
+    const char *difference = pg_survey_reason(rotation, "differences");
+    const char *setting = pg_survey_reason(rotation, "uncopied");
+    if (!pg_is_default(rotation) && (pg_would_narrow(rotation) || pg_would_restore(rotation)))
+        setting = NULL;
+    if ((!difference && !setting) ||
+        (rotation->scheduled ? !rotation->revoke_first : find_pooler(admin, rotation) != NULL))
+        return NULL;
+    return difference ? ct_strdup(difference)
+                      : ct_format("the administrator may not copy its setting %s", setting);
 }
 
 static void choose_strategy(const pg_link *admin, ct_rotation *rotation, const json_t *role)
 {
-    if (pg_flag(role, "replication") && !pg_admin_has(admin, "superuser") &&
-        !pg_admin_has(admin, "replication") &&
-        (!would_narrow(rotation) || pg_survey_reason(rotation, "rights")))
-        pg_survey_keep_name(rotation, "the administrator may not create a replication role");
-    const char *reason = rotation->id_writable
-                             ? pg_survey_reason(rotation, "name")
-                             : "its user name cannot be changed where the password is kept, or "
-                               "also selects the database";
+    if (pg_flag(role, "owns_other") && !pg_flag(rotation->journal, "heir"))
+        pg_survey_take(rotation, "losses",
+                       "can no longer alter its types, extensions and other objects");
+    const char *reason = name_obstacle(admin, rotation, role);
+    bool free_choice = rotation->strategy == CT_AUTO && !rotation->is_admin;
+    CT_SCOPED char *difference =
+        free_choice && !reason ? avoidable_difference(admin, rotation) : NULL;
     if (rotation->strategy == CT_IN_PLACE) {
         plan_in_place(admin, rotation, role, NULL);
-    } else if (reason && rotation->strategy == CT_AUTO && !rotation->is_admin) {
-        plan_in_place(admin, rotation, role, reason);
+    } else if (free_choice && (reason || difference)) {
+        plan_in_place(admin, rotation, role, reason ? reason : difference);
     } else if (!rotation->id_writable) {
         ct_fail(&rotation->error, CT_REFUSED, "it can have no successor: %s", reason);
         ct_hint(&rotation->error, "keep the user name and the database beside the password, or "
@@ -252,7 +271,9 @@ static void note_rights(ct_rotation *rotation)
 {
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_BEFORE, "those of role %s",
                      pg_noted(rotation, "acting"));
-    const char *what = rotation->profile == CT_WORKLOAD ? "rows, sequences and functions, through"
+    const char *what = pg_flag(rotation->journal, "demote") ? "all but CREATEROLE, through"
+                       : pg_flag(rotation->journal, "heir") ? "rows, and its own objects, through"
+                       : rotation->profile == CT_WORKLOAD ? "rows, sequences and functions, through"
                        : rotation->profile == CT_READ_ONLY ? "SELECT alone, through"
                                                            : "those of";
     if (rotation->replace)
@@ -263,7 +284,7 @@ static void note_rights(ct_rotation *rotation)
 static void check_membership(const pg_link *admin, ct_rotation *rotation, const char *name,
                              const json_t *role)
 {
-    bool restored = would_restore(rotation);
+    bool restored = pg_would_restore(rotation);
     const char *remembered = ct_json_string(rotation->lineage, "origin");
     if (!json_is_object(role) || (restored && remembered && !pg_same(remembered, name))) {
         ct_fail(&rotation->error, CT_REFUSED,
@@ -284,7 +305,7 @@ static void check_memberships(pg_link *admin, const pg_batch *batch)
         const ct_rotation *rotation = batch->items[at];
         const json_t *memberships = json_object_get(rotation->journal, "memberships");
         bool known = pg_noted(rotation, "group") || !pg_flag(rotation->journal, "own") ||
-                     (pg_admin_has(admin, "superuser") && !would_restore(rotation));
+                     (pg_admin_has(admin, "superuser") && !pg_would_restore(rotation));
         for (size_t next = 0; !known && next < json_array_size(memberships); next++) {
             json_array_append(names, json_array_get(memberships, next));
             json_array_append_new(positions, json_integer((json_int_t)at));
@@ -301,7 +322,9 @@ static void check_memberships(pg_link *admin, const pg_batch *batch)
 /* A plan that is tried again starts from what `identify` left. */
 static void forget_plan(ct_rotation *rotation)
 {
-    static const char *const keys[] = {"survey", "group", "in_place", "memberships", "lockout"};
+    static const char *const keys[] = {"survey",  "group",    "in_place",  "memberships",
+                                       "lockout", "heir",     "bypassrls", "demote",
+                                       "promote", "unapplied"};
     for (size_t at = 0; at < CT_COUNT(keys); at++)
         json_object_del(rotation->journal, keys[at]);
 }
@@ -322,6 +345,7 @@ void pg_plan(pg_link *admin, const pg_batch *batch)
             pg_study_predecessor(admin, rotation, role);
         }
     }
+    pg_settings_choose(admin, batch, roles);
     pg_survey(admin, batch);
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
@@ -333,7 +357,6 @@ void pg_plan(pg_link *admin, const pg_batch *batch)
         if (rotation->error.status == CT_OK)
             note_rights(rotation);
         json_object_del(rotation->journal, "survey");
-        json_object_del(rotation->journal, "settings_left");
     }
     pg_batch planned = pg_batch_select(batch, NULL);
     check_memberships(admin, &planned);

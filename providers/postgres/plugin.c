@@ -54,6 +54,7 @@ STEP(identify)
 STEP(plan)
 STEP(issue)
 STEP(verify)
+STEP(in_use)
 STEP(withdraw)
 STEP(recheck)
 STEP_AFTER_DELIVERY(revoke)
@@ -93,6 +94,7 @@ static const ct_provider provider = {
     .review = review_step,
     .recheck = recheck_step,
     .examine = pg_examine,
+    .in_use = in_use_step,
 };
 
 static const ct_provider *const providers[] = {&provider, NULL};

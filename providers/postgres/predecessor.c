@@ -127,7 +127,8 @@ static void trace_ancestry(ct_rotation *rotation, const json_t *role)
         own ? json_incref(mark)
             : json_pack("{ssssss}", "kind", "login", "origin", name, "original", acting));
     if (!own && !pg_same(acting, name))
-        pg_survey_loss(rotation, "can no longer switch between the roles %s and %s", name, acting);
+        pg_survey_add(rotation, "losses", "can no longer switch between the roles %s and %s", name,
+                      acting);
 }
 
 static bool keeps_predefined(const ct_rotation *rotation, const char *name)
@@ -150,6 +151,53 @@ void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role)
     }
 }
 
+/* Surveys what holding this role lets the login do to other roles and to the server. */
+static void note_administration(ct_rotation *rotation, const json_t *reached)
+{
+    const char *name = ct_json_string(reached, "name");
+    bool superuser = pg_flag(reached, "superuser"),
+         server = pg_slice_is(pg_slice_of(name), SERVER_ROLES);
+    if (superuser)
+        pg_survey_take(rotation, "administration", "has a superuser's rights");
+    else if (server)
+        pg_survey_add(rotation, "administration", "is a member of %s", name);
+    else if (pg_flag(reached, "createrole"))
+        pg_survey_take(rotation, "administration", "can create roles");
+    else
+        return;
+    if (superuser || !pg_same(name, pg_marked(rotation, "origin")))
+        pg_survey_take(rotation, "entrenched", name);
+    if (superuser && pg_same(name, pg_noted(rotation, "acting")))
+        pg_set_flag(rotation, "superuser", true);
+}
+
+/* The roles whose objects are the login's own: itself, the one it acts as, and earlier heirs. */
+static json_t *find_estate(const ct_rotation *rotation, const json_t *reach)
+{
+    json_t *estate = json_array();
+    pg_list_add_once(estate, pg_noted(rotation, "role"));
+    pg_list_add_once(estate, pg_noted(rotation, "acting"));
+    for (size_t at = 0; at < json_array_size(reach); at++) {
+        json_auto_t *mark = pg_mark_read(json_array_get(reach, at), "group");
+        if (pg_same(ct_json_string(mark, "heir_of"), pg_marked(rotation, "origin")))
+            pg_list_add_once(estate, ct_json_string(json_array_get(reach, at), "name"));
+    }
+    return estate;
+}
+
+/* The roles that it is directly in, and may become or grant itself the right to. */
+static json_t *find_usable_parents(const json_t *role)
+{
+    const json_t *parents = json_object_get(role, "parents");
+    json_t *usable = json_array();
+    for (size_t at = 0; at < json_array_size(parents); at++) {
+        const char *parent = json_string_value(json_array_get(parents, at));
+        if (may_become(role, parent) || pg_flag(role, "administers"))
+            pg_list_add_once(usable, parent);
+    }
+    return usable;
+}
+
 /* Returns whether holding this role gives power over the other roles. */
 static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json_t *reached)
 {
@@ -164,7 +212,7 @@ static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json
     for (size_t at = 0; at < CT_COUNT(attributes) && !(at && pg_flag(reached, "superuser")); at++)
         if (pg_flag(reached, attributes[at][0])) {
             ct_rotation_note(rotation, CT_NOTE_REACH, "%s", attributes[at][1]);
-            pg_survey_loss(rotation, "%s", attributes[at][2]);
+            pg_survey_add(rotation, "losses", "%s", attributes[at][2]);
         }
     bool predefined = name && strncmp(name, "pg_", 3) == 0;
     bool powerful = pg_flag(reached, "superuser") || pg_slice_is(pg_slice_of(name), SERVER_ROLES) ||
@@ -172,10 +220,10 @@ static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json
     if (predefined)
         ct_rotation_note(rotation, CT_NOTE_REACH, "member of %s", name);
     if (predefined ? !keeps_predefined(rotation, name) : pg_flag(reached, "switched"))
-        pg_survey_loss(rotation, "is no longer a member of %s", name);
+        pg_survey_add(rotation, "losses", "is no longer a member of %s", name);
     if (pg_flag(reached, "switched") && !predefined && !powerful &&
         !pg_same(name, pg_noted(rotation, "acting")))
-        pg_survey_keep_rights(rotation, "a new role could not SET ROLE to \"%s\"", name);
+        pg_survey_add(rotation, "rights", "a new role could not SET ROLE to \"%s\"", name);
     return powerful;
 }
 
@@ -185,14 +233,19 @@ static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t
     bool powerful = false;
     for (size_t at = 0; at < json_array_size(reach); at++) {
         powerful |= note_reached(admin, rotation, json_array_get(reach, at));
+        note_administration(rotation, json_array_get(reach, at));
         if (pg_flag(json_array_get(reach, at), "createrole"))
             json_object_set_new(rotation->journal, "createrole", json_true());
     }
     json_object_set_new(rotation->journal, "powerful", json_boolean(powerful));
+    if (powerful)
+        json_object_set_new(rotation->journal, "estate", find_estate(rotation, reach));
+    if (pg_flag(rotation->journal, "own"))
+        json_object_set_new(rotation->journal, "parents", find_usable_parents(role));
     if (pg_flag(role, "administers"))
-        pg_survey_loss(rotation, "can no longer grant roles to others");
+        pg_survey_add(rotation, "losses", "can no longer grant roles to others");
     if (pg_flag(role, "owns_other"))
-        pg_survey_loss(rotation, "can no longer alter its types, extensions and other objects");
+        pg_survey_take(rotation, "owned", "other objects");
 }
 
 static void add_databases(ct_rotation *rotation, const json_t *role)
@@ -203,10 +256,10 @@ static void add_databases(ct_rotation *rotation, const json_t *role)
     for (size_t at = 0; at < json_array_size(more) && at < DATABASE_LIMIT; at++)
         pg_list_add_once(databases, json_string_value(json_array_get(more, at)));
     if (json_array_size(more) > DATABASE_LIMIT)
-        pg_survey_keep_rights(rotation, "it has rights in over %d databases", DATABASE_LIMIT);
+        pg_survey_add(rotation, "rights", "it has rights in over %d databases", DATABASE_LIMIT);
     /* A superuser's rights are recorded nowhere, so only the report can say where it works. */
     if (!json_array_size(databases))
-        pg_survey_keep_rights(rotation, "its database is not known");
+        pg_survey_add(rotation, "rights", "its database is not known");
 }
 
 void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
@@ -223,9 +276,4 @@ void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const jso
     if (check_authority(admin, rotation, role) != CT_OK || check_usable(rotation, role) != CT_OK)
         return;
     add_databases(rotation, role);
-    json_t *left = json_array();
-    bool privileged = pg_admin_has(admin, "superuser") &&
-                      (rotation->scheduled || !pg_flag(rotation->journal, "powerful"));
-    json_object_set_new(rotation->journal, "settings", pg_settings_choose(role, privileged, left));
-    json_object_set_new(rotation->journal, "settings_left", left);
 }

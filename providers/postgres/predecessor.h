@@ -4,8 +4,8 @@
 
 #include "batch.h"
 
-/* Takes a role with PG_FULL detail. Notes its reach, and puts acting, own, powerful, databases,
- * settings and mark in the journal; or sets the rotation's error. */
+/* Takes a role with PG_FULL detail. Notes its reach, and puts acting, own, powerful, databases
+ * and mark in the journal; or sets the rotation's error. */
 void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role);
 
 /* Whether `role` both inherits from `name` and may SET ROLE to it, as a plain member does. */

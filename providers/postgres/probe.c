@@ -69,6 +69,17 @@ pg_answer pg_probe(const pg_link *admin, const pg_attempt *attempt)
     return answer;
 }
 
+pg_verdict pg_knock(const pg_link *admin, const char *user, const char *database)
+{
+    pg_destination to = {admin->endpoint, user, database, NULL, admin->connection, true};
+    pg_fault fault;
+    PGconn *connection = pg_wire_connect(admin->service, &to, &fault);
+    if (!connection)
+        return fault.wants_password ? PG_REFUSED : judge_failure(&fault, admin->endpoint);
+    PQfinish(connection);
+    return PG_TRUSTED;
+}
+
 bool pg_is_silence(const pg_answer *answer)
 {
     return answer->verdict == PG_UNANSWERED && !answer->fault.state[0];

@@ -30,6 +30,10 @@ typedef struct {
 
 pg_answer pg_probe(const pg_link *admin, const pg_attempt *attempt);
 
+/* Asks what pg_hba.conf makes of a user at the primary, and offers no password, so that the server
+ * counts no failed login. PG_REFUSED means that it wants one. */
+pg_verdict pg_knock(const pg_link *admin, const char *user, const char *database);
+
 /* Whether the server said nothing at all, so that the next probe would only wait as long. */
 bool pg_is_silence(const pg_answer *answer);
 

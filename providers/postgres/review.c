@@ -1,116 +1,180 @@
 /* Lists what the holder of the old login could have left behind. The catalogs keep no dates, so
- * all that is there is listed, and nothing is removed. */
+ * all that is there is listed, and nothing is removed.
+ *
+ * A row's kind is "review" for a note. Any other is the id of a way back in, which stays open. */
+#include "hba.h"
 #include "roles.h"
 #include "steps.h"
 
-/* Each kind of finding becomes one note, with its first few names. */
+/* SQL for the first few values of a column named "name". */
+#define FIRST_NAMES                                                                                \
+    " concat(array_to_string((array_agg(DISTINCT name))[1:8], ', '), CASE"                         \
+    "   WHEN count(DISTINCT name) > 8 THEN format(' and %s more', count(DISTINCT name) - 8) END)"
+
+/* Each kind of thing in `found` becomes one note, and each row of `ways` one way in. */
 #define SUMMARY                                                                                    \
-    " SELECT json_build_array(subject, kind, format('%s: %s%s', what,"                             \
-    "   array_to_string((array_agg(DISTINCT name))[1:8], ', '), CASE"                              \
-    "   WHEN count(DISTINCT name) > 8 THEN format(' and %s more', count(DISTINCT name) - 8) END))" \
-    " FROM found GROUP BY subject, kind, what ORDER BY subject, what"
+    " SELECT json_build_array(subject, kind, text) FROM (SELECT subject, 'review' AS kind,"        \
+    "   what || ': ' ||" FIRST_NAMES " AS text FROM found GROUP BY subject, what"                  \
+    "  UNION SELECT * FROM ways) rows ORDER BY subject, text"
+
+#define DIGEST(text) " encode(sha256(convert_to(" text ", 'UTF8')), 'hex')"
 
 /* Of a column named "other": a role that is neither the administrator nor made by credturn. */
 #define OTHER_IS_A_STRANGER                                                                        \
     " pg_get_userbyid(other) <> session_user AND NOT starts_with("                                 \
     "   coalesce(shobj_description(other, 'pg_authid'), ''), 'credturn {')"
 
-/* SET ROLE is enough to change a password, so `joined` has the roles that it does not inherit. */
+/* SET ROLE is enough to change a password, so `joined` has the roles that it does not inherit.
+ * A login of credturn's own has been dropped by now, but the roles that it was in are known. */
 static const char cluster_sql[] =
-    ", joined(subject, role) AS (SELECT subject, oid FROM seeds UNION SELECT subject,"
-    "   unnest(ARRAY(SELECT roleid FROM pg_auth_members WHERE member = joined.role)) FROM joined),"
-    " found(subject, kind, what, name) AS ("
-    "  SELECT subject, 'review', 'settings that it could have written', split_part(entry, '=', 1)"
+    ", olds AS (SELECT * FROM json_to_recordset($1::json) s(subject int, old name, parents name[], "
+    "origin name)),"
+    " joined(subject, role) AS (SELECT subject, oid FROM seeds"
+    "   UNION SELECT subject, (SELECT oid FROM pg_roles WHERE rolname = parent)"
+    "     FROM olds, unnest(parents) parent"
+    "   UNION SELECT subject, unnest(ARRAY(SELECT roleid FROM pg_auth_members m"
+    "     WHERE member = joined.role"
+    "     AND (admin_option OR to_json(m) ->> 'set_option' IS DISTINCT FROM 'false'))) FROM "
+    "joined),"
+    " ways AS (SELECT subject, format('password of %s, for %s', login, origin),"
+    "     format('it could have given the login %I a password, as its member: rotate that too',"
+    "       login)"
+    "   FROM joined j JOIN olds USING (subject), pg_get_userbyid(j.role) login"
+    "   WHERE login <> old AND (SELECT rolcanlogin FROM pg_roles WHERE oid = j.role)),"
+    " found(subject, what, name) AS ("
+    "  SELECT subject, 'settings that it could have written', split_part(entry, '=', 1)"
     "   FROM seeds, (SELECT oid FROM pg_database UNION ALL SELECT 0::oid) d,"
     "   unnest((SELECT setconfig FROM pg_db_role_setting"
     "     WHERE setdatabase = d.oid AND setrole = seeds.oid)) entry"
     "   WHERE NOT starts_with(entry, 'role=')"
-    "  UNION ALL SELECT subject, 'review', 'settings of its databases',"
+    "  UNION ALL SELECT subject, 'settings of its databases',"
     "     format('%s of %I', split_part(entry, '=', 1), datname)"
     "   FROM holds JOIN pg_database d ON datdba = role, unnest((SELECT setconfig"
     "     FROM pg_db_role_setting WHERE setdatabase = d.oid AND setrole = 0)) entry"
-    "  UNION ALL SELECT subject, 'review', 'other roles that have its rights',"
+    "  UNION ALL SELECT subject, 'other roles that have its rights',"
     "     quote_ident(pg_get_userbyid(other)) FROM seeds,"
     "     unnest(ARRAY(SELECT member FROM pg_auth_members WHERE roleid = seeds.oid)) other"
     "   WHERE" OTHER_IS_A_STRANGER
-    "  UNION ALL SELECT subject, 'review', 'logins whose password it could have changed',"
-    "     quote_ident(pg_get_userbyid(j.role))"
-    "   FROM joined j JOIN json_to_recordset($1::json) s(subject int, old name) USING (subject)"
-    "   WHERE (SELECT rolcanlogin AND rolname <> s.old FROM pg_roles WHERE oid = j.role)"
-    "  UNION ALL SELECT subject, 'review', 'prepared transactions', quote_literal(gid)"
+    "  UNION ALL SELECT subject, 'prepared transactions', quote_literal(gid)"
     "   FROM pg_prepared_xacts JOIN holds ON pg_get_userbyid(role) = owner"
-    "  UNION ALL SELECT subject, 'review', 'subscriptions', quote_ident(subname)"
+    "  UNION ALL SELECT subject, 'subscriptions', quote_ident(subname)"
     "   FROM pg_subscription JOIN holds ON role = subowner"
-    "  UNION ALL SELECT subject, 'review', 'replication slots', slot_name::text"
+    "  UNION ALL SELECT subject, 'replication slots', slot_name::text"
     "   FROM pg_replication_slots, seeds WHERE (SELECT rolsuper OR rolreplication"
     "     FROM pg_roles WHERE oid = seeds.oid))" SUMMARY;
 
 /* A mark is no alibi here, since a role with these powers could have written one. */
 static const char newer_logins_sql[] =
-    ", found(subject, kind, what, name) AS ("
-    "  SELECT subject, 'newer', 'logins newer than the leaked role, which could create roles',"
-    "     quote_ident(r.rolname) FROM seeds JOIN pg_roles r ON r.oid > seeds.oid"
-    "   WHERE r.rolcanlogin AND r.rolname <> session_user AND r.rolname <> ALL (ARRAY("
-    "     SELECT login FROM json_to_recordset($1::json) s(login name)"
-    "     WHERE login IS NOT NULL)))" SUMMARY;
+    " SELECT json_build_array(subject, 'newer logins ' ||" DIGEST(
+        "string_agg(DISTINCT name, ' ')") ", format('it could have made these newer logins, so drop"
+                                          " those that are not yours: %s'," FIRST_NAMES "))"
+                                          " FROM seeds JOIN pg_roles r ON r.oid > seeds.oid, "
+                                          "quote_ident(r.rolname) name"
+                                          " WHERE r.rolcanlogin AND r.rolname <> session_user AND "
+                                          "r.rolname <> ALL (ARRAY("
+                                          "   SELECT login FROM json_to_recordset($1::json) "
+                                          "s(login name) WHERE login IS NOT NULL))"
+                                          " GROUP BY subject";
 
+/* A function's id changes with all but its grants, which each new group changes. Those that a
+ * superuser's extension brought are only listed. */
 static const char database_sql[] =
     ", tables AS (SELECT subject, c.oid, relowner, relacl FROM pg_class c"
     "   JOIN holds ON role = relowner WHERE c.oid >= 16384),"
     " functions AS (SELECT subject, p.oid, proname, prosecdef FROM pg_proc p"
     "   JOIN holds ON role = proowner WHERE p.oid >= 16384),"
-    " acls(subject, what, owner, acl) AS ("
-    "  SELECT subject, 'its tables', relowner, relacl FROM tables"
-    "  UNION ALL SELECT subject, 'its tables', relowner, attacl FROM tables t, LATERAL ("
-    "   SELECT attacl FROM pg_attribute WHERE attrelid = t.oid AND attacl IS NOT NULL"
-    "   AND NOT attisdropped OFFSET 0) a"
-    "  UNION ALL SELECT subject, 'its future tables', role, defaclacl FROM pg_default_acl"
-    "   JOIN holds ON role = defaclrole WHERE defaclobjtype = 'r'),"
-    " listed(subject, what, name) AS ("
-    "  SELECT subject, 'SECURITY DEFINER functions', oid::regprocedure::text FROM functions"
-    "   WHERE prosecdef"
-    "  UNION ALL SELECT subject, 'functions named like built-in ones', oid::regprocedure::text"
-    "   FROM functions f WHERE EXISTS (SELECT FROM pg_proc WHERE proname = f.proname"
-    "     AND pronamespace = 'pg_catalog'::regnamespace) AND NOT EXISTS (SELECT FROM pg_depend"
-    "     WHERE classid = 'pg_proc'::regclass AND objid = f.oid AND deptype = 'e')"
-    "  UNION ALL SELECT subject, 'triggers', format('%I on %s', tgname, tgrelid::regclass)"
-    "   FROM pg_trigger, seeds WHERE NOT tgisinternal"
-    "   AND has_table_privilege(seeds.oid, tgrelid, 'TRIGGER')"
-    "  UNION ALL SELECT subject, 'rules', format('%I on %s', rulename, t.oid::regclass)"
-    "   FROM pg_rewrite JOIN tables t ON t.oid = ev_class WHERE rulename <> '_RETURN'"
-    "  UNION ALL SELECT subject, 'row-level security policies',"
-    "     format('%I on %s', polname, t.oid::regclass)"
-    "   FROM pg_policy JOIN tables t ON t.oid = polrelid"
-    "  UNION ALL SELECT subject, 'roles with rights on ' || what, CASE other WHEN 0 THEN 'PUBLIC'"
-    "     ELSE quote_ident(pg_get_userbyid(other)) END FROM (SELECT DISTINCT subject, what,"
-    "     grantee AS other FROM acls, aclexplode(nullif(acl, '{}')) WHERE grantee <> owner) g"
-    "   WHERE" OTHER_IS_A_STRANGER
-    "  UNION ALL SELECT subject, 'event triggers', quote_ident(evtname)"
-    "   FROM pg_event_trigger JOIN holds ON role = evtowner"
-    "  UNION ALL SELECT subject, 'publications', quote_ident(pubname)"
-    "   FROM pg_publication JOIN holds ON role = pubowner"
-    "  UNION ALL SELECT subject, 'foreign servers', quote_ident(srvname)"
-    "   FROM pg_foreign_server JOIN holds ON role = srvowner"
-    "  UNION ALL SELECT subject, 'extensions', quote_ident(extname)"
-    "   FROM pg_extension e JOIN holds ON role = extowner WHERE e.oid >= 16384),"
-    " found AS (SELECT subject, 'review'::text AS kind,"
-    "   format('%s in database %I', what, current_database()) AS what, name FROM listed)" SUMMARY;
+    " definers AS (SELECT subject, p.oid, to_jsonb(p) - 'proacl' AS whole,"
+    "     (SELECT rolsuper FROM pg_roles WHERE oid = proowner) AND EXISTS (SELECT FROM pg_depend"
+    "       WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e') AS packaged"
+    "   FROM functions f JOIN pg_proc p USING (oid) WHERE f.prosecdef),"
+    " ways AS (SELECT subject, 'function ' ||" DIGEST(
+        "current_database() || whole::text") ","
+                                             "     format('it could have written the SECURITY "
+                                             "DEFINER function %s in database %I:"
+                                             " read it, and drop it unless it is yours', "
+                                             "oid::regprocedure, current_database())"
+                                             "   FROM definers WHERE NOT packaged),"
+                                             " acls(subject, what, owner, acl) AS ("
+                                             "  SELECT subject, 'its tables', relowner, relacl "
+                                             "FROM tables"
+                                             "  UNION ALL SELECT subject, 'its tables', relowner, "
+                                             "attacl FROM tables t, LATERAL ("
+                                             "   SELECT attacl FROM pg_attribute WHERE attrelid = "
+                                             "t.oid AND attacl IS NOT NULL"
+                                             "   AND NOT attisdropped OFFSET 0) a"
+                                             "  UNION ALL SELECT subject, 'its future tables', "
+                                             "role, defaclacl FROM pg_default_acl"
+                                             "   JOIN holds ON role = defaclrole WHERE "
+                                             "defaclobjtype = 'r'),"
+                                             " listed(subject, what, name) AS ("
+                                             "  SELECT subject, 'SECURITY DEFINER functions of "
+                                             "extensions', oid::regprocedure::text"
+                                             "   FROM definers WHERE packaged"
+                                             "  UNION ALL SELECT subject, 'functions named like "
+                                             "built-in ones', oid::regprocedure::text"
+                                             "   FROM functions f WHERE EXISTS (SELECT FROM "
+                                             "pg_proc WHERE proname = f.proname"
+                                             "     AND pronamespace = 'pg_catalog'::regnamespace) "
+                                             "AND NOT EXISTS (SELECT FROM pg_depend"
+                                             "     WHERE classid = 'pg_proc'::regclass AND objid = "
+                                             "f.oid AND deptype = 'e')"
+                                             "  UNION ALL SELECT subject, 'triggers', format('%I "
+                                             "on %s', tgname, tgrelid::regclass)"
+                                             "   FROM pg_trigger, seeds WHERE NOT tgisinternal"
+                                             "   AND has_table_privilege(seeds.oid, tgrelid, "
+                                             "'TRIGGER')"
+                                             "  UNION ALL SELECT subject, 'rules', format('%I on "
+                                             "%s', rulename, t.oid::regclass)"
+                                             "   FROM pg_rewrite JOIN tables t ON t.oid = ev_class "
+                                             "WHERE rulename <> '_RETURN'"
+                                             "  UNION ALL SELECT subject, 'row-level security "
+                                             "policies',"
+                                             "     format('%I on %s', polname, t.oid::regclass)"
+                                             "   FROM pg_policy JOIN tables t ON t.oid = polrelid"
+                                             "  UNION ALL SELECT subject, 'roles with rights on ' "
+                                             "|| what, CASE other WHEN 0 THEN 'PUBLIC'"
+                                             "     ELSE quote_ident(pg_get_userbyid(other)) END "
+                                             "FROM (SELECT DISTINCT subject, what,"
+                                             "     grantee AS other FROM acls, "
+                                             "aclexplode(nullif(acl, '{}')) WHERE grantee <> "
+                                             "owner) g"
+                                             "   WHERE" OTHER_IS_A_STRANGER
+                                             "  UNION ALL SELECT subject, 'event triggers', "
+                                             "quote_ident(evtname)"
+                                             "   FROM pg_event_trigger JOIN holds ON role = "
+                                             "evtowner"
+                                             "  UNION ALL SELECT subject, 'publications', "
+                                             "quote_ident(pubname)"
+                                             "   FROM pg_publication JOIN holds ON role = pubowner"
+                                             "  UNION ALL SELECT subject, 'foreign servers', "
+                                             "quote_ident(srvname)"
+                                             "   FROM pg_foreign_server JOIN holds ON role = "
+                                             "srvowner"
+                                             "  UNION ALL SELECT subject, 'extensions', "
+                                             "quote_ident(extname)"
+                                             "   FROM pg_extension e JOIN holds ON role = extowner "
+                                             "WHERE e.oid >= 16384),"
+                                             " found AS (SELECT subject,"
+                                             "   format('%s in database %I', what, "
+                                             "current_database()) AS what, name FROM "
+                                             "listed)" SUMMARY;
 
 static void take_finding(ct_rotation *rotation, const char *kind, const char *text)
 {
-    ct_rotation_note(rotation, pg_same(kind, "newer") ? CT_NOTE_WAY_IN : CT_NOTE_REVIEW, "%s",
-                     text);
+    if (pg_same(kind, "review"))
+        ct_rotation_note(rotation, CT_NOTE_REVIEW, "%s", text);
+    else
+        ct_rotation_leave_open(rotation, CT_WAY_IN, kind, "%s", text);
 }
 
-static void review_database(pg_link *link, const char *database, const pg_batch *batch,
-                            const ct_error *login_error)
+static void review_database(pg_visit *visit, const pg_batch *batch)
 {
-    ct_error error = *login_error;
-    if (link && pg_query_subjects(link, database_sql, batch, take_finding, &error) == CT_OK)
+    pg_link *link = visit->link;
+    if (link && pg_query_subjects(link, database_sql, batch, take_finding, &visit->error) == CT_OK)
         return;
     for (size_t at = 0; at < batch->count; at++)
         ct_rotation_note(batch->items[at], CT_NOTE_REVIEW, "database %s could not be looked at: %s",
-                         database, error.message);
+                         visit->database, visit->error.message);
 }
 
 static bool was_exposed(const ct_rotation *rotation)
@@ -130,7 +194,7 @@ void pg_review(pg_link *admin, const pg_batch *all)
     ct_error error = {0};
     if (batch.count &&
         pg_query_subjects(admin, cluster_sql, &batch, take_finding, &error) == CT_OK &&
-        creators.count)
+        pg_hba_review(admin, &batch, &error) == CT_OK && creators.count)
         pg_query_subjects(admin, newer_logins_sql, &creators, take_finding, &error);
     pg_batch_each_database(admin->service, &batch, review_database);
     pg_batch_fail(&batch, &error);

@@ -41,13 +41,18 @@ static void note_unlisted_standbys(pg_link *admin, const pg_batch *batch)
             unlisted += count_senders(standby, &ignored) - 1;
     }
     pg_batch_fail(batch, &error);
-    for (size_t at = 0; unlisted > 0 && at < batch->count; at++)
-        ct_rotation_note(batch->items[at],
-                         batch->items[at]->scheduled ? CT_NOTE_WARNING : CT_NOTE_WAY_IN,
-                         "%lld attached standby%s not listed under standbys, so sessions of \"%s\" "
-                         "may be left there",
-                         (long long)unlisted, unlisted == 1 ? " is" : "s are",
-                         pg_noted(batch->items[at], "role"));
+    CT_SCOPED char *id = ct_format("%lld unlisted standbys", (long long)unlisted);
+    for (size_t at = 0; unlisted > 0 && at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        CT_SCOPED char *text = ct_format(
+            "%lld attached standby%s not listed under standbys, so sessions of \"%s\" "
+            "may be left there",
+            (long long)unlisted, unlisted == 1 ? " is" : "s are", pg_noted(rotation, "role"));
+        if (rotation->scheduled)
+            ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", text);
+        else
+            ct_rotation_leave_open(rotation, CT_WAY_IN, id, "%s: end them, and list it", text);
+    }
 }
 
 void pg_revoke(pg_link *admin, const pg_batch *all)

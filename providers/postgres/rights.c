@@ -160,7 +160,30 @@ static bool is(const char *text, const char *words)
 
 bool pg_is_narrowing(const ct_rotation *rotation)
 {
-    return rotation->replace && rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL;
+    return rotation->replace && rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL &&
+           !pg_flag(rotation->journal, "demote");
+}
+
+bool pg_is_default(const ct_rotation *rotation)
+{
+    return rotation->replace && rotation->profile == CT_WORKLOAD &&
+           ct_rotation_is_default(rotation);
+}
+
+/* Whether the group is an heir, and gets the right's object. */
+static bool is_inherited(const ct_rotation *rotation, const pg_right *right)
+{
+    return pg_flag(rotation->journal, "heir") && !right->is_system &&
+           (pg_list_has(json_object_get(rotation->journal, "estate"), right->owner) ||
+            pg_same(right->owner, pg_noted(rotation, "group")));
+}
+
+/* Whether an heir may create objects there. A superuser could anywhere, in others' schemas too. */
+static bool heir_creates(const ct_rotation *rotation, const pg_right *right)
+{
+    return pg_flag(rotation->journal, "heir") &&
+           (!pg_flag(rotation->journal, "superuser") || is(right->kind, "DATABASE") ||
+            pg_same(right->schema, "public") || is_inherited(rotation, right));
 }
 
 ct_status pg_grants_check(const json_t *rights, ct_error *error)
@@ -227,6 +250,8 @@ bool pg_profile_keeps(const ct_rotation *rotation, const pg_right *right)
         return false;
     if (is(right->privilege, "CONNECT"))
         return true;
+    if (is(right->privilege, "CREATE") && heir_creates(rotation, right))
+        return true;
     if (rotation->profile == CT_EXPLICIT)
         return explicit_keeps(json_object_get(rotation->rights, "grants"), right);
     if (rotation->profile == CT_READ_ONLY)
@@ -245,7 +270,8 @@ bool pg_profile_needs(const ct_rotation *rotation, const pg_right *right)
 
 bool pg_profile_drops(const ct_rotation *rotation, const pg_right *right)
 {
-    return right->is_grantable || (!right->is_public && !pg_profile_keeps(rotation, right));
+    return !is_inherited(rotation, right) &&
+           (right->is_grantable || (!right->is_public && !pg_profile_keeps(rotation, right)));
 }
 
 /* Statements */

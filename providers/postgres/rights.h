@@ -37,7 +37,8 @@ ct_status pg_rights_read(pg_link *link, const pg_batch *batch, const char *first
 void pg_rights_drop(pg_rights *rights);
 #define PG_SCOPED_RIGHTS __attribute__((cleanup(pg_rights_drop))) pg_rights
 
-bool pg_is_narrowing(const ct_rotation *rotation); /* workload, read-only or explicit */
+bool pg_is_narrowing(const ct_rotation *rotation); /* to a group: workload, read-only or explicit */
+bool pg_is_default(const ct_rotation *rotation);   /* a workload that nobody named */
 bool pg_profile_keeps(const ct_rotation *rotation, const pg_right *right);
 /* Whether a group with this profile must be granted the right, and whether it must lack it. */
 bool pg_profile_needs(const ct_rotation *rotation, const pg_right *right);

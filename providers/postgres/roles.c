@@ -42,7 +42,8 @@ static const char full_sql[] = BRIEF_FIELDS
     " 'reach', (SELECT json_agg(json_build_object('name', u.rolname, 'superuser', u.rolsuper,"
     "     'createrole', u.rolcreaterole, 'createdb', u.rolcreatedb,"
     "     'replication', u.rolreplication, 'bypassrls', u.rolbypassrls,"
-    "     'settable', settable,"
+    "     'settable', settable, 'comment', (SELECT description FROM pg_shdescription"
+    "       WHERE objoid = u.oid AND classoid = 'pg_authid'::regclass),"
     "     'switched', settable AND NOT pg_has_role(r.oid, u.oid, 'USAGE')))"
     "   FROM pg_roles u, pg_has_role(r.oid, u.oid,"
     "     CASE WHEN current_setting('server_version_num')::int < 160000"
@@ -149,18 +150,19 @@ json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *se
         const char *roles[] = {pg_noted(rotation, first_key), pg_noted(rotation, second_key)};
         for (size_t which = 0; which < (pg_same(roles[0], roles[1]) ? 1 : 2); which++)
             json_array_append_new(subjects,
-                                  json_pack("{sIss?ss?ss?}", "subject", (json_int_t)at, "role",
-                                            roles[which], "old", pg_noted(rotation, "role"),
-                                            "login", pg_noted(rotation, "login")));
+                                  json_pack("{sIss?ss?ss?ss?sO*}", "subject", (json_int_t)at,
+                                            "role", roles[which], "old", pg_noted(rotation, "role"),
+                                            "login", pg_noted(rotation, "login"), "origin",
+                                            pg_marked(rotation, "origin"), "parents",
+                                            json_object_get(rotation->journal, "parents")));
     }
     return subjects;
 }
 
-ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
-                            pg_row_sink *take, ct_error *error)
+static ct_status query_with(pg_link *link, const char *sql, const json_t *subjects,
+                            const pg_batch *batch, pg_row_sink *take, ct_error *error)
 {
     CT_SCOPED char *whole = ct_format("%s%s", pg_holds_sql, sql);
-    json_auto_t *subjects = pg_subjects(batch, "role", "acting");
     json_auto_t *rows = pg_query(link, whole, subjects, error);
     for (size_t at = 0; at < json_array_size(rows); at++) {
         json_int_t subject;
@@ -170,6 +172,20 @@ ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batc
             take(batch->items[subject], kind, text);
     }
     return rows ? CT_OK : error->status;
+}
+
+ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
+                            pg_row_sink *take, ct_error *error)
+{
+    json_auto_t *subjects = pg_subjects(batch, "role", "acting");
+    return query_with(link, sql, subjects, batch, take, error);
+}
+
+ct_status pg_query_new_logins(pg_link *link, const char *sql, const pg_batch *batch,
+                              pg_row_sink *take, ct_error *error)
+{
+    json_auto_t *subjects = pg_subjects(batch, "login", "login");
+    return query_with(link, sql, subjects, batch, take, error);
 }
 
 void pg_borrow(ct_text *script, const pg_link *link, const char *role)

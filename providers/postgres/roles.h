@@ -22,14 +22,16 @@ json_t *pg_batch_roles(pg_link *link, const pg_batch *batch, const char *key, pg
 const json_t *pg_role_at(const json_t *roles, const pg_batch *batch, size_t at);
 
 /* credturn marks each role that it makes, in the role's comment, which the role cannot write. A
- * mark has kind ("login" or "group") and tag. A login's also has created, parent, origin (the
- * first role of its line) and original (the role that the origin acted as). */
+ * mark has kind ("login" or "group") and tag. An heir's also has heir_of, an origin. A login's has
+ * created, parent, origin (the first role of its line), original (the role that the origin acted
+ * as) and, if credturn took CREATEROLE from the origin, demoted. */
 json_t *pg_mark_read(const json_t *role, const char *kind); /* NULL if it has none */
 void pg_mark_write(ct_text *script, const char *role, const json_t *mark);
 
 /* SQL that starts a query with seeds(subject, oid, rolsuper), the roles in $1, and holds(subject,
- * role), all the roles whose rights they have. $1 is a list of {subject, role, old, login}, where
- * the last two are the rotation's old and new login. A subject may have several roles. */
+ * role), all the roles whose rights they have. $1 is a list of {subject, role, old, login,
+ * origin, parents}: the rotation's old and new login, and the rest from its journal. A subject may
+ * have several roles. */
 extern const char pg_holds_sql[];
 /* That parameter, with each rotation's position as the subject of the journal's two roles. */
 json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *second_key);
@@ -37,6 +39,9 @@ json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *se
 typedef void pg_row_sink(ct_rotation *rotation, const char *kind, const char *text);
 ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
                             pg_row_sink *take, ct_error *error);
+/* The same, with each new login as the subject in place of the old one. */
+ct_status pg_query_new_logins(pg_link *link, const char *sql, const pg_batch *batch,
+                              pg_row_sink *take, ct_error *error);
 
 /* SQL for whether the administrator may grant the role `r` to another. */
 #define PG_MAY_GRANT_SQL                                                                           \

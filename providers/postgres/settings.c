@@ -1,51 +1,89 @@
 #include "settings.h"
 
 #include "address.h"
+#include "roles.h"
+#include "survey.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#define HARMLESS                                                                                   \
-    "search_path|statement_timeout|lock_timeout|idle_in_transaction_session_timeout|"              \
-    "idle_session_timeout|transaction_timeout|timezone|datestyle|intervalstyle|client_encoding|"   \
-    "application_name|client_min_messages|extra_float_digits|bytea_output|lc_monetary|"            \
-    "lc_numeric|lc_time|default_text_search_config|default_transaction_isolation|"                 \
-    "default_transaction_read_only|default_transaction_deferrable|default_tablespace|"             \
-    "temp_tablespaces|work_mem|maintenance_work_mem|temp_buffers|hash_mem_multiplier|jit|"         \
-    "synchronous_commit|plan_cache_mode|random_page_cost|seq_page_cost|effective_cache_size|"      \
-    "max_parallel_workers_per_gather|join_collapse_limit|from_collapse_limit|"                     \
-    "tcp_keepalives_idle|tcp_keepalives_interval|tcp_keepalives_count"
-#define PRIVILEGED "temp_file_limit|session_preload_libraries|deadlock_timeout|track_functions"
+/* Any user may set these, and an intruder would gain by it, as by the settings for old clients. */
+#define HARMFUL "local_preload_libraries|password_encryption|createrole_self_grant|row_security"
 /* SET takes each of their elements as a literal of its own. */
-#define LISTS "search_path|temp_tablespaces|session_preload_libraries"
+#define LISTS "search_path|temp_tablespaces|session_preload_libraries|local_preload_libraries"
 
-static bool is_copied(pg_slice name, bool privileged)
+/* Each query gives an object with a member for each setting. */
+static const char known_sql[] =
+    "SELECT json_object_agg(lower(name), json_build_object('user', context = 'user',"
+    "   'legacy', name ~ '^(array_nulls|backslash_quote|standard_conforming_strings"
+    "|transform_null_equals|lo_compat_privileges)$')) FROM pg_settings";
+static const char granted_sql[] = "SELECT json_object_agg(parname, true) FROM pg_parameter_acl"
+                                  " WHERE has_parameter_privilege(parname, 'SET')";
+
+typedef struct {
+    pg_link *admin;
+    json_t *known, *granted; /* the rows of those queries, read when first needed */
+} catalog;
+
+static ct_status read_catalog(catalog *server, ct_error *error)
 {
-    bool logging = name.size > 4 && strncmp(name.data, "log_", 4) == 0;
-    /* Only a superuser can give a role an application's or an extension's own setting. That holds
-     * even for one that users may choose, in a session that has not loaded the extension. */
-    bool custom = memchr(name.data, '.', name.size) != NULL;
-    return pg_slice_is(name, HARMLESS) ||
-           (privileged && (logging || custom || pg_slice_is(name, PRIVILEGED)));
+    if (!server->known)
+        server->known = pg_query(server->admin, known_sql, NULL, error);
+    if (server->known && !server->granted && server->admin->version >= PG_PARAMETER_GRANTS)
+        server->granted = pg_query(server->admin, granted_sql, NULL, error);
+    return error->status;
 }
 
-json_t *pg_settings_choose(const json_t *role, bool privileged, json_t *left)
+/* The survey's list for a setting that a successor does not get, or NULL if it does. A name with a
+ * dot that the server does not know is an application's own, or of an extension that is not loaded.
+ * To give that to a role takes the same right as a superuser's setting. */
+static const char *why_left(const catalog *server, const ct_rotation *rotation, const char *name)
 {
-    const json_t *found = json_object_get(role, "settings");
+    const json_t *known = json_object_get(json_array_get(server->known, 0), name);
+    bool custom = !known && strchr(name, '.');
+    if (!rotation->scheduled && !custom &&
+        (!known || pg_flag(known, "legacy") || pg_slice_is(pg_slice_of(name), HARMFUL) ||
+         (!pg_flag(known, "user") && pg_flag(rotation->journal, "powerful"))))
+        return "suspect";
+    bool privileged = pg_admin_has(server->admin, "superuser") ||
+                      pg_flag(json_array_get(server->granted, 0), name);
+    return pg_flag(known, "user") || (privileged && (known || custom)) ? NULL : "uncopied";
+}
+
+static void choose_for(catalog *server, ct_rotation *rotation, const json_t *found)
+{
     json_t *chosen = json_array();
+    json_object_set_new(rotation->journal, "settings", chosen);
     for (size_t at = 0; at < json_array_size(found); at++) {
         const char *database = ct_json_string(json_array_get(found, at), "database");
         pg_slice value = pg_slice_of(ct_json_string(json_array_get(found, at), "entry"));
         pg_slice key = pg_slice_cut(&value, '=');
         if (!value.data || (!database && pg_slice_is(key, "role")))
             continue;
+        if (read_catalog(server, &rotation->error) != CT_OK)
+            return;
         CT_SCOPED char *name = ct_strndup(key.data, key.size);
-        if (is_copied(key, privileged))
-            pg_settings_add(chosen, database, name, value.data);
+        for (char *letter = name; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        if (pg_same(name, "role") && pg_same(value.data, pg_noted(rotation, "acting")))
+            continue;
+        const char *list = why_left(server, rotation, name);
+        if (list)
+            pg_survey_take(rotation, list, name);
         else
-            pg_list_add_once(left, name);
+            pg_settings_add(chosen, database, name, value.data);
     }
-    return chosen;
+}
+
+void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *roles)
+{
+    catalog server = {.admin = admin};
+    for (size_t at = 0; at < batch->count; at++)
+        if (pg_role_at(roles, batch, at) && batch->items[at]->replace)
+            choose_for(&server, batch->items[at],
+                       json_object_get(json_array_get(roles, at), "settings"));
+    json_decref(server.known);
+    json_decref(server.granted);
 }
 
 const char *pg_settings_role(const json_t *role)

@@ -5,11 +5,9 @@
 
 #include "batch.h"
 
-/* Sorts the settings of a role from pg_roles_find into those that a successor gets, which are
- * returned, and those that it does not, whose names are added to `left`. The leaked login could
- * write its own, so only harmless ones are copied; and with `privileged`, those that only a
- * superuser can have written. */
-json_t *pg_settings_choose(const json_t *role, bool privileged, json_t *left);
+/* Puts in each journal's "settings" those of the old role that a successor gets. The names of the
+ * others go into the survey, as "uncopied" or "suspect". `roles` has PG_FULL detail. */
+void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *roles);
 /* The role's own setting of "role" for all databases, or NULL. */
 const char *pg_settings_role(const json_t *role);
 

@@ -13,11 +13,17 @@
  *   own          whether credturn made it, and may drop it
  *   powerful     whether it can take over other roles
  *   createrole   whether it can create roles
+ *   superuser    whether it acts as one
+ *   parents      if it is credturn's own, the roles that it is directly in and can use
+ *   estate       the roles whose objects are its own
  *   in_place     whether it keeps its name
  *   reopen       whether it gets LOGIN back after the lock-out
  *   login        the successor's name
  *   parent       the role that the successor acts as
  *   group        the same, if this rotation makes it
+ *   heir, bypassrls    whether that group takes over the estate, and sees all rows
+ *   demote, promote    whether the first role of the line loses CREATEROLE, or gets it back
+ *   unapplied    whether a named profile had to give way
  *   memberships, attributes, settings, mark    what else the successor is made with
  *   lockout      how far the lock-out has come */
 #ifndef POSTGRES_STEPS_H
@@ -27,8 +33,8 @@
 
 typedef void pg_step(pg_link *admin, const pg_batch *batch);
 
-pg_step pg_identify, pg_plan, pg_issue, pg_verify, pg_revoke, pg_prove, pg_withdraw, pg_review,
-    pg_recheck;
+pg_step pg_identify, pg_plan, pg_issue, pg_verify, pg_in_use, pg_revoke, pg_prove, pg_withdraw,
+    pg_review, pg_recheck;
 
 ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
 

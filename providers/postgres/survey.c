@@ -1,6 +1,9 @@
 #include "survey.h"
 
 #include "address.h"
+#include "hba.h"
+#include "names.h"
+#include "ownership.h"
 #include "rights.h"
 #include "roles.h"
 #include "settings.h"
@@ -12,18 +15,9 @@
 enum { SENTENCE_LIMIT = 400 };
 
 /* Policies are matched as stored, since printing one waits for a lock on its table. Operations 9
- * to 11 are the current role and 12 is the session's. */
-static const char names_sql[] =
-    " SELECT DISTINCT ON (s.subject) json_build_array(s.subject, 'name',"
-    "   format('the row-level security policy %I on %s depends on the login''s name',"
-    "     p.polname, p.polrelid::regclass))"
-    " FROM pg_policy p, seeds s WHERE concat(p.polqual, p.polwithcheck) ~ ':op 12 '"
-    " AND (has_any_column_privilege(s.oid, p.polrelid, 'SELECT, INSERT, UPDATE')"
-    "   OR has_table_privilege(s.oid, p.polrelid, 'DELETE'))"
-    " AND (SELECT relrowsecurity AND (relforcerowsecurity OR"
-    "   NOT pg_has_role(s.oid, relowner, 'USAGE')) FROM pg_class WHERE oid = p.polrelid)";
-
-/* "uncarried" counts the grants on each kind of object that a group is not given. From version 16
+ * to 11 are the current role.
+ *
+ * "uncarried" counts the grants on each kind of object that a group is not given. From version 16
  * a membership depends on its grantor in the same way, though that is no right. */
 static const char hazards_sql[] =
     ", uncarried AS (SELECT subject, classid, min(objid) AS first, count(DISTINCT objid) AS total"
@@ -34,7 +28,7 @@ static const char hazards_sql[] =
     "   AND dbid IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))"
     "   GROUP BY subject, classid)"
     ", found(subject, kind, text) AS ("
-    "  SELECT s.subject, 'rights', format('row-level security on %s would show a new role"
+    "  SELECT s.subject, 'rows', format('row-level security on %s would show a new role"
     " other rows', c.oid::regclass) FROM pg_class c, seeds s WHERE c.relrowsecurity"
     "   AND (has_any_column_privilege(s.oid, c.oid, 'SELECT, INSERT, UPDATE')"
     "     OR has_table_privilege(s.oid, c.oid, 'DELETE')) AND ("
@@ -51,7 +45,9 @@ static const char hazards_sql[] =
     "   FROM holds WHERE role IN (SELECT lomowner FROM pg_largeobject_metadata)"
     "  UNION ALL SELECT subject, 'rights', 'a new role could not use the large objects granted"
     " to it' FROM uncarried WHERE classid = 'pg_largeobject'::regclass"
-    "  UNION ALL SELECT subject, 'loss', format('loses its rights on %s%s',"
+    "  UNION ALL SELECT subject, 'entrenched', 'may change settings of the server'"
+    "   FROM uncarried WHERE classid::regclass::text = 'pg_parameter_acl'"
+    "  UNION ALL SELECT subject, 'losses', format('loses its rights on %s%s',"
     "     pg_describe_object(classid, first, 0), ' and ' || nullif(total - 1, 0) || ' more')"
     "   FROM uncarried"
     "  UNION ALL SELECT subject, 'open', nspname::text FROM pg_namespace, seeds"
@@ -68,18 +64,8 @@ static const char hazards_sql[] =
     "         WHERE pg_get_userbyid(setrole) = session_user AND starts_with(entry, 'search_path='))"
     "       THEN reset_val ELSE boot_val END FROM pg_settings WHERE name = 'search_path'))"
     "   FROM seeds)"
-    " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'loss') THEN text END)"
+    " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'losses') THEN text END)"
     "   json_build_array(subject, kind, text) FROM found";
-
-/* Only a superuser may read pg_hba.conf. For others, `verify` finds such a line. */
-static const char hba_sql[] =
-    " SELECT json_build_array(s.subject, CASE WHEN entry = pg_get_userbyid(s.oid) THEN 'name'"
-    "   ELSE 'rights' END, format('line %s of pg_hba.conf names %s', line_number, entry))"
-    " FROM pg_hba_file_rules, unnest(user_name) entry, seeds s WHERE type <> 'local'"
-    " AND entry <> 'all' AND (entry = pg_get_userbyid(s.oid) AND (SELECT rolcanlogin"
-    "     FROM pg_roles WHERE oid = s.oid)"
-    "   OR (starts_with(entry, '+') AND NOT s.rolsuper AND EXISTS (SELECT FROM pg_roles g"
-    "     WHERE g.rolname = substr(entry, 2) AND pg_has_role(s.oid, g.oid, 'MEMBER'))))";
 
 static json_t *member(ct_rotation *rotation, const char *key, json_t *(*make)(void))
 {
@@ -91,74 +77,54 @@ static json_t *member(ct_rotation *rotation, const char *key, json_t *(*make)(vo
     return json_object_get(survey, key);
 }
 
-static const json_t *surveyed(const ct_rotation *rotation, const char *key)
+const json_t *pg_surveyed(const ct_rotation *rotation, const char *key)
 {
     return json_object_get(json_object_get(rotation->journal, "survey"), key);
 }
 
-CT_PRINTF(3, 0)
-static void record(ct_rotation *rotation, const char *key, const char *format, va_list arguments)
+void pg_survey_take(ct_rotation *rotation, const char *key, const char *text)
+{
+    pg_list_add_once(member(rotation, key, json_array), text);
+}
+
+void pg_survey_add(ct_rotation *rotation, const char *key, const char *format, ...)
 {
     char sentence[SENTENCE_LIMIT];
+    va_list arguments;
+    va_start(arguments, format);
     (void)vsnprintf(sentence, sizeof sentence, format, arguments);
-    json_t *list = member(rotation, key, json_array);
-    if (!json_array_size(list) || pg_same(key, "losses"))
-        pg_list_add_once(list, sentence);
-}
-
-void pg_survey_keep_rights(ct_rotation *rotation, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    record(rotation, "rights", format, arguments);
     va_end(arguments);
+    pg_survey_take(rotation, key, sentence);
 }
 
-void pg_survey_keep_name(ct_rotation *rotation, const char *format, ...)
+const char *pg_survey_reason(const ct_rotation *rotation, const char *key)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    record(rotation, "name", format, arguments);
-    va_end(arguments);
+    return json_string_value(json_array_get(pg_surveyed(rotation, key), 0));
 }
 
-void pg_survey_loss(ct_rotation *rotation, const char *format, ...)
+bool pg_survey_can_demote(const ct_rotation *rotation)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    record(rotation, "losses", format, arguments);
-    va_end(arguments);
-}
-
-const char *pg_survey_reason(const ct_rotation *rotation, const char *what)
-{
-    return json_string_value(json_array_get(surveyed(rotation, what), 0));
-}
-
-const json_t *pg_survey_losses(const ct_rotation *rotation)
-{
-    return surveyed(rotation, "losses");
+    return pg_survey_reason(rotation, "administration") &&
+           !pg_survey_reason(rotation, "entrenched");
 }
 
 const json_t *pg_survey_search_paths(const ct_rotation *rotation)
 {
-    return surveyed(rotation, "search_paths");
+    return pg_surveyed(rotation, "search_paths");
 }
 
-static void take_row(ct_rotation *rotation, const char *kind, const char *text)
+static void take_hazard(ct_rotation *rotation, const char *kind, const char *text)
 {
-    if (pg_same(kind, "name"))
-        pg_survey_keep_name(rotation, "%s", text);
-    else if (pg_same(kind, "rights"))
-        pg_survey_keep_rights(rotation, "%s", text);
-    else if (pg_same(kind, "loss"))
-        pg_survey_loss(rotation, "%s", text);
-    else if (pg_same(kind, "open"))
+    if (pg_same(kind, "open"))
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "every role may create tables in schema \"%s\", whatever its profile",
                          text);
+    else if (!pg_same(kind, "path") && !pg_same(kind, "schema"))
+        pg_survey_take(rotation, kind, text);
     else if (pg_same(kind, "path") || pg_same(text, pg_noted(rotation, "acting")))
         json_object_set_new(member(rotation, "here", json_object), kind, ct_json_text(text));
+    if (pg_same(kind, "entrenched"))
+        pg_survey_take(rotation, "administration", text);
 }
 
 /* "$user" in a search path would name the new group, and so lose the old role's schema. */
@@ -209,24 +175,28 @@ static void count_losses(ct_rotation *rotation, pg_right_list rights, const char
             loss kind = loss_of(right);
             counts[kind] += !pg_same(last[kind], right->target);
             last[kind] = right->target;
+            if (!pg_survey_reason(rotation, "owned") &&
+                pg_slice_is(pg_slice_of(right->privilege), "OWN|CREATE"))
+                pg_survey_take(rotation, "owned", right->target);
         }
         if (pg_same(right->privilege, "OWN") && pg_same(right->kind, "DATABASE"))
-            pg_survey_loss(rotation, "can no longer alter or drop database %s", right->target);
+            pg_survey_add(rotation, "losses", "can no longer alter or drop database %s",
+                          right->target);
     }
     size_t told = 0;
     for (loss kind = 0; kind < OTHER; told += counts[kind++]) {
         bool all = kind == UNWRITABLE && rotation->profile == CT_READ_ONLY;
         if (counts[kind])
-            pg_survey_loss(rotation, "can no longer %s %zu %s%s in database %s",
-                           all ? "write to" : sentences[kind][0], counts[kind], sentences[kind][1],
-                           counts[kind] == 1 ? "" : "s", database);
+            pg_survey_add(rotation, "losses", "can no longer %s %zu %s%s in database %s",
+                          all ? "write to" : sentences[kind][0], counts[kind], sentences[kind][1],
+                          counts[kind] == 1 ? "" : "s", database);
     }
     if (counts[OWNED])
         ct_rotation_note(rotation, CT_NOTE_REACH, "owner of %zu table%s in database %s",
                          counts[OWNED], counts[OWNED] == 1 ? "" : "s", database);
     if (counts[OTHER] && !told)
-        pg_survey_loss(rotation, "loses other rights in database %s, such as on %s", database,
-                       last[OTHER]);
+        pg_survey_add(rotation, "losses", "loses other rights in database %s, such as on %s",
+                      database, last[OTHER]);
 }
 
 static void check_owners(const pg_link *link, ct_rotation *rotation, pg_right_list rights)
@@ -236,8 +206,8 @@ static void check_owners(const pg_link *link, ct_rotation *rotation, pg_right_li
             !right->may_borrow_owner) {
             CT_SCOPED_TEXT owner = {0};
             pg_sql(&owner, "%I", right->owner);
-            pg_survey_keep_rights(
-                rotation,
+            pg_survey_add(
+                rotation, "rights",
                 "the administrator cannot grant rights on objects of %s (GRANT %s TO %s%s)",
                 owner.data, owner.data, ct_json_string(link->admin, "quoted"),
                 link->version >= PG_SCOPED_CREATEROLE ? " WITH ADMIN TRUE, INHERIT FALSE, SET FALSE"
@@ -270,9 +240,9 @@ static void check_grants_held(ct_rotation *rotation)
             CT_SCOPED char *wanted = ct_strdup(json_string_value(json_array_get(privileges, at)));
             for (char *letter = wanted; *letter; letter++)
                 *letter = (char)toupper((unsigned char)*letter);
-            if (!json_object_get(json_object_get(surveyed(rotation, "held"), key), wanted))
-                pg_survey_keep_rights(
-                    rotation, "the rule asks for %s on %s, which the old login lacks", wanted, key);
+            if (!json_object_get(json_object_get(pg_surveyed(rotation, "held"), key), wanted))
+                pg_survey_add(rotation, "rights",
+                              "the rule asks for %s on %s, which the old login lacks", wanted, key);
         }
 }
 
@@ -280,7 +250,7 @@ static ct_status survey_rights(pg_link *link, const char *database, const pg_bat
                                ct_error *error)
 {
     PG_SCOPED_RIGHTS rights = {0};
-    if (pg_query_subjects(link, hazards_sql, batch, take_row, error) != CT_OK ||
+    if (pg_query_subjects(link, hazards_sql, batch, take_hazard, error) != CT_OK ||
         pg_rights_read(link, batch, "role", "acting", &rights, error) != CT_OK)
         return error->status;
     for (size_t at = 0; at < batch->count; at++) {
@@ -294,20 +264,42 @@ static ct_status survey_rights(pg_link *link, const char *database, const pg_bat
     return CT_OK;
 }
 
-static void survey_database(pg_link *link, const char *database, const pg_batch *batch,
-                            const ct_error *login_error)
+/* Keeps the rights where a database is closed, as its owner can have it. That must not stop the
+ * rotation, which needs only the cluster's catalogs. */
+static void note_unread(const pg_batch *batch, const char *database, const ct_error *error)
 {
-    pg_batch narrowing = pg_batch_select(batch, pg_is_narrowing);
-    ct_error error = *login_error;
-    if (link && pg_query_subjects(link, names_sql, batch, take_row, &error) == CT_OK &&
-        (!narrowing.count || survey_rights(link, database, &narrowing, &error) == CT_OK))
-        return;
-    /* Whoever owns the database can shut the administrator out of it. That must not stop the
-     * rotation, which needs only the cluster's catalogs. */
-    for (size_t at = 0; at < narrowing.count; at++) {
-        pg_survey_keep_rights(narrowing.items[at], "database \"%s\" cannot be read: %s", database,
-                              error.message);
-        pg_survey_loss(narrowing.items[at], "whatever it has in database %s", database);
+    for (size_t at = 0; at < batch->count; at++) {
+        pg_survey_add(batch->items[at], "rights", "database \"%s\" cannot be read: %s", database,
+                      error->message);
+        pg_survey_add(batch->items[at], "losses", "whatever it has in database %s", database);
+    }
+}
+
+static void survey_use(pg_visit *visit, const pg_batch *batch)
+{
+    pg_batch defaults = pg_batch_select(batch, pg_is_default);
+    pg_survey_names(visit, batch);
+    if (defaults.count &&
+        (!visit->link || pg_ownership_look(visit->link, &defaults, &visit->error) != CT_OK))
+        note_unread(&defaults, visit->database, &visit->error);
+}
+
+static void survey_losses(pg_visit *visit, const pg_batch *batch)
+{
+    if (!visit->link || survey_rights(visit->link, visit->database, batch, &visit->error) != CT_OK)
+        note_unread(batch, visit->database, &visit->error);
+}
+
+/* Decides whether a group would be an heir, on which its losses depend. Only a role that is locked
+ * out first gets one, so no rotation has to give the objects back. */
+static void choose_heirs(pg_link *admin, const pg_batch *defaults)
+{
+    pg_ownership_judge(admin, defaults);
+    for (size_t at = 0; at < defaults->count; at++) {
+        ct_rotation *rotation = defaults->items[at];
+        pg_set_flag(rotation, "heir",
+                    pg_survey_reason(rotation, "ownership") && pg_admin_has(admin, "superuser") &&
+                        pg_flag(rotation->journal, "powerful") && !pg_survey_can_demote(rotation));
     }
 }
 
@@ -320,11 +312,12 @@ void pg_survey(pg_link *admin, const pg_batch *batch)
 {
     pg_batch replaced = pg_batch_select(batch, is_replaced);
     ct_error error = {0};
-    if (replaced.count && pg_admin_has(admin, "superuser") &&
-        pg_query_subjects(admin, hba_sql, &replaced, take_row, &error) != CT_OK &&
-        error.status != CT_FAILED)
-        pg_batch_fail(&replaced, &error);
-    pg_batch_each_database(admin->service, &replaced, survey_database);
+    pg_hba_survey(admin, &replaced);
+    pg_batch_each_database(admin->service, &replaced, survey_use);
+    pg_batch defaults = pg_batch_select(&replaced, pg_is_default);
+    choose_heirs(admin, &defaults);
+    pg_batch narrowing = pg_batch_select(&replaced, pg_is_narrowing);
+    pg_batch_each_database(admin->service, &narrowing, survey_losses);
     /* If the server went away meanwhile, what the survey missed says nothing about the roles. */
     if (!pg_wire_is_open(admin->connection)) {
         ct_fail(&error, CT_TRANSIENT, "PostgreSQL at %s: the connection was lost",

@@ -9,15 +9,23 @@
 /* Needs "role", "acting" and "databases" in each journal. */
 void pg_survey(pg_link *admin, const pg_batch *batch);
 
-/* Records a reason why the rights cannot be narrowed, or why the name cannot change. */
-void pg_survey_keep_rights(ct_rotation *rotation, const char *format, ...) CT_PRINTF(2, 3);
-void pg_survey_keep_name(ct_rotation *rotation, const char *format, ...) CT_PRINTF(2, 3);
-/* Records something that narrowing takes away, as a sentence. */
-void pg_survey_loss(ct_rotation *rotation, const char *format, ...) CT_PRINTF(2, 3);
+/* The survey holds lists of texts. Those that the plan reads:
+ *   rights, rows     why no group can be made; the second is row-level security
+ *   name             why no successor can work
+ *   differences      how a successor would be treated differently
+ *   uncopied         settings that the administrator may not give a successor
+ *   suspect          settings that an intruder could have written to do harm
+ *   losses           what a group would lack, as sentences; `owned` if ownership is among it
+ *   administration   what the login can do to other roles and the server; `entrenched` if that is
+ *                    more than the CREATEROLE of the line's first role
+ *   ownership, statements, migrators    see ownership.h */
+void pg_survey_take(ct_rotation *rotation, const char *key, const char *text);
+void pg_survey_add(ct_rotation *rotation, const char *key, const char *format, ...) CT_PRINTF(3, 4);
+const json_t *pg_surveyed(const ct_rotation *rotation, const char *key);
+const char *pg_survey_reason(const ct_rotation *rotation, const char *key); /* the first, or NULL */
 
-/* The first such reason, or NULL; and the array of losses. */
-const char *pg_survey_reason(const ct_rotation *rotation, const char *what); /* rights or name */
-const json_t *pg_survey_losses(const ct_rotation *rotation);
+/* Whether taking CREATEROLE from the line's first role ends all its administration. */
+bool pg_survey_can_demote(const ct_rotation *rotation);
 /* What the successor needs because it acts as a group: a list like the journal's "settings". */
 const json_t *pg_survey_search_paths(const ct_rotation *rotation);
 

@@ -1,4 +1,5 @@
 /* The new login works wherever the old one was used, and has the planned rights. */
+#include "hba.h"
 #include "probe.h"
 #include "rights.h"
 #include "steps.h"
@@ -40,6 +41,10 @@ static bool verify_database(const pg_link *admin, ct_rotation *rotation, const c
     /* In the database where the old password was tested, the new one must be too. */
     bool tested_here = !database || pg_same(database, pg_noted(rotation, "database"));
     bool closed = answer.verdict == PG_BARRED || (answer.verdict == PG_DISALLOWED && !tested_here);
+    if (answer.verdict == PG_TRUSTED && !rotation->scheduled) {
+        pg_hba_leave_trust_open(rotation, database ? database : PQdb(admin->connection));
+        answer.verdict = PG_ENTERED;
+    }
     if (closed && !was_open(admin, rotation, attempt))
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the new login cannot enter database %s: %s",
                          database ? database : PQdb(admin->connection), answer.fault.reason);
@@ -123,16 +128,14 @@ static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right
 }
 
 /* GRANT can succeed and grant nothing, so the catalogs are read again. */
-static void verify_rights(pg_link *link, const char *database, const pg_batch *batch,
-                          const ct_error *login_error)
+static void verify_rights(pg_visit *visit, const pg_batch *batch)
 {
-    (void)database;
+    pg_link *link = visit->link;
     PG_SCOPED_RIGHTS before = {0};
     PG_SCOPED_RIGHTS after = {0};
-    ct_error error = *login_error;
-    if (!link || pg_rights_read(link, batch, "role", "acting", &before, &error) != CT_OK ||
-        pg_rights_read(link, batch, "login", "parent", &after, &error) != CT_OK) {
-        pg_batch_fail(batch, &error);
+    if (!link || pg_rights_read(link, batch, "role", "acting", &before, &visit->error) != CT_OK ||
+        pg_rights_read(link, batch, "login", "parent", &after, &visit->error) != CT_OK) {
+        pg_batch_fail(batch, &visit->error);
         return;
     }
     for (size_t at = 0; at < batch->count; at++)
@@ -154,11 +157,12 @@ static bool verify_logins(const pg_link *admin, ct_rotation *rotation)
 void pg_verify(pg_link *admin, const pg_batch *batch)
 {
     for (size_t at = 0; at < batch->count; at++) {
-        batch->items[at]->applied = true;
+        batch->items[at]->applied = !pg_flag(batch->items[at]->journal, "unapplied");
         if (batch->items[at]->error.status == CT_OK && !verify_logins(admin, batch->items[at]))
             pg_batch_postpone(batch, at, admin->endpoint);
     }
     verify_endpoints(admin, batch);
+    pg_hba_compare(admin, batch);
     pg_batch narrowing = pg_batch_select(batch, pg_is_narrowing);
     pg_batch_each_database(admin->service, &narrowing, verify_rights);
     for (size_t at = 0; at < batch->count; at++)

@@ -59,6 +59,7 @@ static void choose_parameters(parameters *list, const ct_service *service, const
     set(list, "dbname", to->database);
     /* With a password given, libpq reads no password file. */
     set(list, "password", to->password ? ct_secret_expose(to->password) : NULL);
+    set(list, "passfile", to->knocks ? "/dev/null/none" : NULL);
 }
 
 static bool await_socket(const PGconn *connection, short events, int64_t deadline)
@@ -125,6 +126,7 @@ PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_
            await_socket(connection, next == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline))
         next = PQconnectPoll(connection);
     fault->used_password = PQconnectionUsedPassword(connection);
+    fault->wants_password = PQconnectionNeedsPassword(connection);
     if (next == PGRES_POLLING_OK && PQsetnonblocking(connection, 1) == 0)
         return connection;
     if (next == PGRES_POLLING_FAILED)

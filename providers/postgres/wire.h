@@ -10,13 +10,14 @@ typedef struct {
     const char *user, *database;
     const ct_secret *password; /* NULL lets libpq try the operator's certificate or ~/.pgpass */
     const PGconn *like; /* a connection to the same endpoint, whose IP address and TLS to use */
+    bool knocks;        /* offer no password, not even from a file */
 } pg_destination;
 
 /* Why a login or a statement failed. */
 typedef struct {
     char state[6]; /* the server's SQLSTATE; empty if it gave no answer */
     char reason[240];
-    bool used_password;
+    bool used_password, wants_password;
 } pg_fault;
 
 /* NULL on failure. fault->used_password is set either way. */

@@ -79,14 +79,14 @@ def test_settings_and_limits_survive(postgres_app, any_postgres):
         ALTER ROLE {role} SET search_path = "$user", "Odd, ""one", public;
         ALTER ROLE {role} SET DateStyle = 'ISO, DMY';
         ALTER ROLE {role} IN DATABASE appdb SET statement_timeout = '77s';
-        ALTER ROLE {role} SET hnsw.ef_search = 99;
+        ALTER ROLE {role} SET enable_nestloop = off;
         ALTER ROLE {role} SET standard_conforming_strings = off""")
-    credential = app.rotate("--privileges", "keep")
-    assert "standard_conforming_strings is not copied" in str(credential["warnings"])
-    copied = app.query("SELECT current_setting('hnsw.ef_search', true)") == [("99",)]
-    assert copied != ("hnsw.ef_search is not copied" in str(credential["warnings"]))
+    credential = app.rotate("--privileges", "keep", expect=3)
+    assert "standard_conforming_strings is not copied" in str(credential["open_work"])
+    app.ack()
     app.rotate()
     assert app.query("SHOW search_path") == [(f'{app.role}, "Odd, ""one", public',)]
+    assert app.query("SHOW enable_nestloop") == [("off",)]
     assert app.query("SHOW DateStyle") == [("ISO, DMY",)]
     assert app.query("SHOW statement_timeout") == [("77s",)]
     assert app.query("SHOW standard_conforming_strings") == [("on",)]
@@ -124,7 +124,7 @@ def test_in_place_keeps_the_name(postgres_app, any_postgres):
             session.execute("SELECT 1")
     assert (app.user, app.family) == (app.role, [app.role])
     assert credential["privileges"]["profile"] == "keep"
-    assert "need a new user name" in str(credential["warnings"])
+    assert "need a new user name" in str(credential["privileges"]["kept"])
 
 
 def test_a_database_that_follows_the_user_name_means_in_place(postgres_app, postgres):
@@ -271,7 +271,7 @@ def test_one_credential_holds_back_no_other(postgres18_limited, cli):
     roles = [f"app_{secrets.token_hex(4)}" for _ in range(3)]
     urls = {f"URL_{at}": url for at, url in enumerate(server.create_roles(roles, tables=False))}
     server.sql(f"REVOKE {roles[1]} FROM credturn")
-    cli.configure([server], [cli.dotenv()])
+    cli.configure([server], [cli.dotenv(reload="none")])
     cli.deploy(urls)
     cli.leak(urls)
     result = cli.rotate(expect=3)
@@ -311,7 +311,7 @@ def test_a_locked_or_expired_role_is_not_opened_by_accident(postgres_app, postgr
     app = postgres_app(postgres)
     app.sql("ALTER ROLE {role} NOLOGIN")
     assert "NOLOGIN" in app.turned_away()
-    assert app.run("revoke", expect=0)["state"] == "revoked"
+    assert app.run("revoke", expect=3)["state"] == "revoked"
     app.sql("ALTER ROLE {role} VALID UNTIL '2001-01-01'")
     assert "expired" in app.turned_away("--reissue")
     app.sql("ALTER ROLE {role} VALID UNTIL 'infinity'")

@@ -141,7 +141,7 @@ def test_a_hundred_hostile_rotations(cli, request, server, strategy):
     urls = server.create_roles(roles, tables=False)
     verifiers = dict(server.sql("SELECT rolname, rolpassword FROM pg_authid"))
     variables = {f"URL_{at}": url for at, url in enumerate(urls)}
-    cli.configure([server], [cli.dotenv()])
+    cli.configure([server], [cli.dotenv(reload="none")])
     cli.deploy(variables)
     cli.leak(variables)
     stop, inside = threading.Event(), set()
@@ -211,10 +211,33 @@ def test_review_lists_what_was_left_and_removes_nothing(postgres_app, postgres18
         GRANT SELECT (note) ON items TO {column};
         ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {future}""")
     app.sql(f"GRANT {login} TO {{role}} WITH INHERIT FALSE")
-    review = " ".join(app.rotate()["review"])
-    for left in ["door()", "tap on", "copy on", "PUBLIC", column, future, f"changed: {login}"]:
+    review = " ".join(app.rotate(expect=3)["review"])
+    for left in ["door()", "tap on", "copy on", "PUBLIC", column, future, f"the login {login}"]:
         assert left in review
     assert app.sql("SELECT 1 FROM pg_trigger WHERE tgrelid = '{role}.items'::regclass")
+
+
+def test_a_function_that_runs_as_the_role_is_open_until_it_was_read(postgres_app, limited_postgres):
+    app = postgres_app(limited_postgres)
+    door = "CREATE OR REPLACE FUNCTION door() RETURNS int LANGUAGE sql SECURITY DEFINER RETURN "
+    app.query(door + "1")
+    assert "door()" in str(app.rotate("--privileges", "keep", expect=3)["open_work"])
+    app.ack()
+    app.rotate("--privileges", "keep")
+    app.query(door + "2")
+    assert "door()" in str(app.rotate(expect=3)["open_work"])
+
+
+def test_another_login_that_it_is_in_is_open(postgres_app, any_postgres):
+    app, other = postgres_app(any_postgres), f"other_{secrets.token_hex(4)}"
+    any_postgres.create_roles([other], tables=False)
+    app.rotate("--privileges", "keep")
+    app.sql(f"GRANT {other} TO {app.user}")
+    app.query(f"SET ROLE {other}; ALTER ROLE {other} PASSWORD '{STOLEN}'")
+    assert f"the login {other}" in str(app.rotate("--privileges", "keep", expect=3)["open_work"])
+    assert accepts(any_postgres.url(other, STOLEN))
+    app.ack()
+    app.rotate("--privileges", "keep")
 
 
 @pytest.mark.parametrize(

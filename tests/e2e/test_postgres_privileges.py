@@ -8,12 +8,6 @@ from services.postgres import query
 pytestmark = pytest.mark.sanitized
 
 
-def kept(credential):
-    """The warning that says why the rights were kept."""
-    assert credential["privileges"]["profile"] == "keep"
-    return " ".join(credential["warnings"])
-
-
 def explicit(app, **grants):
     grants = {f"{app.role}.{table}": privileges for table, privileges in grants.items()}
     app.configure(rules=[{"variable": "DATABASE_URL", "privileges": {"grants": grants}}])
@@ -79,7 +73,8 @@ def test_explicit_grants(postgres_app, any_postgres):
     assert not app.may("DELETE FROM items") and not app.may("SELECT * FROM other")
 
     explicit(app, items=["delete"])
-    assert "DELETE on" in kept(app.rotate())
+    credential = app.rotate(expect=3)
+    assert "DELETE on" in str(credential["warnings"]) and not credential["privileges"]["applied"]
     assert not app.may("DELETE FROM items")
 
     explicit(app, items=["select; DROP TABLE x"])
@@ -201,8 +196,19 @@ def test_rights_that_cannot_be_narrowed_safely_are_kept(
 ):
     app = postgres_app(postgres_limited)
     app.sql(setup)
-    assert reason in kept(app.rotate())
+    privileges = app.rotate()["privileges"]
+    assert privileges["profile"] == "keep" and reason in str(privileges["kept"])
     assert app.query("SELECT note FROM items") == [("first",)]
+
+
+def test_a_named_profile_that_cannot_be_applied_is_open(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.sql("ALTER TABLE {role}.items ENABLE ROW LEVEL SECURITY")
+    credential = app.rotate("--privileges", "read-only", expect=3)
+    assert not credential["privileges"]["applied"]
+    assert "row-level security" in str(credential["warnings"])
+    assert app.query("UPDATE items SET note = '' RETURNING id") == [(1,)]
+    app.ack()
 
 
 def test_a_login_that_acts_as_a_group_goes_on_doing_so(postgres_app, postgres):
@@ -212,7 +218,8 @@ def test_a_login_that_acts_as_a_group_goes_on_doing_so(postgres_app, postgres):
     app.sql(f"ALTER ROLE {login} NOINHERIT; GRANT {{role}} TO {login}")
     app.sql(f"ALTER ROLE {login} SET role = {{role}}")
     app.deploy(url)
-    assert f"could have changed: {app.role}" in str(app.rotate()["review"])
+    assert f"the login {app.role} a password" in str(app.rotate(expect=3)["open_work"])
+    app.ack()
     assert app.may("TABLE items") and not app.may("DROP TABLE items")
     app.rotate("--privileges", "original")
     assert app.query("SELECT current_user") == [(app.role,)]

@@ -43,7 +43,7 @@ def test_an_idle_client_of_a_pooler_gets_no_further(pooled):
 
 def test_a_name_does_not_come_back_behind_a_pooler(pooled):
     assert "restart the pooler" in pooled.turned_away("--strategy", "in-place")
-    pooled.run("revoke", expect=0)
+    pooled.run("revoke", expect=3)
     credential = pooled.run("rotate", "--reissue", "--strategy", "in-place", expect=0)
     assert "unless it was restarted" in str(credential["warnings"])
     assert pooled.user == pooled.role and works_pooled(pooled.url)
@@ -134,6 +134,16 @@ def test_sessions_on_a_standby_are_ended(postgres_app, pair, cli):
         with pytest.raises(psycopg.OperationalError):
             session.execute("SELECT 1")
     assert not accepts(old) and accepts(cli.deployed()["REPLICA_URL"])
+
+
+def test_a_schedule_ends_no_session_on_a_standby(postgres_app, pair):
+    primary, standby = pair
+    app = postgres_app(primary)
+    app.configure({"standbys": [standby.address]})
+    with connect(on_standby(app, standby)) as report:
+        credential = app.scheduled()
+        assert credential["state"] == "pending" and f":{standby.port}" in credential["in_use_by"][0]
+        report.execute("SELECT 1")
 
 
 def test_a_standby_that_is_not_listed_or_not_reached_is_reported(postgres_app, pair, postgres):

@@ -21,7 +21,7 @@ from services.common import ROOT, Variables, free_port, listens, program, wait_u
 ADMIN_VARIABLE = "CREDTURN_POSTGRES_ADMIN_URL"
 DATABASE = "appdb"
 # The server will not run as root.
-OWNER = pwd.getpwnam("postgres") if os.geteuid() == 0 else None
+OWNER = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
 AS_OWNER: dict[str, Any] = (
     {"user": OWNER.pw_uid, "group": OWNER.pw_gid, "extra_groups": []} if OWNER else {}
 )

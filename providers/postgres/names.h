@@ -1,0 +1,11 @@
+/* What in a database goes by the login's own name, and so would treat a successor differently. */
+#ifndef POSTGRES_NAMES_H
+#define POSTGRES_NAMES_H
+
+#include "batch.h"
+
+/* Adds them to each survey's "differences". Where the administrator is shut out, each old login
+ * looks for itself. */
+void pg_survey_names(const pg_visit *visit, const pg_batch *batch);
+
+#endif
