@@ -178,14 +178,17 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
     if (aws_admin_statements(service))
         return CT_OK;
 
-    /* Its policies are hidden from it. Any answer but a denial shows the first right it needs. */
-    if (aws_keys_list(service, "credturn-no-such-user", &reply, error) &&
-        aws_reply_is_denial(&reply)) {
+    /* Its policies are hidden from it, or IAM is out of reach. Only IAM's word that this user does
+     * not exist shows that IAM takes the login, and the first right that it needs. */
+    aws_keys_list(service, "credturn-no-such-user", &reply, error);
+    if (aws_reply_is_denial(&reply)) {
         ct_fail(error, CT_FAILED, "%s may neither read its own policies nor list users' keys", arn);
         return aws_hint_grant(error,
                               "attach configs/aws-admin-policy.json to it, and "
                               "aws-admin-policy-inspect.json so that its rights can be checked");
     }
+    if (error->status && !aws_reply_is(&reply, "NoSuchEntity"))
+        return ct_wrap(error, "STS accepts %s, but IAM cannot be used", arn);
     ct_text_puts(summary, "; it cannot read its own policies, so its rights are not checked");
     return aws_forgive(error);
 }

@@ -57,6 +57,7 @@ ct_status aws_prove(ct_service *service, ct_rotation *rotation)
 {
     AWS_SCOPED_REPLY reply = {0};
     aws_verdict verdict = aws_probe(service, &rotation->old, NULL, &reply, &rotation->error);
+    int64_t probed_at_ms = ct_clock_ms();
     rotation->liveness = verdict == AWS_ACCEPTED ? CT_LIVE : CT_UNKNOWN;
     if (verdict == AWS_NO_ANSWER)
         return rotation->error.status;
@@ -65,7 +66,8 @@ ct_status aws_prove(ct_service *service, ct_rotation *rotation)
     if (!aws_settle(service, rotation, "refused", verdict == AWS_UNKNOWN_KEY,
                     "AWS still accepts the old key after its deletion") ||
         check_control(service, rotation) || check_unlisted(service, rotation) ||
-        aws_sessions_deny(service, rotation, true))
+        aws_sessions_deny(service, rotation, true) ||
+        aws_sessions_outwait(service, rotation, reply.date * 1000 + ct_clock_ms() - probed_at_ms))
         return rotation->error.status;
 
     int64_t denied = aws_integer(rotation->journal, "denied");

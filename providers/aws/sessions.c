@@ -154,6 +154,13 @@ static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int 
     return aws_forgive(&rotation->error);
 }
 
+/* The key may work somewhere for as long as answers take to settle. AWS's dates are cut to the
+ * second, hence one more. */
+static int64_t cutoff_of(const ct_service *service, const ct_rotation *rotation)
+{
+    return aws_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;
+}
+
 ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm)
 {
     ct_error *error = &rotation->error;
@@ -162,10 +169,7 @@ ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool con
     const json_t *admin = aws_admin(service, error);
     if (!admin)
         return error->status;
-    /* The key may work somewhere for as long as answers take to settle. AWS's dates are cut to
-     * the second, hence one more. */
-    int64_t cutoff =
-        aws_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;
+    int64_t cutoff = cutoff_of(service, rotation);
 
     json_object_del(rotation->journal, "denied");
     deny_user(service, rotation, aws_field(admin, "Arn"), cutoff, confirm);
@@ -175,10 +179,30 @@ ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool con
     const json_t *entry;
     json_array_foreach (service->session_roles, at, entry) {
         CT_SCOPED char *owner = ct_format("the role %s", json_string_value(entry));
-        deny_role(service, json_string_value(entry), aws_field(admin, "Arn"), cutoff, confirm,
-                  error);
+        if (!deny_role(service, json_string_value(entry), aws_field(admin, "Arn"), cutoff, confirm,
+                       error))
+            json_object_set_new(rotation->journal, "hits_application", json_true());
         if (leave_if_refused(rotation, owner, 12, confirm))
             return error->status;
     }
+    return CT_OK;
+}
+
+ct_status aws_sessions_outwait(const ct_service *service, ct_rotation *rotation, int64_t now_ms)
+{
+    bool is_hit = json_object_get(rotation->journal, "hits_application");
+    /* With no sign of a session, the wait is for the host's last check, which reloads if it fails.
+     * After `settle` that wait is all but over, and an emulator needs none. */
+    if (rotation->scheduled || !rotation->replace || (!is_hit && service->settle_ms == 0))
+        return CT_OK;
+    int64_t left_ms = cutoff_of(service, rotation) * 1000 - now_ms;
+    if (left_ms > 0) {
+        ct_fail(&rotation->error, CT_WAIT, "a new session would still be denied");
+        rotation->error.delay_ms = left_ms;
+        return CT_WAIT;
+    }
+    if (is_hit)
+        ct_rotation_note(rotation, CT_NOTE_RELOAD,
+                         "the deny of earlier sessions also ends the application's own");
     return CT_OK;
 }

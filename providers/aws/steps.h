@@ -52,6 +52,9 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
 /* Denies the sessions that the old key may have started up to `alive_at`. What AWS refuses to deny
  * is noted as a way in. With `confirm`, reads the policies back. */
 ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm);
+/* CT_WAIT until a new session would outlive that deny; then asks for a reload if the application
+ * may hold a denied one. `now_ms` is AWS's time, or less. */
+ct_status aws_sessions_outwait(const ct_service *service, ct_rotation *rotation, int64_t now_ms);
 /* Notes the sessions that an exposed key may have left, when the key itself is gone already. */
 void aws_sessions_note_spared(ct_rotation *rotation);
 void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);

@@ -5,7 +5,7 @@ import json
 import pytest
 from services.aws_client import ID, SECRET
 from services.aws_metadata import Metadata
-from services.common import ROOT
+from services.common import ROOT, free_port
 
 
 @pytest.fixture
@@ -285,3 +285,16 @@ def test_plan_finds_a_missing_right_before_any_change(aws_app, aws):
     aws_app.sign_in(aws.create(actions=["iam:Get*", "iam:List*", "iam:Update*", "iam:Delete*"]))
     assert "iam:CreateAccessKey" in aws_app.rotate("--revoke-first", expect=1)["text"]
     aws_app.assert_untouched(old)
+
+
+@pytest.mark.parametrize("fault", ["unreachable", "InvalidClientTokenId", "ServiceFailure"])
+def test_doctor_fails_when_sts_answers_and_iam_does_not(aws_app, cli, aws, fault):
+    aws_app.leak()
+    cli.configure([{"type": "aws"}], [cli.dotenv()])
+    if fault == "unreachable":
+        cli.env["AWS_ENDPOINT_URL_IAM"] = f"http://127.0.0.1:{free_port()}"
+    else:
+        status = 500 if fault == "ServiceFailure" else 403
+        refusal = {"status": status, "code": fault, "times": None}
+        aws.inject(None, "error", when=lambda r: r.operation != "GetCallerIdentity", **refusal)
+    assert "IAM cannot be used" in " ".join(cli.run("doctor", expect=1).out.split())

@@ -138,3 +138,21 @@ def test_an_exposure_of_a_key_that_a_schedule_has_just_deleted_names_its_session
     assert credential["state"] == "already-dead" and "sessions" in str(credential["review"])
     aws_app.cli.run("ack", credential["variables"][0], "--note", "denied by hand", expect=0)
     aws_app.cli.run("status", "--verify", expect=0)
+
+
+@pytest.mark.parametrize("is_checked", [False, True])
+def test_an_application_that_keeps_its_role_session_is_reloaded_after_the_cutoff(
+    aws_app, aws, aws_hooks, is_checked
+):
+    old = aws_app.leak(aws.create(actions=["sts:AssumeRole"]))
+    role = aws.create_role(aws.arn(old), ["s3:*"])
+    held = [aws.assume(old, role)]
+    store = aws_hooks(
+        reload=lambda: held.append(aws.assume(aws_app.key, role)),
+        check=lambda: aws.allows(held[-1], "s3:GetObject"),
+    )
+    if not is_checked:
+        del store["check"]
+    aws_app.configure(store, revoke_role_sessions=[role])
+    aws_app.rotate()
+    assert [aws.allows(session, "s3:GetObject") for session in held] == [False, False, True]
