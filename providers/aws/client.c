@@ -39,25 +39,57 @@ static const char *first_of(const char *a, const char *b)
     return a ? a : b;
 }
 
+static const struct {
+    const char *variable, *service;
+} endpoint_names[AWS_API_COUNT] = {
+    [AWS_IAM] = {"AWS_ENDPOINT_URL_IAM", "iam"},
+    [AWS_STS] = {"AWS_ENDPOINT_URL_STS", "sts"},
+    [AWS_SECRETS_MANAGER] = {"AWS_ENDPOINT_URL_SECRETS_MANAGER", "secrets_manager"},
+    [AWS_SSM] = {"AWS_ENDPOINT_URL_SSM", "ssm"},
+    [AWS_CLOUDTRAIL] = {"AWS_ENDPOINT_URL_CLOUDTRAIL", "cloudtrail"},
+};
+
+/* The one endpoint that the variables give to all of the provider's calls, or NULL. */
+static const char *common_endpoint(void)
+{
+    const char *ignored = ct_getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS");
+    const char *any = ct_getenv("AWS_ENDPOINT_URL");
+    const char *iam = first_of(ct_getenv(endpoint_names[AWS_IAM].variable), any);
+    const char *sts = first_of(ct_getenv(endpoint_names[AWS_STS].variable), any);
+    const char *trail = first_of(ct_getenv(endpoint_names[AWS_CLOUDTRAIL].variable), iam);
+    bool is_common = iam && sts && strcmp(iam, sts) == 0 && strcmp(iam, trail) == 0;
+    return is_common && !(ignored && strcasecmp(ignored, "true") == 0) ? iam : NULL;
+}
+
+json_t *aws_client_environment(void)
+{
+    /* As a setting, the profile would outrank these. */
+    bool has_login = ct_getenv("AWS_ACCESS_KEY_ID") || ct_getenv("AWS_SECRET_ACCESS_KEY") ||
+                     ct_getenv("AWS_WEB_IDENTITY_TOKEN_FILE");
+    const char *values[][2] = {
+        {"endpoint", common_endpoint()},
+        {"region", first_of(ct_getenv("AWS_REGION"), ct_getenv("AWS_DEFAULT_REGION"))},
+        {"profile", has_login ? NULL : aws_chain_profile_name(NULL)},
+    };
+    json_t *settings = json_object();
+    for (size_t at = 0; at < CT_COUNT(values); at++)
+        if (values[at][1])
+            json_object_set_new(settings, values[at][0], ct_json_text(values[at][1]));
+    return settings;
+}
+
 /* NULL stands for AWS's own (ct_free). */
 static char *find_endpoint(const aws_client *client, const json_t *profile, aws_api api)
 {
-    static const struct {
-        const char *variable, *service;
-    } names[AWS_API_COUNT] = {
-        [AWS_IAM] = {"AWS_ENDPOINT_URL_IAM", "iam"},
-        [AWS_STS] = {"AWS_ENDPOINT_URL_STS", "sts"},
-        [AWS_SECRETS_MANAGER] = {"AWS_ENDPOINT_URL_SECRETS_MANAGER", "secrets_manager"},
-        [AWS_SSM] = {"AWS_ENDPOINT_URL_SSM", "ssm"},
-    };
     const char *configured = ct_json_string(client->settings, "endpoint");
     const char *ignored = first_of(ct_getenv("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"),
                                    ct_json_string(profile, "ignore_configured_endpoint_urls"));
     if (configured || (ignored && strcasecmp(ignored, "true") == 0))
         return ct_strdup(configured);
-    const char *given = first_of(ct_getenv(names[api].variable), ct_getenv("AWS_ENDPOINT_URL"));
+    const char *given =
+        first_of(ct_getenv(endpoint_names[api].variable), ct_getenv("AWS_ENDPOINT_URL"));
     return given ? ct_strdup(given)
-                 : aws_profiles_endpoint(client->profiles, profile, names[api].service);
+                 : aws_profiles_endpoint(client->profiles, profile, endpoint_names[api].service);
 }
 
 static ct_status check_region(const char *region, ct_error *error)
@@ -238,13 +270,23 @@ ct_status aws_hint_grant(ct_error *error, const char *grant)
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error)
 {
+    return aws_call_in(client, client->site.region, 0, api, action, parameters, reply, error);
+}
+
+ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms, aws_api api,
+                      const char *action, json_t *parameters, aws_reply *reply, ct_error *error)
+{
     AWS_SCOPED_KEY key = {0};
     if (!aws_client_site(client, error) || current_key(client, &key, error)) {
         json_decref(parameters);
         aws_reply_drop(reply);
         return error->status;
     }
-    if (!aws_send(&client->site, &key, api, action, parameters, reply, error))
+    CT_SCOPED char *name = ct_strdup(region);
+    aws_site site = client->site;
+    site.region = name;
+    site.timeout_ms = timeout_ms;
+    if (!aws_send(&site, &key, api, action, parameters, reply, error))
         return CT_OK;
     if (aws_reply_is_denial(reply))
         return aws_hint_grant(error, "allow it this action; docs/aws.md lists what credturn needs");

@@ -23,6 +23,8 @@ extern const char *const aws_admin_variables[];
 
 typedef struct aws_client aws_client;
 
+/* New settings that mean what the environment's variables do, where a setting can. */
+json_t *aws_client_environment(void);
 /* Contacts nothing. `region`, unless NULL, overrides the settings. */
 ct_status aws_client_open(const json_t *settings, const char *region, aws_client **client,
                           ct_error *error);
@@ -43,7 +45,10 @@ ct_status aws_hint_grant(ct_error *error, const char *grant);
 /* aws_send, signed by credturn. */
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error);
-/* The same, for every page. On CT_OK the result is one array of all pages' `member` items. */
+/* The same in another region, and given up after `timeout_ms`. */
+ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms, aws_api api,
+                      const char *action, json_t *parameters, aws_reply *reply, ct_error *error);
+/* aws_call for every page. On CT_OK the result is one array of all pages' `member` items. */
 ct_status aws_list(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    const char *member, aws_reply *reply, ct_error *error);
 

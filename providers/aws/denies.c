@@ -8,25 +8,26 @@
 /* Every character counts against the user's inline quota. Deleting an object, a message or an
  * item is everyday work, and stays allowed. */
 static const struct {
+    aws_harm kind;
     const char *loss, *actions;
 } workload_denies[] = {
-    {"change users, roles, keys or policies",
+    {AWS_ADMINISTRATION, "change users, roles, keys or policies",
      "iam:Add* iam:Attach* iam:Change* iam:Create* iam:De* iam:Enable* iam:Put* iam:Re* iam:Set* "
      "iam:Tag* iam:Untag* iam:Up* sts:GetFederationToken sso:* identitystore:Create*"},
-    {"administer the account or its organization", "organizations:* account:*"},
-    {"stop or erase audit logs",
+    {AWS_ADMINISTRATION, "administer the account or its organization", "organizations:* account:*"},
+    {AWS_ADMINISTRATION, "stop or erase audit logs",
      "cloudtrail:Delete* cloudtrail:Put* cloudtrail:Stop* cloudtrail:Update* config:Delete* "
      "config:Stop* guardduty:Delete* guardduty:Update* logs:Delete*"},
-    {"delete buckets, or change their policies or expiry",
+    {AWS_DESTRUCTION, "delete buckets, or change their policies or expiry",
      "s3:DeleteBucket* s3:PutBucketPolicy s3:PutBucketAcl s3:PutLifecycleConfiguration"},
-    {"delete databases, tables, file systems or backups",
+    {AWS_DESTRUCTION, "delete databases, tables, file systems or backups",
      "rds:Delete* dynamodb:DeleteTable* dynamodb:DeleteBackup redshift:Delete* "
      "elasticache:Delete* elasticfilesystem:Delete* backup:Delete*"},
-    {"delete or purge queues, topics or streams",
+    {AWS_DESTRUCTION, "delete or purge queues, topics or streams",
      "sqs:DeleteQueue sqs:PurgeQueue sns:DeleteTopic kinesis:DeleteStream"},
-    {"destroy encryption keys or secrets",
+    {AWS_DESTRUCTION, "destroy encryption keys or secrets",
      "kms:ScheduleKeyDeletion kms:DisableKey kms:PutKeyPolicy secretsmanager:DeleteSecret"},
-    {"delete servers, networks, functions or stacks",
+    {AWS_DESTRUCTION, "delete servers, networks, functions or stacks",
      "ec2:Delete* ec2:Terminate* ecs:Delete* eks:Delete* ecr:DeleteRepository* lambda:Delete* "
      "cloudformation:Delete* route53:Delete*"},
 };
@@ -60,58 +61,99 @@ static json_t *deny(const char *id, const char *element, json_t *actions)
                      "Resource", "*");
 }
 
-static json_t *workload_statement(void)
+json_t *aws_workload_patterns(aws_harm kind)
 {
-    json_t *actions = json_array();
+    json_t *patterns = json_array();
     for (size_t at = 0; at < CT_COUNT(workload_denies); at++) {
         json_auto_t *group = split(workload_denies[at].actions);
-        json_array_extend(actions, group);
+        if (workload_denies[at].kind == kind)
+            json_array_extend(patterns, group);
     }
+    return patterns;
+}
+
+/* Leaves out what is `spared`, unless it is `denied` already. */
+static json_t *workload_statement(const json_t *spared, const json_t *denied)
+{
+    json_t *actions = aws_workload_patterns(AWS_ADMINISTRATION);
+    json_auto_t *destruction = aws_workload_patterns(AWS_DESTRUCTION);
+    size_t at;
+    json_t *pattern;
+    json_array_foreach (destruction, at, pattern)
+        if (!aws_pattern_find(spared, json_string_value(pattern)) ||
+            aws_pattern_find(denied, json_string_value(pattern)))
+            json_array_append(actions, pattern);
     return deny(NULL, "Action", actions);
 }
 
-json_t *aws_limits_document(const json_t *current, ct_profile profile)
+/* Whether credturn wrote it for CT_WORKLOAD, whatever it spared then. */
+static bool is_workload(const json_t *statement)
 {
-    json_auto_t *workload = workload_statement();
+    json_auto_t *destruction = aws_workload_patterns(AWS_DESTRUCTION);
+    json_auto_t *rebuilt = workload_statement(destruction, json_object_get(statement, "Action"));
+    return json_equal(statement, rebuilt);
+}
+
+json_t *aws_limits_document(const json_t *current, ct_profile profile, const json_t *spared)
+{
     json_auto_t *read_only = deny(NULL, "NotAction", split(reads));
     json_auto_t *statements = aws_policy_statements(current);
-    json_t *wanted = profile == CT_READ_ONLY ? read_only : workload;
-    json_auto_t *kept = json_array();
+    json_auto_t *kept = json_array(), *denied = json_array();
     size_t at;
     json_t *statement;
     json_array_foreach (statements, at, statement) {
-        if (json_equal(statement, wanted) || json_equal(statement, read_only))
+        if (json_equal(statement, read_only))
             return json_deep_copy(current);
-        if (!json_equal(statement, workload))
+        if (is_workload(statement))
+            json_array_extend(denied, json_object_get(statement, "Action"));
+        else
             json_array_append(kept, statement);
     }
+    json_auto_t *wanted =
+        profile == CT_READ_ONLY ? json_incref(read_only) : workload_statement(spared, denied);
+    json_array_foreach (statements, at, statement)
+        if (json_equal(statement, wanted))
+            return json_deep_copy(current);
     json_array_append(kept, wanted);
     return aws_policy_of(json_incref(kept));
 }
 
-static bool holds_any(const json_t *statements, const char *words)
+/* Notes the loss of one row of the table. Returns whether the user keeps a part of it. */
+static bool note_loss(ct_rotation *rotation, size_t row, const json_t *statements,
+                      const json_t *spared)
 {
-    json_auto_t *actions = split(words);
+    json_auto_t *patterns = split(workload_denies[row].actions);
+    CT_SCOPED_TEXT kept = {0};
+    bool loses = false;
     size_t at;
-    const json_t *action;
-    json_array_foreach (actions, at, action)
-        if (aws_policy_may_allow(statements, json_string_value(action), NULL))
-            return true;
-    return false;
+    const json_t *item;
+    json_array_foreach (patterns, at, item) {
+        const char *pattern = json_string_value(item);
+        if (statements && !aws_policy_may_allow(statements, pattern, NULL))
+            continue;
+        if (aws_pattern_find(spared, pattern))
+            ct_text_printf(&kept, "%s%s", kept.size ? ", " : ", except by ", pattern);
+        else
+            loses = true;
+    }
+    if (loses)
+        ct_rotation_note(rotation, CT_NOTE_DROPPED, "can no longer %s%s", workload_denies[row].loss,
+                         ct_text_string(&kept));
+    return kept.size > 0;
 }
 
-void aws_limits_note_losses(ct_rotation *rotation, const json_t *statements)
+bool aws_limits_note_losses(ct_rotation *rotation, const json_t *statements, const json_t *spared)
 {
     if (rotation->profile == CT_READ_ONLY) {
         ct_rotation_note(rotation, CT_NOTE_DROPPED,
                          "can no longer write, delete, invoke or assume roles; only reads of the "
                          "common data services remain");
-        return;
+        return false;
     }
-    for (size_t at = 0; at < CT_COUNT(workload_denies); at++)
-        if (!statements || holds_any(statements, workload_denies[at].actions))
-            ct_rotation_note(rotation, CT_NOTE_DROPPED, "can no longer %s",
-                             workload_denies[at].loss);
+    bool keeps = false;
+    for (size_t row = 0; row < CT_COUNT(workload_denies); row++)
+        keeps |= note_loss(rotation, row, statements, spared);
+    return keeps;
 }
 
 static json_t *sessions_statement(const char *cutoff)

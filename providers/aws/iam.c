@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { LAG_IN_SETTLES = 120 };
+
 json_t *aws_entity_parameters(aws_entity entity)
 {
     return json_pack("{s+:s}", entity.kind, "Name", entity.name);
@@ -77,6 +79,23 @@ const json_t *aws_keys_find(const json_t *keys, const char *id)
 bool aws_key_is_active(const json_t *key)
 {
     return strcmp(aws_field(key, "Status"), "Active") == 0;
+}
+
+ct_status aws_key_last_use(ct_service *service, const char *id, aws_reply *reply, ct_error *error)
+{
+    return aws_call(service->client, AWS_IAM, "GetAccessKeyLastUsed",
+                    json_pack("{s:s}", "AccessKeyId", id), reply, error);
+}
+
+int64_t aws_record_lag_s(const ct_service *service)
+{
+    return service->settle_ms * LAG_IN_SETTLES / 1000;
+}
+
+bool aws_key_is_own_login(ct_service *service, const char *id)
+{
+    CT_SCOPED char *source_id = aws_client_source_id(service->client);
+    return source_id && strcmp(source_id, id) == 0;
 }
 
 static bool is_gone(ct_service *service, const char *user)

@@ -5,6 +5,7 @@
 #include "client.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 /* A user holds this many keys, active or not. */
 enum { AWS_KEY_SLOTS = 2 };
@@ -27,6 +28,7 @@ struct ct_service {
     aws_shared managed;      /* policy ARN to document */
     aws_shared own_keys;     /* ids that this run replaces or made */
     pthread_mutex_t role_writer;
+    atomic_int trail_helpers; /* threads that are asking CloudTrail */
 };
 
 /* A user, group or role, by IAM's word for its kind. */
@@ -54,6 +56,12 @@ ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply
 ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error);
 const json_t *aws_keys_find(const json_t *keys, const char *id);
 bool aws_key_is_active(const json_t *key);
+/* The result has UserName and AccessKeyLastUsed. */
+ct_status aws_key_last_use(ct_service *service, const char *id, aws_reply *reply, ct_error *error);
+/* How far that record and CloudTrail may be behind: 20 minutes at the default `settle`. */
+int64_t aws_record_lag_s(const ct_service *service);
+/* Whether credturn itself signs in to this service with that key. */
+bool aws_key_is_own_login(ct_service *service, const char *id);
 /* Also CT_OK if the key or its user is gone already. */
 ct_status aws_key_delete(ct_service *service, const char *user, const char *id, aws_reply *reply,
                          ct_error *error);

@@ -113,8 +113,6 @@ static ct_status find_user(ct_service *service, ct_rotation *rotation, const cha
 static ct_status conclude(ct_rotation *rotation, ct_liveness liveness, const char *proof)
 {
     rotation->liveness = liveness;
-    if (liveness == CT_GONE && !rotation->reissue)
-        aws_sessions_note_spared(rotation);
     ct_rotation_note(rotation, CT_NOTE_PROOF, "%s, while credturn's own credentials work", proof);
     return CT_OK;
 }
@@ -204,13 +202,13 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
 
     /* First, since the probe counts as a use. Any answer to it is also the control. */
     AWS_SCOPED_REPLY use = {0};
-    if (aws_call(service->client, AWS_IAM, "GetAccessKeyLastUsed",
-                 json_pack("{s:s}", "AccessKeyId", rotation->old.id), &use, error) &&
-        !aws_reply_is_denial(&use) && !aws_reply_is(&use, "NoSuchEntity"))
+    if (aws_key_last_use(service, rotation->old.id, &use, error) && !aws_reply_is_denial(&use) &&
+        !aws_reply_is(&use, "NoSuchEntity"))
         return error->status;
     aws_forgive(error);
-    ct_time_parse(aws_field(json_object_get(use.result, "AccessKeyLastUsed"), "LastUsedDate"),
-                  &rotation->last_used_at);
+    json_t *last_use = json_object_get(use.result, "AccessKeyLastUsed");
+    json_object_set(rotation->journal, "last_use", last_use);
+    ct_time_parse(aws_field(last_use, "LastUsedDate"), &rotation->last_used_at);
 
     AWS_SCOPED_REPLY reply = {0};
     aws_verdict verdict = aws_probe(service, &rotation->old, NULL, &reply, error);
@@ -222,8 +220,12 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
     if (!*user)
         user = recorded_owner(rotation);
     if (*user)
-        return identify_refused(service, rotation, admin, user, verdict);
-    return identify_ownerless(rotation, admin, verdict, aws_reply_is(&use, "NoSuchEntity"));
+        identify_refused(service, rotation, admin, user, verdict);
+    else
+        identify_ownerless(rotation, admin, verdict, aws_reply_is(&use, "NoSuchEntity"));
+    if (rotation->liveness == CT_GONE && !rotation->reissue)
+        aws_survivors_of_gone_key(service, rotation);
+    return error->status;
 }
 
 ct_status aws_recheck(ct_service *service, ct_rotation *rotation)

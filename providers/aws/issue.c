@@ -27,8 +27,7 @@ static ct_status is_ours(ct_service *service, const json_t *asked, const json_t 
         created_at > aws_integer(asked, "until"))
         return CT_OK;
     AWS_SCOPED_REPLY use = {0};
-    if (aws_call(service->client, AWS_IAM, "GetAccessKeyLastUsed",
-                 json_pack("{s:s}", "AccessKeyId", aws_field(key, "AccessKeyId")), &use, error)) {
+    if (aws_key_last_use(service, aws_field(key, "AccessKeyId"), &use, error)) {
         /* Another part of IAM may not know so new a key yet. */
         return aws_retry_later(service, error);
     }
@@ -75,10 +74,10 @@ static ct_status sweep(ct_service *service, ct_rotation *rotation, const json_t 
         if (ours && delete_orphan(service, rotation, asked, id))
             return rotation->error.status;
         if (!ours)
-            ct_rotation_note(rotation, CT_NOTE_WAY_IN,
-                             "the key %s appeared on %s during the rotation and may not be "
-                             "credturn's, so it was left; find its maker in CloudTrail",
-                             id, aws_journal(rotation, "target"));
+            ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                                   "the key %s appeared on %s during the rotation and may not be "
+                                   "credturn's, so it was left; find its maker in CloudTrail",
+                                   id, aws_journal(rotation, "target"));
         json_array_append(json_object_get(asked, "known"), key);
     }
     return CT_OK;
@@ -195,7 +194,11 @@ static ct_status apply_limits(ct_service *service, ct_rotation *rotation)
 {
     if (set_limits(service, rotation, "after") != CT_FAILED)
         return rotation->error.status;
+    ct_profile planned = rotation->profile;
     aws_profile_keep(rotation, rotation->error.message);
+    /* The plan is over, so only `applied` can still tell the host of a profile that was named. */
+    if (!ct_rotation_is_default(rotation))
+        rotation->profile = planned;
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "as before");
     return aws_forgive(&rotation->error);
 }
@@ -233,7 +236,8 @@ static ct_status confirm_policies(ct_service *service, ct_rotation *rotation)
             return ct_fail(&rotation->error, CT_TRANSIENT,
                            "IAM does not show the policy %s on %s as credturn set it", name, user);
     }
-    rotation->applied = true;
+    rotation->applied =
+        !json_object_get(rotation->journal, "gave_up") || ct_rotation_is_default(rotation);
     return CT_OK;
 }
 
@@ -250,7 +254,10 @@ ct_status aws_verify(ct_service *service, ct_rotation *rotation)
     if (strcmp(aws_last_segment(arn), aws_journal(rotation, "target")) != 0)
         return ct_fail(&rotation->error, CT_FAILED, "the new key signs in as %s, not as %s", arn,
                        aws_journal(rotation, "target"));
-    return confirm_policies(service, rotation);
+    if (confirm_policies(service, rotation) || aws_compare_made(service, rotation))
+        return rotation->error.status;
+    aws_in_use_prepare(service, rotation);
+    return CT_OK;
 }
 
 ct_status aws_withdraw(ct_service *service, ct_rotation *rotation)

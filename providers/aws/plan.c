@@ -57,12 +57,6 @@ static void note_quarantine(ct_rotation *rotation, const aws_rights *rights)
                              aws_field(policy, "PolicyName"));
 }
 
-static bool is_own_login(ct_service *service, const ct_rotation *rotation)
-{
-    CT_SCOPED char *source_id = aws_client_source_id(service->client);
-    return source_id && strcmp(source_id, rotation->old.id) == 0;
-}
-
 static ct_status refuse_full_user(ct_rotation *rotation, const char *user, const char *other,
                                   const char *reason)
 {
@@ -115,11 +109,16 @@ static ct_status plan_replacement(ct_service *service, ct_rotation *rotation,
         return ct_hint(&rotation->error, "add the store that holds %s, or use --output",
                        rotation->old.id);
     }
+    /* The default must know of a gap, after which a failed check may not give rights back. */
+    if (rotation->profile == CT_WORKLOAD && rotation->strategy != CT_SUCCESSOR &&
+        !rotation->scheduled && !rotation->is_admin &&
+        json_array_size(json_object_get(rotation->journal, "keys")) >= AWS_KEY_SLOTS)
+        rotation->revoke_first = true;
     if (aws_profile_plan(service, rotation, rights) || plan_slot(service, rotation))
         return rotation->error.status;
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "create a key for %s",
                      aws_journal(rotation, "target"));
-    if (is_own_login(service, rotation))
+    if (aws_key_is_own_login(service, rotation->old.id))
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "credturn itself signs in to AWS with this key: give it the new one "
                          "before its next run");
@@ -130,7 +129,7 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
 {
     ct_error *error = &rotation->error;
     const char *user = aws_journal(rotation, "user");
-    if (!rotation->replace && is_own_login(service, rotation)) {
+    if (!rotation->replace && aws_key_is_own_login(service, rotation->old.id)) {
         ct_fail(error, CT_REFUSED, "credturn itself signs in to AWS with this key");
         return ct_hint(error, "rotate it instead, or revoke it as another administrator");
     }
@@ -154,7 +153,10 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
         return error->status;
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "deactivate and delete the key %s",
                      rotation->old.id);
-    aws_sessions_plan(service, rotation, &rights);
+    if (!rotation->scheduled) {
+        aws_sessions_plan(service, rotation);
+        aws_review_plan(service, rotation, &rights);
+    }
     return CT_OK;
 }
 
@@ -175,6 +177,11 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
         return aws_hint_grant(error, "attach configs/aws-admin-policy.json to it");
     }
     ct_text_puts(summary, arn);
+    static const char *const wanted[] = {"iam:GetLoginProfile", "cloudtrail:LookupEvents"};
+    for (size_t at = 0; at < CT_COUNT(wanted); at++)
+        if (!aws_admin_may(service, wanted[at], NULL))
+            ct_text_printf(summary, "; it lacks %s, which configs/aws-admin-policy.json grants",
+                           wanted[at]);
     if (aws_admin_statements(service))
         return CT_OK;
 

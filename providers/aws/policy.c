@@ -78,6 +78,15 @@ static bool any_covers(const json_t *element, const char *wanted, bool ignore_ca
     return false;
 }
 
+const char *aws_pattern_find(const json_t *patterns, const char *action)
+{
+    const char *pattern;
+    for (size_t at = 0; (pattern = item(patterns, at)); at++)
+        if (aws_pattern_covers(pattern, action, true))
+            return pattern;
+    return NULL;
+}
+
 /* False only if no text matches both: their fixed beginnings differ. */
 static bool may_overlap(const char *a, const char *b, bool ignore_case)
 {

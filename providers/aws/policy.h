@@ -16,6 +16,8 @@ size_t aws_policy_size(const json_t *document);        /* as the quota counts; N
 
 /* Whether all that `inner` matches is matched by `outer`. Both may have * and ?. */
 bool aws_pattern_covers(const char *outer, const char *inner, bool ignore_case);
+/* The first of these patterns that covers the action, or NULL. */
+const char *aws_pattern_find(const json_t *patterns, const char *action);
 bool aws_statement_allows(const json_t *statement);
 /* False only if the statements surely do not allow `action` on `resource`. NULL stands for any
  * resource. The action may be a pattern, and then the answer is a good guess. */
@@ -29,10 +31,15 @@ void aws_policy_describe(const json_t *statements, ct_text *text);
 
 /* The deny that narrows a user, for CT_WORKLOAD or CT_READ_ONLY. */
 #define AWS_LIMITS_POLICY "credturn-limits"
-/* The document that `current`, which may be NULL, must become. It never denies less. */
-json_t *aws_limits_document(const json_t *current, ct_profile profile);
-/* Notes what the deny takes from a user with these statements; NULL if they are unknown. */
-void aws_limits_note_losses(ct_rotation *rotation, const json_t *statements);
+typedef enum { AWS_ADMINISTRATION, AWS_DESTRUCTION } aws_harm;
+/* A new list of the actions of this kind that CT_WORKLOAD denies. */
+json_t *aws_workload_patterns(aws_harm kind);
+/* The document that `current`, which may be NULL, must become. It never denies less, and adds none
+ * of the patterns in `spared`, which may be NULL too. */
+json_t *aws_limits_document(const json_t *current, ct_profile profile, const json_t *spared);
+/* Notes what the deny takes from a user with these statements; NULL if they are unknown. Returns
+ * whether that user holds any of `spared`. */
+bool aws_limits_note_losses(ct_rotation *rotation, const json_t *statements, const json_t *spared);
 
 /* The deny of every session issued before `cutoff`. */
 #define AWS_USER_SESSIONS_POLICY "credturn-revoke-sessions"

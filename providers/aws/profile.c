@@ -23,6 +23,7 @@ void aws_profile_keep(ct_rotation *rotation, const char *reason)
                      reason);
     rotation->profile = CT_KEEP;
     rotation->narrows = false;
+    json_object_set_new(rotation->journal, "gave_up", json_true());
     json_object_del(rotation->journal, "limits");
     json_object_clear(json_object_get(rotation->journal, "expected"));
 }
@@ -80,16 +81,20 @@ static char *limits_obstacle(ct_service *service, ct_rotation *rotation, json_t 
     return NULL;
 }
 
-static void note_limits_after(ct_rotation *rotation, const aws_rights *rights, bool is_limited)
+static void note_limits(ct_rotation *rotation, const aws_rights *rights, bool is_limited,
+                        const json_t *spared)
 {
+    const char *extent = "";
+    if (is_limited &&
+        aws_limits_note_losses(rotation, rights->gap.status ? NULL : rights->statements, spared))
+        extent = "all that is not dropped among ";
+    else if (is_limited && rotation->profile == CT_READ_ONLY)
+        extent = "only the reads among ";
+    else if (is_limited)
+        extent = "all but administration and destruction among ";
     CT_SCOPED_TEXT allowed = {0};
     aws_policy_describe(rights->statements, &allowed);
-    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s",
-                     !is_limited ? ""
-                     : rotation->profile == CT_READ_ONLY
-                         ? "only the reads among "
-                         : "all but administration and destruction among ",
-                     allowed.data);
+    ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s", extent, allowed.data);
 }
 
 /* `policies` are the target's inline ones, and become what they will be. */
@@ -99,8 +104,14 @@ static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const a
     if (!rights->knows_inline)
         return keep_because(rotation, ct_strdup("the user's inline policies cannot be read"));
     json_auto_t *before = json_incref(json_object_get(policies, AWS_LIMITS_POLICY));
-    json_auto_t *after =
-        rotation->profile == CT_ORIGINAL ? NULL : aws_limits_document(before, rotation->profile);
+    /* Where no change is possible, the key's use does not matter. */
+    CT_SCOPED char *standing = limits_obstacle(service, rotation, policies);
+    json_auto_t *spared = ct_rotation_is_default(rotation) && !standing
+                              ? aws_usage_spared(service, rotation, rights)
+                              : NULL;
+    json_auto_t *after = rotation->profile == CT_ORIGINAL
+                             ? NULL
+                             : aws_limits_document(before, rotation->profile, spared);
     expect(rotation, AWS_LIMITS_POLICY, after);
     if (before == after || json_equal(before, after))
         return CT_OK;
@@ -115,10 +126,8 @@ static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const a
     json_object_update(policies, changed);
     if (rotation->strategy != CT_SUCCESSOR)
         change_limits(rotation, before, after);
-    note_limits_after(rotation, rights, after);
+    note_limits(rotation, rights, after, spared);
     rotation->narrows = after;
-    if (after)
-        aws_limits_note_losses(rotation, rights->gap.status ? NULL : rights->statements);
     return CT_OK;
 }
 
@@ -258,6 +267,7 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
     json_object_set_new(journal, "expected", json_object());
     json_object_del(journal, "successor");
     json_object_del(journal, "limits");
+    json_object_del(journal, "gave_up");
 
     /* credturn's own user keeps its name and its rights. */
     if (rotation->is_admin && rotation->profile != CT_KEEP)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+#define FROM_ENVIRONMENT "from environment"
+
 enum { DEFAULT_SETTLE_MS = 10000, SHARED_COUNT = 5 };
 
 static const ct_setting settings[] = {
@@ -22,9 +24,15 @@ static const ct_setting explicit_rights[] = {
     {0},
 };
 
+/* The settings say what the variables do, so that `init` can write them down. The mark is no
+ * setting, and is not written. */
 static json_t *from_environment(void)
 {
-    return aws_chain_is_plausible() ? json_object() : NULL;
+    json_auto_t *found = aws_client_environment();
+    if (!aws_chain_is_plausible() && json_object_size(found) == 0)
+        return NULL;
+    json_object_set_new(found, FROM_ENVIRONMENT, json_true());
+    return json_incref(found);
 }
 
 static aws_shared *shared_at(ct_service *service, size_t at)
@@ -37,6 +45,11 @@ static aws_shared *shared_at(ct_service *service, size_t at)
 static ct_status open_service(const json_t *given, ct_service **service, char **name,
                               ct_error *error)
 {
+    /* With no file, the client reads the variables itself, and they are no part of the name under
+     * which the state knows this service. */
+    json_auto_t *none = json_object();
+    if (json_object_get(given, FROM_ENVIRONMENT))
+        given = none;
     aws_client *client;
     if (aws_client_open(given, NULL, &client, error))
         return error->status;
@@ -99,6 +112,7 @@ ONE_BY_ONE(prove)
 ONE_BY_ONE(withdraw)
 ONE_BY_ONE(review)
 ONE_BY_ONE(recheck)
+ONE_BY_ONE(in_use)
 
 const ct_provider aws_provider = {
     .version = CT_VERSION,
@@ -124,4 +138,5 @@ const ct_provider aws_provider = {
     .review = review_each,
     .recheck = recheck_each,
     .examine = aws_examine,
+    .in_use = in_use_each,
 };

@@ -1,7 +1,10 @@
 /* Lists what an intruder may have left on the user, and removes none of it. */
+#include "policy.h"
 #include "steps.h"
 
 #include <string.h>
+
+enum { CONSOLE_TRIES = 3 };
 
 static const struct {
     const char *what, *action, *member, *id, *date;
@@ -23,15 +26,34 @@ typedef struct {
 } review;
 
 /* What is older than the leaked key was not made with it. IAM's dates sort as text. */
-static void report(review *self, const char *what, const char *id, const char *date, bool logs_in)
+static bool is_newer(const review *self, const char *date)
 {
-    ct_rotation *rotation = self->rotation;
+    const ct_rotation *rotation = self->rotation;
     const json_t *old = aws_keys_find(json_object_get(rotation->journal, "keys"), rotation->old.id);
-    bool is_newer = strcmp(date, aws_field(old, "CreateDate")) >= 0;
+    return strcmp(date, aws_field(old, "CreateDate")) >= 0;
+}
+
+/* With a `remedy`, it is a way in. */
+static void report(review *self, const char *what, const char *id, const char *date,
+                   const char *remedy)
+{
+    CT_SCOPED char *text =
+        ct_format("%s has the %s%s%s, made on %.10s, %s the leaked key", self->user, what,
+                  *id ? " " : "", id, date, is_newer(self, date) ? "after" : "before");
+    CT_SCOPED char *finding =
+        ct_format("%s %s of %s, made %s", what, id, aws_first_user(self->rotation), date);
     self->found++;
-    ct_rotation_note(rotation, is_newer && logs_in ? CT_NOTE_WAY_IN : CT_NOTE_REVIEW,
-                     "%s has the %s%s%s, made on %.10s, %s the leaked key", self->user, what,
-                     *id ? " " : "", id, date, is_newer ? "after" : "before");
+    if (remedy)
+        ct_rotation_leave_open(self->rotation, CT_WAY_IN, finding, "%s; %s", text, remedy);
+    else
+        ct_rotation_note(self->rotation, CT_NOTE_REVIEW, "%s", text);
+}
+
+static void report_login(review *self, const char *what, const char *id, const char *date,
+                         bool logs_in)
+{
+    report(self, what, id, date,
+           logs_in && is_newer(self, date) ? "unless it is yours, delete it" : NULL);
 }
 
 static void review_keys(review *self)
@@ -44,21 +66,35 @@ static void review_keys(review *self)
     json_array_foreach (keys, at, key) {
         const char *id = aws_field(key, "AccessKeyId");
         if (key != fresh && !aws_own_key_has(self->service, id))
-            report(self, aws_key_is_active(key) ? "other active key" : "inactive key", id,
-                   aws_field(key, "CreateDate"), aws_key_is_active(key));
+            report_login(self, aws_key_is_active(key) ? "other active key" : "inactive key", id,
+                         aws_field(key, "CreateDate"), aws_key_is_active(key));
     }
 }
 
-static void review_console(review *self)
+/* A changed password keeps the date of its login. Only a passing fault is an error. */
+static ct_status review_console(review *self)
 {
+    ct_rotation *rotation = self->rotation;
     AWS_SCOPED_REPLY reply = {0};
-    ct_error error = {0};
-    if (!aws_call(self->service->client, AWS_IAM, "GetLoginProfile",
-                  aws_entity_parameters(aws_user(self->user)), &reply, &error))
-        report(self, "console login", "",
-               aws_field(json_object_get(reply.result, "LoginProfile"), "CreateDate"), true);
-    else if (!aws_reply_is(&reply, "NoSuchEntity"))
-        ct_text_puts(&self->unread, "its console login, ");
+    ct_status status =
+        aws_call(self->service->client, AWS_IAM, "GetLoginProfile",
+                 aws_entity_parameters(aws_user(self->user)), &reply, &rotation->error);
+    if (status == CT_TRANSIENT && aws_has_tries_left(rotation, "console_reads", CONSOLE_TRIES))
+        return status;
+    const char *date = aws_field(json_object_get(reply.result, "LoginProfile"), "CreateDate");
+    if (status == CT_OK && !is_newer(self, date) &&
+        json_is_true(json_object_get(rotation->journal, "sets_password"))) {
+        report(self, "console login", "", date, "that key could set its password, so change it");
+    } else if (status == CT_OK) {
+        report_login(self, "console login", "", date, true);
+    } else if (!aws_reply_is(&reply, "NoSuchEntity")) {
+        CT_SCOPED char *id = ct_format("unread console login of %s", aws_first_user(rotation));
+        ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                               "%s may have a console password; look with: aws iam "
+                               "get-login-profile --user-name %s. credturn could not: %s",
+                               self->user, self->user, rotation->error.message);
+    }
+    return aws_forgive(&rotation->error);
 }
 
 static void review_other_logins(review *self)
@@ -75,8 +111,8 @@ static void review_other_logins(review *self)
         size_t at;
         const json_t *item;
         json_array_foreach (reply.result, at, item)
-            report(self, other_logins[kind].what, aws_field(item, other_logins[kind].id),
-                   aws_field(item, other_logins[kind].date), aws_key_is_active(item));
+            report_login(self, other_logins[kind].what, aws_field(item, other_logins[kind].id),
+                         aws_field(item, other_logins[kind].date), aws_key_is_active(item));
     }
 }
 
@@ -102,13 +138,33 @@ static ct_status remove_superseded(const review *self)
     return CT_OK;
 }
 
+void aws_review_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
+{
+    bool sets_password = aws_policy_may_allow(rights->statements, "iam:UpdateLoginProfile",
+                                              aws_journal(rotation, "arn"));
+    json_object_set_new(rotation->journal, "sets_password", json_boolean(sets_password));
+    aws_survivors_plan(service, rotation, rights);
+}
+
+/* Plans the review of a rotation that a schedule began, and whose key was exposed later. */
+static void plan_late(ct_service *service, ct_rotation *rotation)
+{
+    AWS_SCOPED_RIGHTS rights = {0};
+    aws_rights_read(service, aws_user(aws_journal(rotation, "user")), &rights);
+    aws_review_plan(service, rotation, &rights);
+}
+
 ct_status aws_review(ct_service *service, ct_rotation *rotation)
 {
     review self = {service, rotation, aws_journal(rotation, "user"), 0, {0}};
     if (!rotation->scheduled) {
+        if (!json_object_get(rotation->journal, "assumable"))
+            plan_late(service, rotation);
+        if (review_console(&self))
+            return rotation->error.status;
         review_keys(&self);
-        review_console(&self);
         review_other_logins(&self);
+        aws_survivors_review(service, rotation);
         ct_rotation_note(rotation, CT_NOTE_REVIEW,
                          "not checked: %snew users and roles, changed policies and new resources; "
                          "see what the key did with: aws cloudtrail lookup-events "

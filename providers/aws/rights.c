@@ -180,10 +180,15 @@ static json_t *read_roles(ct_service *service)
     return json_incref(reply.result);
 }
 
+const json_t *aws_roles(ct_service *service)
+{
+    return read_once(service, &service->roles, read_roles);
+}
+
 json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws_rights *rights)
 {
     ct_error error = {0};
-    const json_t *roles = read_once(service, &service->roles, read_roles);
+    const json_t *roles = aws_roles(service);
     const char *account = aws_field(aws_admin(service, &error), "Account");
     const char *resource = strstr(user_arn, ":user/");
     if (!roles || !resource)

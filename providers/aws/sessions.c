@@ -5,15 +5,13 @@
 
 #include <string.h>
 
-enum { NAMED_ROLES_LIMIT = 20, LONGEST_SESSION_S = 36 * 3600 };
-
 static const char *listed_role(const ct_service *service, size_t at)
 {
     const char *entry = json_string_value(json_array_get(service->session_roles, at));
     return entry ? aws_last_segment(entry) : NULL;
 }
 
-static bool is_listed(const ct_service *service, const char *name)
+bool aws_sessions_lists_role(const ct_service *service, const char *name)
 {
     const char *role;
     for (size_t at = 0; (role = listed_role(service, at)); at++)
@@ -22,61 +20,14 @@ static bool is_listed(const ct_service *service, const char *name)
     return false;
 }
 
-static void note_assumable(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
+void aws_sessions_plan(ct_service *service, ct_rotation *rotation)
 {
-    json_auto_t *roles = aws_assumable_roles(service, aws_journal(rotation, "arn"), rights);
-    CT_SCOPED_TEXT names = {0};
-    size_t at, count = 0;
-    const json_t *role;
-    json_array_foreach (roles, at, role)
-        if (!is_listed(service, json_string_value(role)) && count++ < NAMED_ROLES_LIMIT)
-            ct_text_printf(&names, "%s%s", names.size ? ", " : "", json_string_value(role));
-    if (count > NAMED_ROLES_LIMIT)
-        ct_text_printf(&names, " and %zu more", count - NAMED_ROLES_LIMIT);
-
-    if (count > 0)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the user could assume these roles, whose sessions last up to 12 hours "
-                         "unless they are under revoke_role_sessions: %s",
-                         names.data);
-    else if (!roles)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the account's roles cannot be listed; sessions of any that the user "
-                         "could assume last up to 12 hours");
-    else if (json_array_size(roles) == 0 &&
-             aws_policy_may_allow(rights->statements, "sts:AssumeRole", NULL))
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the user could assume roles in other accounts that trust it; their "
-                         "sessions last up to 12 hours");
-}
-
-void aws_sessions_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
-{
-    if (rotation->scheduled)
-        return;
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "deny the earlier sessions of %s",
                      aws_journal(rotation, "user"));
     const char *role;
     for (size_t at = 0; (role = listed_role(service, at)); at++)
         ct_rotation_note(rotation, CT_NOTE_CHANGE,
                          "deny the earlier sessions of the role %s, whoever holds them", role);
-    note_assumable(service, rotation, rights);
-}
-
-void aws_sessions_note_spared(ct_rotation *rotation)
-{
-    int64_t until = aws_integer(rotation->lineage, "spared_at") + LONGEST_SESSION_S;
-    if (rotation->scheduled)
-        return;
-    if (strcmp(aws_field(rotation->lineage, "key"), rotation->old.id) != 0)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "sessions that the key obtained work for up to 36 hours after its "
-                         "deletion; if that was recent, deny them by hand as docs/aws.md shows");
-    else if (ct_now() < until)
-        ct_rotation_note(rotation, CT_NOTE_WAY_IN,
-                         "a schedule deleted the key and left its sessions, which may work until "
-                         "%s; deny them by hand as docs/aws.md shows",
-                         ct_time_format(until).text);
 }
 
 static bool is_role(aws_entity owner)
@@ -146,11 +97,14 @@ static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int 
 {
     if (rotation->error.status != CT_FAILED)
         return rotation->error.status;
+    /* Another key's sessions are another finding. */
+    CT_SCOPED char *id = ct_format("sessions of %s from %s", owner, rotation->old.id);
     if (confirm)
-        ct_rotation_note(rotation, CT_NOTE_WAY_IN,
-                         "sessions of %s that the old key obtained work for up to %d hours; deny "
-                         "them by hand as docs/aws.md shows. credturn could not: %s",
-                         owner, hours, rotation->error.message);
+        ct_rotation_leave_open(
+            rotation, CT_WAY_IN, id,
+            "sessions of %s that the old key obtained work for up to %d hours; deny "
+            "them by hand as docs/aws.md shows. credturn could not: %s",
+            owner, hours, rotation->error.message);
     return aws_forgive(&rotation->error);
 }
 

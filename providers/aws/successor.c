@@ -8,21 +8,36 @@
 /* IAM allows 64 characters, and the tag takes 13. */
 enum { STEM_LIMIT = 51 };
 
-static json_t *creation_parameters(const char *name, const json_t *user)
+bool aws_tag_is_reserved(const json_t *tag)
+{
+    return strncasecmp(aws_field(tag, "Key"), "aws:", 4) == 0;
+}
+
+/* A tag's number is its place in the order of keys, so that equal users give equal parameters. */
+static size_t number_of(const json_t *tags, const json_t *tag)
+{
+    size_t at, number = 1;
+    const json_t *other;
+    json_array_foreach (tags, at, other)
+        number += !aws_tag_is_reserved(other) &&
+                  strcmp(aws_field(other, "Key"), aws_field(tag, "Key")) < 0;
+    return number;
+}
+
+json_t *aws_successor_parameters(const char *name, const json_t *user)
 {
     const json_t *boundary = json_object_get(user, "PermissionsBoundary");
     json_t *parameters =
         json_pack("{s:s, s:s*, s:s*}", "UserName", name, "Path", ct_json_string(user, "Path"),
                   "PermissionsBoundary", ct_json_string(boundary, "PermissionsBoundaryArn"));
     /* Policies may allow or deny by a user's tags. */
-    size_t at, count = 0;
-    const json_t *tag;
-    json_array_foreach (json_object_get(user, "Tags"), at, tag) {
-        /* AWS alone may set these. */
-        if (strncasecmp(aws_field(tag, "Key"), "aws:", 4) == 0)
+    size_t at;
+    const json_t *tags = json_object_get(user, "Tags"), *tag;
+    json_array_foreach (tags, at, tag) {
+        if (aws_tag_is_reserved(tag))
             continue;
-        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", ++count);
-        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", count);
+        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", number_of(tags, tag));
+        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", number_of(tags, tag));
         json_object_set_new(parameters, key, json_string(aws_field(tag, "Key")));
         json_object_set_new(parameters, value, json_string(aws_field(tag, "Value")));
     }
@@ -36,14 +51,18 @@ const char *aws_origin(const ct_rotation *rotation)
     return origin && strcmp(origin, aws_journal(rotation, "user")) != 0 ? origin : NULL;
 }
 
+const char *aws_first_user(const ct_rotation *rotation)
+{
+    const char *origin = aws_origin(rotation);
+    return origin ? origin : aws_journal(rotation, "user");
+}
+
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
                              const aws_rights *inherited)
 {
     ct_error *error = &rotation->error;
     const char *user = aws_journal(rotation, "user"), *old_arn = aws_journal(rotation, "arn");
-    const char *origin = aws_origin(rotation);
-    if (!origin)
-        origin = user;
+    const char *origin = aws_first_user(rotation);
     CT_SCOPED char *name = ct_format("%.*s-%s", STEM_LIMIT, origin, rotation->tag);
     CT_SCOPED char *arn =
         ct_format("%.*s%s", (int)(aws_last_segment(old_arn) - old_arn), old_arn, name);
@@ -56,12 +75,14 @@ ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t 
     if (aws_call(service->client, AWS_IAM, "GetUser", aws_entity_parameters(aws_user(user)), &reply,
                  error))
         return error->status;
+    const json_t *model = json_object_get(reply.result, "User");
+    if (inherited && aws_compare_plan(service, rotation, model, arn, inherited))
+        return error->status;
 
     json_object_set_new(rotation->journal, "successor",
                         json_pack("{s:o, s:O, s:O*, s:O*}", "user",
-                                  creation_parameters(name, json_object_get(reply.result, "User")),
-                                  "inline", inline_policies, "attached",
-                                  inherited ? inherited->attached : NULL, "groups",
+                                  aws_successor_parameters(name, model), "inline", inline_policies,
+                                  "attached", inherited ? inherited->attached : NULL, "groups",
                                   inherited ? inherited->groups : NULL));
     json_object_update(json_object_get(rotation->journal, "expected"), inline_policies);
     json_object_set_new(rotation->journal, "target", json_string(name));
@@ -69,8 +90,8 @@ ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t 
     ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", arn);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "create the user %s", name);
     ct_rotation_note(rotation, CT_NOTE_WARNING,
-                     "the new user has another ARN: bucket, key and trust policies that name %s "
-                     "neither allow nor deny it anything",
+                     "the new user has another ARN, and credturn does not read the policies of "
+                     "buckets, keys or queues: any that name %s do not apply to it",
                      user);
     return CT_OK;
 }

@@ -18,21 +18,33 @@ static const struct {
     [AWS_STS] = {"sts", "2011-06-15", NULL},
     [AWS_SECRETS_MANAGER] = {"secretsmanager", NULL, "secretsmanager"},
     [AWS_SSM] = {"ssm", NULL, "AmazonSSM"},
+    [AWS_CLOUDTRAIL] = {"cloudtrail", NULL,
+                        "com.amazonaws.cloudtrail.v20131101.CloudTrail_20131101"},
 };
 
-/* IAM has one endpoint for a whole partition. The last row takes every other region. */
-static const struct {
-    const char *region_prefix, *domain, *dual_stack_domain, *iam_host, *iam_region;
-} partitions[] = {
-    {"cn-", "amazonaws.com.cn", "amazonwebservices.com.cn", "iam.cn-north-1", "cn-north-1"},
-    {"us-gov-", "amazonaws.com", "aws", "iam.us-gov", "us-gov-west-1"},
-    {"us-iso-", "c2s.ic.gov", "aws.ic.gov", "iam.us-iso-east-1", "us-iso-east-1"},
-    {"us-isob-", "sc2s.sgov.gov", "aws.scloud", "iam.us-isob-east-1", "us-isob-east-1"},
-    {"us-isof-", "csp.hci.ic.gov", "aws.hci.ic.gov", "iam.us-isof-south-1", "us-isof-south-1"},
-    {"eu-isoe-", "cloud.adc-e.uk", "cloud-aws.adc-e.uk", "iam.eu-isoe-west-1", "eu-isoe-west-1"},
-    {"eusc-", "amazonaws.eu", "amazonwebservices.eu", "iam.eusc-de-east-1", "eusc-de-east-1"},
-    {"", "amazonaws.com", "aws", "iam", "us-east-1"},
+/* IAM has one endpoint for a whole partition, in the first of its regions. Regions that an account
+ * must opt in to, as to all that opened since 2019, are not listed. The last row takes every other
+ * region. */
+typedef struct {
+    const char *region_prefix, *domain, *dual_stack_domain, *iam_host;
+    const char *regions[18];
+} partition;
+// clang-format off
+static const partition partitions[] = {
+    {"cn-", "amazonaws.com.cn", "amazonwebservices.com.cn", "iam.cn-north-1",
+     {"cn-north-1", "cn-northwest-1"}},
+    {"us-gov-", "amazonaws.com", "aws", "iam.us-gov", {"us-gov-west-1", "us-gov-east-1"}},
+    {"us-iso-", "c2s.ic.gov", "aws.ic.gov", "iam.us-iso-east-1", {"us-iso-east-1"}},
+    {"us-isob-", "sc2s.sgov.gov", "aws.scloud", "iam.us-isob-east-1", {"us-isob-east-1"}},
+    {"us-isof-", "csp.hci.ic.gov", "aws.hci.ic.gov", "iam.us-isof-south-1", {"us-isof-south-1"}},
+    {"eu-isoe-", "cloud.adc-e.uk", "cloud-aws.adc-e.uk", "iam.eu-isoe-west-1", {"eu-isoe-west-1"}},
+    {"eusc-", "amazonaws.eu", "amazonwebservices.eu", "iam.eusc-de-east-1", {"eusc-de-east-1"}},
+    {"", "amazonaws.com", "aws", "iam",
+     {"us-east-1", "us-east-2", "us-west-1", "us-west-2", "ca-central-1", "sa-east-1", "eu-west-1",
+      "eu-west-2", "eu-west-3", "eu-central-1", "eu-north-1", "ap-south-1", "ap-southeast-1",
+      "ap-southeast-2", "ap-northeast-1", "ap-northeast-2", "ap-northeast-3"}},
 };
+// clang-format on
 
 const char *aws_field(const json_t *object, const char *name)
 {
@@ -49,6 +61,15 @@ const char *aws_last_segment(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+void aws_text_add_names(ct_text *text, const json_t *names, size_t limit)
+{
+    size_t count = json_array_size(names);
+    for (size_t at = 0; at < count && at < limit; at++)
+        ct_text_printf(text, "%s%s", at ? ", " : "", json_string_value(json_array_get(names, at)));
+    if (count > limit)
+        ct_text_printf(text, " and %zu more", count - limit);
 }
 
 ct_status aws_forgive(ct_error *error)
@@ -80,17 +101,39 @@ bool aws_reply_is_denial(const aws_reply *reply)
     return aws_starts_with(reply->code, "AccessDenied");
 }
 
+static const partition *partition_of(const aws_site *site)
+{
+    const partition *found = partitions;
+    while (!aws_starts_with(site->region, found->region_prefix))
+        found++;
+    return found;
+}
+
 char *aws_site_url(const aws_site *site, aws_api api, const char **signing_region)
 {
-    size_t at = 0;
-    while (!aws_starts_with(site->region, partitions[at].region_prefix))
-        at++;
-    *signing_region = api == AWS_IAM ? partitions[at].iam_region : site->region;
+    const partition *home = partition_of(site);
+    *signing_region = api == AWS_IAM ? home->regions[0] : site->region;
     if (site->endpoints[api])
         return ct_format("%s/", site->endpoints[api]);
     if (api == AWS_IAM)
-        return ct_format("https://%s.%s/", partitions[at].iam_host, partitions[at].domain);
-    return ct_format("https://%s.%s.%s/", apis[api].name, site->region, partitions[at].domain);
+        return ct_format("https://%s.%s/", home->iam_host, home->domain);
+    return ct_format("https://%s.%s.%s/", apis[api].name, site->region, home->domain);
+}
+
+const char *const *aws_site_regions(const aws_site *site)
+{
+    return partition_of(site)->regions;
+}
+
+bool aws_site_is_emulated(const aws_site *site)
+{
+    for (int api = 0; api < AWS_API_COUNT; api++) {
+        CT_SCOPED char *authority =
+            site->endpoints[api] ? aws_authority(site->endpoints[api]) : NULL;
+        if (authority && !aws_is_own_host(authority))
+            return true;
+    }
+    return false;
 }
 
 static bool is_under(const char *host, size_t size, const char *domain)
@@ -142,7 +185,8 @@ static void add_body(ct_text *body, aws_api api, const char *action, json_t *par
 static bool is_change(const char *action)
 {
     return !aws_starts_with(action, "Get") && !aws_starts_with(action, "List") &&
-           !aws_starts_with(action, "Describe") && !aws_starts_with(action, "Assume");
+           !aws_starts_with(action, "Describe") && !aws_starts_with(action, "Assume") &&
+           !aws_starts_with(action, "Lookup");
 }
 
 static int64_t date_of(const ct_http_reply *http)
@@ -280,6 +324,7 @@ ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const 
         .body_size = body.size,
         .tls.ca_file = site->ca_file,
         .changes = is_change(action),
+        .timeout_ms = site->timeout_ms,
     };
     if (key) {
         request.sigv4.scope = scope;

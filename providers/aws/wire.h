@@ -4,13 +4,21 @@
 
 #include <credturn/provider.h>
 
-typedef enum { AWS_IAM, AWS_STS, AWS_SECRETS_MANAGER, AWS_SSM, AWS_API_COUNT } aws_api;
+typedef enum {
+    AWS_IAM,
+    AWS_STS,
+    AWS_SECRETS_MANAGER,
+    AWS_SSM,
+    AWS_CLOUDTRAIL,
+    AWS_API_COUNT
+} aws_api;
 
 /* Where requests go. */
 typedef struct {
     char *region;
     char *endpoints[AWS_API_COUNT]; /* NULL means AWS's own */
     const char *ca_file;            /* borrowed; NULL means the system's authorities */
+    int64_t timeout_ms;             /* of one request; 0 means the host's */
 } aws_site;
 
 /* What signs a request. */
@@ -35,6 +43,13 @@ void aws_reply_drop(aws_reply *reply);
 
 /* The URL of an API (ct_free), and the region for which its requests are signed. */
 char *aws_site_url(const aws_site *site, aws_api api, const char **signing_region);
+/* The regions that every account of the site's partition has, ending in NULL. The first records
+ * the calls of global services. */
+const char *const *aws_site_regions(const aws_site *site);
+/* Whether any of its endpoints is outside AWS's domains. */
+bool aws_site_is_emulated(const aws_site *site);
+/* The "host:port" of a URL in lower case, with localhost as 127.0.0.1 (ct_free). */
+char *aws_authority(const char *url);
 /* Whether a lower-case "host:port" is under one of AWS's domains. */
 bool aws_is_own_host(const char *authority);
 
@@ -53,6 +68,8 @@ const char *aws_field(const json_t *object, const char *name) __attribute__((ret
 bool aws_starts_with(const char *text, const char *prefix);
 /* The end of an ARN or a path: what follows its last slash. */
 const char *aws_last_segment(const char *path);
+/* Adds a list of strings for people: up to `limit` of them, and how many more there are. */
+void aws_text_add_names(ct_text *text, const json_t *names, size_t limit);
 /* Forgets an error that the caller has dealt with, and returns CT_OK. */
 ct_status aws_forgive(ct_error *error);
 

@@ -39,7 +39,7 @@ def test_on_moto_alone_the_new_key_works_and_gains_nothing(cli):
         moto.client("iam").delete_user_policy(**deny)
         assert moto.allows(app.key, "s3:DeleteBucket")
         assert not moto.allows(app.key, "iam:ListUsers")
-        assert app.rotate_again()["privileges"]["applied"]
+        assert app.rotate_again("--privileges", "workload")["privileges"]["applied"]
         moto.client("iam").delete_user_policy(**deny)
         assert moto.allows(app.key, "s3:DeleteObject")
         assert not moto.allows(app.key, "s3:DeleteBucket")
@@ -48,7 +48,7 @@ def test_on_moto_alone_the_new_key_works_and_gains_nothing(cli):
         stores = [SecretsManager(moto), Ssm(moto)]
         for store in stores:
             store.put(app.key)
-        cli.configure([moto], [cli.dotenv(), *stores])
+        cli.configure([moto], [cli.dotenv(reload="none"), *stores])
         app.rotate_again()
         assert moto.works(app.key) and [store.get() for store in stores] == [app.key] * 2
 
@@ -186,7 +186,8 @@ def test_a_newer_key_or_console_login_is_a_way_in_and_is_left(aws_app, aws):
 
 def test_revoke_leaves_no_key_and_reissue_makes_one(aws_app, cli, aws):
     old = aws_app.leak()
-    assert aws_app.run("revoke", cli.report, "--yes")["state"] == "revoked"
+    credential = aws_app.run("revoke", cli.report, "--yes", expect=3)
+    assert credential["state"] == "revoked" and "dead credential" in credential["open_work"][0]
     assert aws.keys(old) == {}
     assert aws_app.rotate("--reissue")["state"] == "rotated"
     aws_app.assert_replaced(old)

@@ -182,7 +182,9 @@ def test_credturns_own_key_is_rotated_last_with_its_rights(aws_app, cli, aws):
     own = aws.create(actions=["*"])
     old = aws_app.leak({**own, **aws.create("APP_")})
     aws_app.sign_in(own)
-    assert cli.rotate(expect=0).states == ["rotated", "rotated"]
+    result = cli.rotate(expect=3)
+    assert result.states == ["rotated", "rotated"]
+    assert "locked out" in result.credential(ID)["open_work"][0]
     assert [r.params["AccessKeyId"] for r in aws.changes if r.operation == "DeleteAccessKey"] == [
         old["APP_" + ID],
         own[ID],
@@ -198,7 +200,7 @@ def test_resume_goes_on_after_credturns_own_key_is_gone(aws_app, cli, aws):
     process = cli.start("rotate", cli.report, "--yes")
     assert cli.finish(process).code < 0
     aws.after = None
-    assert aws_app.run("resume")["state"] == "rotated"
+    assert aws_app.run("resume", expect=3)["state"] == "rotated"
     aws_app.assert_replaced(own)
 
 
@@ -231,6 +233,32 @@ def test_the_smallest_policy_rotates_and_narrows(aws_app, aws):
     assert not aws.allows(aws_app.key, "s3:DeleteBucket")
 
 
+@pytest.mark.parametrize("more", [[], ["aws-admin-policy-inspect"]], ids=["smallest", "inspect"])
+def test_an_ordinary_deployment_needs_no_ack(aws_app, cli, aws, aws_hooks, more):
+    old = aws_app.leak()
+    held = [old]
+    assert aws.allows(old, "s3:PutObject")
+    aws_app.configure(
+        aws_hooks(
+            reload=lambda: held.append(aws_app.key),
+            check=lambda: aws.allows(held[-1], "s3:PutObject"),
+        )
+    )
+    aws_app.sign_in(aws.create(actions=allowed_by("aws-admin-policy", *more)))
+    limit_to_paths_as_in(aws, "aws-admin-policy", *more)
+    assert "CloudTrail cannot" not in aws_app.rotate()["text"]
+    cli.run("status", "--verify", expect=0)
+    assert len(held) == 2 and not aws.allows(held[-1], "s3:DeleteBucket")
+    aws_app.assert_replaced(old)
+
+
+def test_the_variables_do_not_rename_the_service_in_the_state(aws_app, cli):
+    aws_app.leak()
+    del cli.env["CREDTURN_CONFIG"]
+    cli.env["AWS_REGION"] = "eu-west-1"
+    assert aws_app.run("plan", cli.report, "--store", cli.env_file, expect=3)["service"] == "aws"
+
+
 def test_doctor_accepts_the_smallest_policy(aws_app, cli, aws):
     aws_app.leak()
     aws_app.sign_in(aws.create(actions=allowed_by("aws-admin-policy")))
@@ -255,7 +283,8 @@ def test_the_shipped_policies_name_every_action_used(aws_app, cli, aws, role, se
     for store in (secrets_manager, ssm):
         store.put(old)
     provider = {**aws.config(), "revoke_role_sessions": [role]}
-    cli.configure([provider], [cli.dotenv(), secrets_manager, ssm])
+    stores = [cli.dotenv(), secrets_manager.config(), ssm.config()]
+    cli.configure([provider], [{**store, "reload": ["true"]} for store in stores])
     for _ in range(2):
         aws_app.rotate_again("--strategy", "successor")
     shipped = [path.stem for path in ROOT.glob("configs/aws-admin-policy*.json")]

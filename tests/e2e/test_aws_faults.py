@@ -186,9 +186,10 @@ def test_a_failing_inspection_does_not_hold_back_containment(aws_app, aws):
     old = aws_app.leak()
     for operation in ("ListGroupsForUser", "ListRoles", "GetLoginProfile", "ListMFADevices"):
         aws.inject(operation, "error", times=None)
-    credential = aws_app.rotate()
+    credential = aws_app.rotate(expect=3)
     assert "not all of the user's rights" in credential["text"]
-    assert "its console login, any MFA device" in credential["text"]
+    assert "not checked: any MFA device" in credential["text"]
+    assert "console password" in credential["open_work"][0]
     aws_app.assert_replaced(old)
 
 

@@ -79,8 +79,11 @@ def test_an_explicit_policy_goes_on_a_successor_and_original_returns(aws_app, aw
 def test_an_explicit_policy_never_widens(aws_app, aws, explicit):
     old = aws_app.leak()
     explicit(["s3:GetObject", "iam:ListUsers"])
-    credential = aws_app.rotate()
-    assert credential["privileges"]["profile"] == "keep"
+    credential = aws_app.rotate(expect=3)
+    assert (credential["privileges"]["profile"], credential["privileges"]["applied"]) == (
+        "keep",
+        False,
+    )
     assert "iam:ListUsers" in " ".join(credential["warnings"])
     assert not aws.allows(aws_app.key, "iam:ListUsers")
     aws_app.assert_replaced(old)

@@ -23,13 +23,12 @@ def test_earlier_sessions_are_denied_and_later_ones_work(aws_app, aws):
     old = aws_app.leak(aws.create(actions=["s3:*", "sts:AssumeRole"]))
     listed, unlisted = (aws.create_role(aws.arn(old), ["s3:*"]) for _ in range(2))
     stolen = [aws.session(old), aws.assume(old, listed), aws.assume(old, unlisted)]
-    aws_app.configure(revoke_role_sessions=[listed])
-    credential = aws_app.rotate()
+    aws_app.configure({"reload": ["true"]}, revoke_role_sessions=[listed])
+    credential = aws_app.rotate(expect=3)
     assert [aws.allows(session, "s3:GetObject") for session in stolen] == [False, False, True]
-    warnings = " ".join(credential["warnings"])
-    assert name_of(unlisted) in warnings and name_of(listed) not in warnings
+    (still_open,) = credential["open_work"]
+    assert name_of(unlisted) in still_open
     assert aws.allows(aws_app.key, "s3:GetObject")
-    aws.set_time(time.time() + 2)
     for session in (aws.session(aws_app.key), aws.assume(aws_app.key, listed)):
         assert aws.allows(session, "s3:GetObject")
 
@@ -61,7 +60,7 @@ def test_a_later_cutoff_is_not_moved_back(aws_app, aws):
     }
     iam, where = aws.client("iam"), {"RoleName": role, "PolicyName": "AWSRevokeOlderSessions"}
     iam.put_role_policy(**where, PolicyDocument=json.dumps(later))
-    aws_app.configure(revoke_role_sessions=[role])
+    aws_app.configure({"reload": ["true"]}, revoke_role_sessions=[role])
     aws_app.rotate()
     assert cutoff(iam.get_role_policy(**where)["PolicyDocument"]) == cutoff(later)
 
@@ -154,5 +153,14 @@ def test_an_application_that_keeps_its_role_session_is_reloaded_after_the_cutoff
     if not is_checked:
         del store["check"]
     aws_app.configure(store, revoke_role_sessions=[role])
+    aws_app.rotate()
+    assert [aws.allows(session, "s3:GetObject") for session in held] == [False, False, True]
+
+
+def test_an_application_that_keeps_a_session_of_its_user_is_reloaded_too(aws_app, aws, aws_hooks):
+    old = aws_app.leak()
+    held = [aws.session(old)]
+    aws.record(old, "sts:GetSessionToken")
+    aws_app.configure(aws_hooks(reload=lambda: held.append(aws.session(aws_app.key))))
     aws_app.rotate()
     assert [aws.allows(session, "s3:GetObject") for session in held] == [False, False, True]

@@ -76,11 +76,10 @@ def test_a_schedule_refuses_the_gap_between_two_parameters_until_it_is_accepted(
     old = aws.create()
     aws.backdate(old, days=100)
     ssm.put(old)
-    store = {**ssm.config(), "reload": "none"}
-    cli.configure([aws], [store])
+    cli.configure([aws], [ssm])
     refused = cli.run("rotate", "--due", "--yes", expect=3).out
     assert "one at a time" in " ".join(refused.split()) and ssm.get() == old and aws.works(old)
-    cli.configure([aws], [store], rules=[{"variable": "AWS_*", "strategy": "in-place"}])
+    cli.configure([aws], [ssm], rules=[{"variable": "AWS_*", "strategy": "in-place"}])
     warned = cli.run("rotate", "--due", "--yes", expect=0).out
     assert "one at a time" in " ".join(warned.split())
     assert aws.works(ssm.get()) and not aws.works(old)
@@ -228,11 +227,12 @@ def test_the_rotated_key_is_the_one_that_reaches_the_store(cli, aws, store, chec
     assert (store.get() == old) == (check == "false")
 
 
-@pytest.mark.parametrize("profile", ["workload", "read-only"])
-def test_the_stores_own_key_with_both_slots_taken(cli, aws, secrets_manager, profile):
+@pytest.mark.parametrize(("profile", "code"), [("workload", 0), ("read-only", 3)])
+def test_the_stores_own_key_with_both_slots_taken(cli, aws, secrets_manager, profile, code):
     old = leak_the_stores_own_key(cli, aws, secrets_manager)
     take_the_other_slot(aws, old)
-    (credential,) = cli.rotate("--privileges", profile, expect=0).json["credentials"]
+    (credential,) = cli.rotate("--privileges", profile, expect=code).json["credentials"]
+    assert credential["privileges"]["applied"] == (profile == "workload")
     assert credential["privileges"]["profile"] == profile.replace("read-only", "keep")
     assert aws.works(secrets_manager.get()) and not aws.works(old)
 

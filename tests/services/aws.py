@@ -13,13 +13,14 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any, Self
 
 from services.aws_client import ID, SECRET, AwsClients, key_variables, policy
 from services.aws_front import FAULTS, Front, Request
 from services.aws_model import ACCOUNT, Behaviour, backend
+from services.aws_trail import Event, operation
 from services.common import Variables
 from services.injection import Fault
 
@@ -39,6 +40,7 @@ class Aws(AwsClients):
         self.admin = self.create(actions=["*"])
         self.works(self.admin)  # moto loads each service at its first request
         self.client("iam").get_user()
+        operation()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -152,6 +154,24 @@ class Aws(AwsClients):
 
     def backdate(self, variables: Variables, days: float, prefix: str = "") -> None:
         backend().access_keys[variables[prefix + ID]].create_date -= timedelta(days=days)
+
+    def bound(self, variables: Variables, policy_arn: str) -> None:
+        """Give the key's user a permissions boundary, which is shown but not enforced."""
+        self._front.model.boundaries[self.user(variables)] = policy_arn
+
+    def record(
+        self,
+        variables: Variables,
+        name: str,
+        days_ago: Iterable[float] = (0,),
+        region: str = "us-east-1",
+        **more: Any,
+    ) -> None:
+        """Put calls of this key into CloudTrail. Only AssumeRole gets there by itself."""
+        caller, now = (variables[ID], self.user(variables)), self._front.model.now()
+        self._front.trail.events += [
+            Event(*caller, name, now - days * 86400, region, **more) for days in days_ago
+        ]
 
     def session(self, variables: Variables) -> Variables:
         """Temporary credentials of the key's user."""

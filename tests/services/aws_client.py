@@ -95,6 +95,9 @@ class AwsClients:
             "s3:PutObject": lambda: client.put_object(Bucket=name, Key="k", Body=b""),
             "s3:DeleteObject": lambda: client.delete_object(Bucket=name, Key="k"),
             "s3:DeleteBucket": lambda: client.delete_bucket(Bucket=name),
+            "sqs:PurgeQueue": lambda: client.purge_queue(
+                QueueUrl=self.client("sqs").create_queue(QueueName=name)["QueueUrl"]
+            ),
             "iam:CreateUser": lambda: client.create_user(UserName=name),
             "iam:GetUser": lambda: client.get_user(UserName=name),
             "iam:ListUsers": lambda: client.list_users(),
@@ -107,9 +110,10 @@ class AwsClients:
         try:
             calls[action]()
         except ClientError as error:
-            if error.response["Error"]["Code"] not in ("AccessDenied", "NoSuchEntity"):
+            if "AccessDenied" in str(error):  # moto says it in XML to JSON services too
+                return False
+            if error.response["Error"]["Code"] != "NoSuchEntity":
                 raise
-            return bool(error.response["Error"]["Code"] == "NoSuchEntity")
         return True
 
     def create_role(self, trusts: str, actions: list[str]) -> str:
@@ -124,7 +128,8 @@ class AwsClients:
         )
         return str(arn)
 
-    def assume(self, variables: Variables, role: str) -> Variables:
-        reply = self.client("sts", variables).assume_role(RoleArn=role, RoleSessionName="test")
+    def assume(self, variables: Variables, role: str, region: str = "us-east-1") -> Variables:
+        sts = self.client("sts", variables, region=region)
+        reply = sts.assume_role(RoleArn=role, RoleSessionName="test")
         key = reply["Credentials"]
         return key_variables(key["AccessKeyId"], key["SecretAccessKey"], key["SessionToken"])

@@ -18,10 +18,14 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from moto.core import responses, utils
+from moto.core.exceptions import AccessDeniedError, HTTPException
+from moto.iam.access_control import IAMRequest
 from moto.moto_server import werkzeug_app
 from moto.sts.models import sts_backends
+from werkzeug.datastructures import EnvironHeaders
 
-from services.aws_model import ACCOUNT, Model
+from services.aws_model import ACCOUNT, Model, backend
+from services.aws_trail import Event, RefusalError, Trail
 from services.injection import Fault
 
 FAULTS = {
@@ -55,7 +59,7 @@ class Request:
 
     @property
     def changes(self) -> bool:
-        return not self.operation.startswith(("Get", "List", "Describe", "Assume"))
+        return not self.operation.startswith(("Get", "List", "Describe", "Assume", "Lookup"))
 
 
 @dataclass
@@ -104,6 +108,7 @@ class Front(ThreadingHTTPServer):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
         self.model = Model()
+        self.trail = Trail()
         self.moto = werkzeug_app.DomainDispatcherApplication(werkzeug_app.create_backend_app)
         self.lock = threading.RLock()
         self.faults: list[Fault] = []
@@ -121,6 +126,8 @@ class Front(ThreadingHTTPServer):
         model, params = self.model, request.params
         if request.operation == "AssumeRoleWithWebIdentity":
             return self._web_identity(request)
+        if request.operation == "LookupEvents":
+            return self._look_up(request, environ)
         if model.is_off_path(request.operation, params.get("UserName")):
             return refusal(request, 403, "AccessDenied")
         if request.operation == "ListServiceSpecificCredentials":
@@ -144,12 +151,46 @@ class Front(ThreadingHTTPServer):
         if request.operation == "GetCallerIdentity" and request.key_id in model.extra:
             arn = model.extra[request.key_id].arn
             return success(request, f"<Arn>{arn}</Arn><Account>{ACCOUNT}</Account>")
+        self._remember(request)
+        boundary = model.boundaries.get(request.params.get("UserName", ""))
+        if request.operation == "GetUser" and boundary:
+            arn = f"<PermissionsBoundaryArn>{boundary}</PermissionsBoundaryArn>"
+            end = f"<PermissionsBoundary>{arn}</PermissionsBoundary></User>"
+            return Reply(200, reply.body.replace(b"</User>", end.encode()))
         if request.operation == "CreateAccessKey" and behaviour.propagation:
             key_id = re.findall(r"<AccessKeyId>(\w+)", reply.body.decode())[0]
             model.unknown_until[key_id] = model.now() + behaviour.propagation
         if request.operation.startswith("List") and behaviour.page_size:
             return _page(reply, request, behaviour.page_size)
         return reply
+
+    def _remember(self, request: Request) -> None:
+        """Keep what moto forgets of a call that succeeded."""
+        model, params = self.model, request.params
+        if "PermissionsBoundary" in params and not model.behaviour.drops_boundaries:
+            model.boundaries[params["UserName"]] = params["PermissionsBoundary"]
+        if request.operation == "AssumeRole" and (key := backend().access_keys.get(request.key_id)):
+            call = ("sts:AssumeRole", model.now(), request.region, {"roleArn": params["RoleArn"]})
+            self.trail.events.append(Event(request.key_id, key.user_name, *call))
+
+    def _look_up(self, request: Request, environ: dict[str, Any]) -> Reply:
+        """moto checks the signature and the caller's policies, and Trail does the rest."""
+        headers = dict(EnvironHeaders(environ))
+        body = environ["wsgi.input"].read()
+        try:
+            check = IAMRequest(ACCOUNT, "POST", "/", body, body, headers, request.operation)
+            check.check_signature()
+            check.check_action_permitted("*")
+            if self.model.behaviour.throttles_lookups:
+                self.trail.throttle(request.region)
+            target, now = headers["X-Amz-Target"], self.model.now()
+            return Reply(200, self.trail.look_up(target, request.region, request.params, now))
+        except AccessDeniedError:
+            return refusal(request, 400, "AccessDeniedException")
+        except HTTPException:
+            return refusal(request, 400, "UnrecognizedClientException")
+        except RefusalError as error:
+            return refusal(request, 400, str(error))
 
     def _web_identity(self, request: Request) -> Reply:
         params = request.params

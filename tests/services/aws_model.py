@@ -28,6 +28,8 @@ class Behaviour:
     page_size: int | None = None  # of IAM's lists
     hides_unknown_keys: bool = False  # GetAccessKeyLastUsed answers AccessDenied, as AWS does
     clock_offset: float = 0
+    throttles_lookups: bool = False  # CloudTrail answers two calls a second, as AWS does
+    drops_boundaries: bool = False  # CreateUser takes a permissions boundary and forgets it
     # If set, credturn's other actions are limited to a path, and so denied for a missing user.
     pathless_actions: list[str] | None = None
 
@@ -87,6 +89,7 @@ class Model:
     def __init__(self) -> None:
         self.behaviour = Behaviour()
         self.extra: dict[str, Login] = {}  # logins that moto's IAM does not hold
+        self.boundaries: dict[str, str] = {}  # by user
         self.unknown_until: dict[str, float] = {}
         self._answers: dict[str, int] = {}
         settings.INITIAL_NO_AUTH_ACTION_COUNT = 0

@@ -8,6 +8,10 @@ from services.aws_client import AwsClients
 from services.common import Variables
 
 
+def _common(aws: AwsClients) -> dict[str, str]:
+    return {"endpoint": aws.endpoint, "reload": "none"}
+
+
 class SecretsManager:
     def __init__(self, aws: AwsClients) -> None:
         self.aws = aws
@@ -16,7 +20,7 @@ class SecretsManager:
         self.arn = self.client.create_secret(Name=self.name, SecretString="{}")["ARN"]
 
     def config(self) -> dict[str, Any]:
-        return {"type": "aws-secrets-manager", "secret": self.name, "endpoint": self.aws.endpoint}
+        return {"type": "aws-secrets-manager", "secret": self.name, **_common(self.aws)}
 
     def admin_env(self) -> Variables:
         return self.aws.admin_env()
@@ -41,7 +45,7 @@ class Ssm:
         self.path = f"/test/{secrets.token_hex(6)}/"
 
     def config(self) -> dict[str, Any]:
-        return {"type": "aws-ssm", "path": self.path, "endpoint": self.aws.endpoint}
+        return {"type": "aws-ssm", "path": self.path, **_common(self.aws)}
 
     def admin_env(self) -> Variables:
         return self.aws.admin_env()

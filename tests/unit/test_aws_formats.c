@@ -203,9 +203,9 @@ static void only_a_sure_denial_counts(void **state)
 static void limits_only_grow_and_fit_the_quota(void **state)
 {
     (void)state;
-    json_auto_t *workload = aws_limits_document(NULL, CT_WORKLOAD);
-    json_auto_t *reads = aws_limits_document(workload, CT_READ_ONLY);
-    json_auto_t *again = aws_limits_document(reads, CT_WORKLOAD);
+    json_auto_t *workload = aws_limits_document(NULL, CT_WORKLOAD, NULL);
+    json_auto_t *reads = aws_limits_document(workload, CT_READ_ONLY, NULL);
+    json_auto_t *again = aws_limits_document(reads, CT_WORKLOAD, NULL);
     json_auto_t *sessions = aws_sessions_document(1800000000);
     assert_true(json_equal(reads, again));
     assert_in_range(aws_policy_size(workload) + aws_policy_size(sessions), 1, 1400);
@@ -224,8 +224,23 @@ static void limits_only_grow_and_fit_the_quota(void **state)
     }
 
     json_auto_t *edited = parse("{'Statement': {'Effect': 'Deny', 'Action': 'a:b'}}");
-    json_auto_t *merged = aws_limits_document(edited, CT_WORKLOAD);
+    json_auto_t *merged = aws_limits_document(edited, CT_WORKLOAD, NULL);
     assert_int_equal(json_array_size(json_object_get(merged, "Statement")), 2);
+}
+
+static void a_spared_action_is_denied_later_and_never_spared_again(void **state)
+{
+    (void)state;
+    json_auto_t *buckets = parse("['s3:DeleteBucket*']"), *queues = parse("['sqs:PurgeQueue']");
+    json_auto_t *whole = aws_limits_document(NULL, CT_WORKLOAD, NULL);
+    json_auto_t *part = aws_limits_document(NULL, CT_WORKLOAD, buckets);
+    json_auto_t *same = aws_limits_document(part, CT_WORKLOAD, buckets);
+    json_auto_t *other = aws_limits_document(part, CT_WORKLOAD, queues);
+    json_auto_t *still = aws_limits_document(whole, CT_WORKLOAD, buckets);
+    assert_false(json_equal(part, whole));
+    assert_true(json_equal(same, part));
+    assert_true(json_equal(other, whole));
+    assert_true(json_equal(still, whole));
 }
 
 static void cutoffs_are_read_only_from_whole_denies(void **state)
@@ -260,6 +275,7 @@ int main(void)
         cmocka_unit_test(wider_policies_are_seen),
         cmocka_unit_test(only_a_sure_denial_counts),
         cmocka_unit_test(limits_only_grow_and_fit_the_quota),
+        cmocka_unit_test(a_spared_action_is_denied_later_and_never_spared_again),
         cmocka_unit_test(cutoffs_are_read_only_from_whole_denies),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,34 @@
+/* Reads what a key did, from CloudTrail's event history. That history holds management calls
+ * only, is kept region by region, and is minutes behind. */
+#ifndef AWS_TRAIL_H
+#define AWS_TRAIL_H
+
+#include "iam.h"
+
+enum { AWS_TRAIL_PATIENCE_MS = 2000 };
+
+typedef struct {
+    const char *attribute, *value; /* "AccessKeyId" or "Username", and which */
+    int64_t since;                 /* Unix seconds */
+    const char *used_in;           /* a region in which IAM saw it used, or "" */
+    /* The near regions are that one, credturn's own, and the one that records global services.
+     * This adds all that an account has without opting in. */
+    bool everywhere;
+    int64_t deadline_ms; /* by ct_clock_ms */
+} aws_trail_query;
+
+typedef struct {
+    /* Objects with `time`, `region`, `action` as a policy names it, `error` (the call's error code,
+     * or "") and `record`, CloudTrail's own. That may hold a session token: never keep it. */
+    json_t *events;
+    ct_error gap;      /* why events may be missing; CT_OK if every region was read to its end */
+    ct_error near_gap; /* the same, leaving aside far regions that gave no answer at all */
+} aws_trail;
+
+void aws_trail_drop(aws_trail *trail);
+#define AWS_SCOPED_TRAIL __attribute__((cleanup(aws_trail_drop))) aws_trail
+
+/* Asks the regions side by side, once, and adds what it gets to `trail`, which starts as {0}. */
+void aws_trail_read(ct_service *service, const aws_trail_query *query, aws_trail *trail);
+
+#endif
