@@ -350,11 +350,19 @@ static void take_over(ct_job *job, ct_job *likelier)
     ct_json_add_once(job->aliases, likelier->key);
 }
 
+/* Whether a doubtful login proved to be none: it is refused, or it has no user that exists. */
+static bool is_ruled_out(const ct_job *job)
+{
+    return job->doubtful && !job->stored && !ct_job_known(job, "retired_at") &&
+           job->rotation.liveness != CT_LIVE &&
+           (job->outcome == CT_ALREADY_DEAD || job->outcome == CT_OUTCOME_MANUAL);
+}
+
 /* Of the readings of one text, those that authenticate stay; failing that, the likeliest. */
 void ct_policy_choose_readings(const ct_list *jobs)
 {
     CT_EACH (ct_job, job, jobs) {
-        if (job->doubtful && job->outcome == CT_ALREADY_DEAD && !job->stored) {
+        if (is_ruled_out(job)) {
             job->outcome = CT_OMITTED;
             continue;
         }

@@ -54,6 +54,7 @@ def test_every_example_parses(cli, tables):
                 cli.run("--help", *shlex.split(example), expect=0)
 
 
+@pytest.mark.release
 def test_manual_of_commands(tables):
     page = sections(manual("credturn.1"))
     for name, command in tables["commands"].items():
@@ -62,6 +63,7 @@ def test_manual_of_commands(tables):
     assert listed(page["OPTIONS"]) == flags(tables["options"])
 
 
+@pytest.mark.release
 def test_manual_of_keys(tables):
     page = sections(manual("credturn.yaml.5"))
     headings = {"top": "TOP LEVEL", "state": "Under state", "notify": "NOTIFY"}
@@ -117,7 +119,9 @@ def zsh(lines):
     return [program("zsh"), "-f", "-c", script]
 
 
-@pytest.mark.parametrize("shell", [bash, fish, zsh])
+@pytest.mark.parametrize(
+    "shell", [bash, *(pytest.param(shell, marks=pytest.mark.release) for shell in (fish, zsh))]
+)
 def test_completions(cli, tables, shell):
     commands = tables["commands"]
     expected = {"credturn ": {name.split()[0] for name in commands}}
