@@ -1,5 +1,6 @@
 /* The provider's table, and the life of its service. */
 #include "chain.h"
+#include "ses.h"
 #include "steps.h"
 #include "tables.h"
 
@@ -124,6 +125,7 @@ const ct_provider aws_provider = {
     .setup = "give credturn an AWS administrator through AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
              "AWS_SECRET_ACCESS_KEY",
     .recognise = aws_recognise,
+    .derive = aws_ses_password,
     .from_environment = from_environment,
     .open = open_service,
     .close = close_service,

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { ID_SIZE = 20, SECRET_SIZE = 40, TOKEN_MINIMUM = 100 };
+enum { ID_SIZE = 20, SECRET_SIZE = 40, MAIL_SIZE = 44, TOKEN_MINIMUM = 100 };
 
 /* The base64 character at `text`, which is NUL-terminated; and how many bytes spell it, or 0. */
 static size_t read_character(const char *text, char *character)
@@ -67,13 +67,16 @@ static bool read_run(const char *value, aws_shape *shape)
         if (character == '/' && is_id(value + shape->end))
             return false;
     }
-    if (count >= TOKEN_MINIMUM)
+    /* A mail password starts with its version, 2 or 4. */
+    bool is_secret =
+        shape->mail ? count == MAIL_SIZE && strchr("AB", value[start]) : count == SECRET_SIZE;
+    if (count >= TOKEN_MINIMUM && !shape->mail)
         shape->end += strspn(value + shape->end, "=");
-    else if (count != SECRET_SIZE)
+    else if (!is_secret)
         return false;
     shape->place.offset = start;
     shape->place.size = shape->end - start;
-    shape->place.field = count == SECRET_SIZE ? CT_FIELD_SECRET : CT_FIELD_EXTRA;
+    shape->place.field = is_secret ? CT_FIELD_SECRET : CT_FIELD_EXTRA;
     shape->place.encoding = is_in_url(value, start, shape->place.size) ? CT_PERCENT : CT_PLAIN;
     return has_lower && has_upper;
 }

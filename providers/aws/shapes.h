@@ -7,6 +7,7 @@
 typedef struct {
     ct_place place;
     size_t end; /* where the search goes on */
+    bool mail;  /* look for SES's SMTP passwords in place of secret keys and tokens */
 } aws_shape;
 
 /* The next key id, secret key or session token in the variable's value, from shape->end on. In
