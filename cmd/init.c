@@ -115,7 +115,7 @@ static void print_outcome(const char *path, const ct_config *config, const ct_dr
                 ct_json_string(json_array_get(config->stores, i), "path"));
     cmd_say(stdout, CMD_PLAIN, "  state:     ", "%s", config->state_directory);
     cmd_say(stdout, CMD_PLAIN, "", "%s", "");
-    cmd_say(stdout, CMD_BOLD, "", "Next:");
+    cmd_say(stdout, CMD_BOLD, "", "To finish the set-up:");
     for (size_t i = 0; i < json_array_size(draft->next); i++)
         cmd_say(stdout, CMD_PLAIN, "  - ", "%s", json_string_value(json_array_get(draft->next, i)));
 }

@@ -167,8 +167,19 @@ static void report_obstacle(const doctor *d, const json_t *credential)
            "cannot rotate %s%s%s", name ? name : "a credential", why ? ": " : "", why ? why : "");
 }
 
+/* Reports whether a secret is safe in the store. False if no rotation would write to it. */
+static bool report_safety(const doctor *d, ct_site_store *store)
+{
+    const ct_error *found = ct_site_store_inspect(store);
+    bool goes_on = found->status == CT_OK || found->status == CT_MANUAL;
+    if (found->status != CT_OK)
+        report(d, goes_on ? "warning" : "failed",
+               *found->hint ? found->hint : "keep secrets elsewhere", "%s", found->message);
+    return goes_on;
+}
+
 /* Reports what the plan says of the credentials in a store. */
-static void report_plan(const doctor *d, const ct_site_store *store)
+static void report_plan(const doctor *d, ct_site_store *store)
 {
     CT_SCOPED_LIST stuck = {0};
     size_t planned = 0;
@@ -189,6 +200,8 @@ static void report_plan(const doctor *d, const ct_site_store *store)
                planned, planned == 1 ? "" : "s");
     else
         report(d, "ok", NULL, "can be read and written");
+    if ((planned || stuck.count) && !report_safety(d, store))
+        return; /* that is what stands in the way of each */
     CT_EACH (const json_t, each, &stuck)
         report_obstacle(d, each);
 }
@@ -228,7 +241,7 @@ static const char *try_store(const doctor *d, ct_site_store *store)
     return NULL;
 }
 
-static void report_store(doctor *d, const ct_site_store *store, const char *fix)
+static void report_store(doctor *d, ct_site_store *store, const char *fix)
 {
     look_at(d, "store", store->info.name);
     if (fix) {
@@ -262,7 +275,13 @@ static void check_hook(doctor *d, const ct_site_store *store, const char *hook)
 
 static void check_hooks(doctor *d, const ct_site_store *store)
 {
-    if (store->store && !ct_site_store_reloads(store)) {
+    if (store->store && ct_site_store_keeps_environment(store)) {
+        look_at(d, "hook", store->info.name);
+        report(d, "warning", "have reload recreate it, as with: docker compose up -d",
+               "reload: a restarted container keeps its old environment%s",
+               ct_site_store_reloads(store) ? ", so this works only if it reads a mounted folder"
+                                            : ", so this counts as no reload");
+    } else if (store->store && !ct_site_store_reloads(store)) {
         look_at(d, "hook", store->info.name);
         report(d, "warning",
                "set reload to a command, or to none if the application reads changes by itself",

@@ -1,6 +1,8 @@
 #include "api.h"
 #include "key.h"
 
+#include <time.h>
+
 enum { PAGE_LIMIT = 1000, LISTING_SIZE_LIMIT = 64 << 20, LISTING_TIMEOUT_MS = 300000 };
 
 void openai_reply_drop(openai_reply *reply)
@@ -57,7 +59,7 @@ ct_status openai_admin(const openai_job *job, const ct_secret **admin)
     return status;
 }
 
-static ct_status current_admin(const openai_job *job, ct_secret **key)
+ct_status openai_current_admin(const openai_job *job, ct_secret **key)
 {
     /* A process that resumes the administrator's own rotation may be configured with either
      * key, so only the journal knows which one works. */
@@ -79,7 +81,7 @@ static ct_status current_admin(const openai_job *job, ct_secret **key)
 static ct_status transmit(const openai_job *job, openai_request request, ct_http_reply *reply)
 {
     CT_SCOPED_SECRET admin = NULL;
-    if (!request.key && current_admin(job, &admin) != CT_OK)
+    if (!request.key && openai_current_admin(job, &admin) != CT_OK)
         return job->error->status;
     CT_SCOPED char *url = ct_format("%s%s", job->service->base_url, request.path);
     CT_SCOPED char *project =
@@ -97,6 +99,7 @@ static ct_status transmit(const openai_job *job, openai_request request, ct_http
         .body = body.data,
         .body_size = body.size,
         .changes = request.changes,
+        .timeout_ms = request.timeout_ms,
     };
     return ct_http_send(&http, reply, job->error);
 }
@@ -127,11 +130,30 @@ static ct_status describe(const openai_job *job, ct_status status, const char *d
                    reply->http.status, *reason ? ": " : "", reason);
 }
 
+int64_t openai_reply_time(const openai_reply *reply)
+{
+    struct tm parts = {0};
+    const char *date = openai_text(reply->http.headers, "date");
+    return strptime(date, "%a, %d %b %Y %H:%M:%S GMT", &parts) ? timegm(&parts) : 0;
+}
+
+/* Journals a request of ours with the old key, lest it be taken for the application's. */
+static void note_presented(const openai_job *job, openai_request request, const openai_reply *reply)
+{
+    if (!job->rotation || !ct_secret_equal(request.key, job->rotation->old.secret))
+        return;
+    int64_t time = openai_reply_time(reply);
+    json_object_set_new(job->rotation->journal, "presented_at",
+                        json_integer(time ? time : ct_now()));
+}
+
 ct_status openai_send(const openai_job *job, const char *doing, openai_request request,
                       openai_reply *reply)
 {
     openai_reply_drop(reply);
-    if (transmit(job, request, &reply->http) != CT_OK)
+    ct_status sent = transmit(job, request, &reply->http);
+    note_presented(job, request, reply);
+    if (sent != CT_OK)
         return ct_wrap(job->error, "cannot %s", doing);
     parse(reply);
     long status = reply->http.status;

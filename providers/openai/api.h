@@ -11,6 +11,7 @@ typedef struct {
     const ct_secret *key; /* NULL means the administrator's */
     const char *project;  /* sent as OpenAI-Project */
     bool changes;
+    int64_t timeout_ms; /* 0 means the usual */
 } openai_request;
 
 typedef struct {
@@ -29,6 +30,8 @@ char *openai_key_path(const char *project, const char *id);
 
 /* Borrowed until the service is closed. */
 ct_status openai_admin(const openai_job *job, const ct_secret **admin);
+/* A copy of that, or of its replacement once this run has made one. */
+ct_status openai_current_admin(const openai_job *job, ct_secret **key);
 
 /* CT_OK for a final answer: a 200 that holds a JSON object, or a refusal. Anything else is
  * CT_TRANSIENT, or CT_IN_DOUBT if a change may have been made. `doing` reads after "cannot". */
@@ -39,6 +42,8 @@ ct_status openai_expect(const openai_job *job, const char *doing, const openai_r
 /* Both of the above. */
 ct_status openai_call(const openai_job *job, const char *doing, openai_request request,
                       openai_reply *reply);
+/* OpenAI's time as it answered, in Unix seconds; or 0. */
+int64_t openai_reply_time(const openai_reply *reply);
 /* A 404 from OpenAI itself rather than from something in between. */
 bool openai_is_missing(const openai_reply *reply);
 

@@ -15,15 +15,19 @@ static bool is_stray(const openai_job *job, const json_t *key)
 }
 
 /* The verdict is final: a later request of ours does not make the key ours. */
-static void report_stray(const openai_job *job, ct_note kind, const json_t *key)
+static void report_stray(const openai_job *job, bool is_way_in, const json_t *key)
 {
-    json_auto_t *entry = json_pack("{s{sb}}", "strays", openai_text(key, "id"), true);
+    const char *id = openai_text(key, "id");
+    json_auto_t *entry = json_pack("{s{sb}}", "strays", id, true);
     json_object_update_recursive(job->rotation->journal, entry);
-    ct_rotation_note(job->rotation, kind,
-                     "key %s \"%s\" of %s appeared during the rotation and was left alone; "
-                     "find out who made it",
-                     openai_text(key, "id"), openai_text(key, "name"),
-                     openai_text(openai_owner_of(key), "name"));
+    CT_SCOPED char *text =
+        ct_format("key %s \"%s\" of %s appeared during the rotation and was left "
+                  "alone; find out who made it",
+                  id, openai_text(key, "name"), openai_text(openai_owner_of(key), "name"));
+    if (is_way_in)
+        ct_rotation_leave_open(job->rotation, CT_WAY_IN, id, "%s", text);
+    else
+        ct_rotation_note(job->rotation, CT_NOTE_REVIEW, "%s", text);
 }
 
 static ct_status delete_own_key(const openai_job *job, const char *id)
@@ -32,10 +36,11 @@ static ct_status delete_own_key(const openai_job *job, const char *id)
     if (openai_delete_key(job, id, &refused) != CT_OK)
         return job->error->status;
     if (refused)
-        ct_rotation_note(job->rotation, CT_NOTE_WAY_IN,
-                         "OpenAI refuses to delete key %s, which credturn made and does not use; "
-                         "delete it in the dashboard",
-                         id);
+        ct_rotation_leave_open(
+            job->rotation, CT_WAY_IN, id,
+            "OpenAI refuses to delete key %s, which credturn made and does not use; "
+            "delete it in the dashboard",
+            id);
     return CT_OK;
 }
 
@@ -60,9 +65,9 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys)
         if (!bears_our_name(job, key)) {
             if (openai_number(key, "created_at") >= since && !openai_is_handled(job->service, id) &&
                 strays++ < MOST_STRAYS)
-                report_stray(job, CT_NOTE_REVIEW, key);
+                report_stray(job, false, key);
         } else if (!attributable) {
-            report_stray(job, CT_NOTE_WAY_IN, key);
+            report_stray(job, true, key);
         } else if (delete_own_key(job, id) != CT_OK) {
             return job->error->status;
         }
@@ -92,7 +97,7 @@ static ct_status discard_account(const openai_job *job, const char *id, const js
         } else if (bears_our_name(job, key)) {
             only_ours &= ++named <= openai_number(job->rotation->journal, "keys_sent");
         } else if (!is_first_key(job, keys, key)) {
-            report_stray(job, CT_NOTE_WAY_IN, key);
+            report_stray(job, true, key);
             only_ours = false;
         }
     }

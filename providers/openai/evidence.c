@@ -1,5 +1,5 @@
 #include "evidence.h"
-#include "api.h"
+#include "abilities.h"
 #include "scopes.h"
 
 enum { MOST_SCOPES = 500, TRIES_AFTER_EXPOSURE = 3 };
@@ -65,42 +65,26 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
     return CT_OK;
 }
 
-ct_status openai_try_beyond(const openai_job *job, const ct_secret *key, const json_t *scopes,
-                            openai_verdict *verdict)
-{
-    json_auto_t *nothing = json_object();
-    openai_request request = {.path = "/files?limit=1", .key = key};
-    *verdict = OPENAI_NO_VERDICT;
-    if (openai_scopes_cover(scopes, OPENAI_READ_FILES)) {
-        if (openai_scopes_cover(scopes, "api.responses.write"))
-            return CT_OK;
-        /* It names no model, so nothing is made or billed even if it is let in. */
-        request = (openai_request){"POST", "/responses", nothing, key, NULL, false};
-    }
-    OPENAI_SCOPED_REPLY reply = {0};
-    if (openai_send(job, "check the key's scopes", request, &reply) != CT_OK)
-        return job->error->status;
-    if (openai_lacks_scope(&reply))
-        *verdict = OPENAI_HOLDS;
-    else if (reply.http.status == 200)
-        *verdict = OPENAI_EXCEEDS;
-    return CT_OK;
-}
-
-/* A log that is down must not keep an exposed key alive. */
-static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
+/* After an exposure, turns a failure that repeats into a warning: nothing that is down may keep
+ * an exposed key alive. */
+static ct_status bear_with(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
-    const char *id = ct_json_string(openai_old(job), "id");
-    if (!id || openai_logged_scopes(job, id, evidence) == CT_OK)
-        return CT_OK;
-    int64_t tries = openai_number(rotation->journal, "log_tries") + 1;
-    json_object_set_new(rotation->journal, "log_tries", json_integer(tries));
+    int64_t tries = openai_number(rotation->journal, "failed_tries") + 1;
+    json_object_set_new(rotation->journal, "failed_tries", json_integer(tries));
     if (rotation->scheduled || (job->error->status == CT_TRANSIENT && tries < TRIES_AFTER_EXPOSURE))
         return job->error->status;
     ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", job->error->message);
     *job->error = (ct_error){0};
     return CT_OK;
+}
+
+static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
+{
+    const char *id = ct_json_string(openai_old(job), "id");
+    if (!id || openai_logged_scopes(job, id, evidence) == CT_OK)
+        return CT_OK;
+    return bear_with(job);
 }
 
 /* A person's custom roles limit the key too, and the new account will not have that limit. */
@@ -126,22 +110,34 @@ static ct_status apply_roles(const openai_job *job, openai_evidence *evidence)
     return CT_OK;
 }
 
-/* Records can be out of date: the log may be off, or late. A key that is refused what they allow
- * has been narrowed since. */
-static ct_status check_records(const openai_job *job, openai_evidence *evidence)
+/* Tries the old key at everything, and puts its answers in place of records that they belie. */
+static ct_status try_everything(const openai_job *job, openai_evidence *evidence)
 {
-    const ct_rotation *rotation = job->rotation;
-    if (openai_flag(rotation->journal, "restricted") &&
-        openai_scopes_name(evidence->scopes, OPENAI_LIST_MODELS))
-        evidence->exact = false;
-    bool may_stay_whole = rotation->profile != CT_WORKLOAD && rotation->liveness == CT_LIVE;
-    if (!evidence->exact || !may_stay_whole || !openai_scopes_are_all(evidence->scopes))
-        return CT_OK;
-    openai_verdict verdict;
-    if (openai_try_beyond(job, rotation->old.secret, NULL, &verdict) != CT_OK)
+    bool answered = job->rotation->liveness == CT_LIVE;
+    for (openai_ability each = 0; answered && each < OPENAI_ABILITY_COUNT; each++)
+        answered = openai_try_old(job, each) == CT_OK;
+    if (job->error->status != CT_OK && bear_with(job) != CT_OK)
         return job->error->status;
-    evidence->exact = verdict != OPENAI_HOLDS;
+    if (evidence->exact && !openai_belies(job, evidence->scopes))
+        return CT_OK;
+    evidence->exact = false;
+    evidence->tried = answered;
+    json_auto_t *all = openai_scopes_all();
+    json_auto_t *recorded = openai_less_denied(job, evidence->scopes);
+    replace_scopes(evidence, answered ? openai_less_denied(job, all) : json_array());
+    if (!openai_scopes_are_all(evidence->scopes))
+        openai_scopes_add(evidence->scopes, recorded);
     return CT_OK;
+}
+
+/* Holds the records against what the key does. The log, even where it speaks, may be late or have
+ * been off for a while; but then a try or two are enough, unless they belie it. */
+static ct_status check_records(const openai_job *job, openai_evidence *evidence, bool logged)
+{
+    if (logged && openai_scopes_are_all(evidence->scopes) &&
+        openai_try_old(job, OPENAI_READING_FILES) != CT_OK && bear_with(job) != CT_OK)
+        return job->error->status;
+    return logged && !openai_belies(job, evidence->scopes) ? CT_OK : try_everything(job, evidence);
 }
 
 ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
@@ -149,6 +145,7 @@ ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
     const json_t *old = openai_old(job);
     if (consult_log(job, evidence) != CT_OK)
         return job->error->status;
+    bool logged = evidence->exact;
     json_t *recorded = json_object_get(old, "scopes");
     if (recorded && !evidence->edited) {
         replace_scopes(evidence, json_deep_copy(recorded));
@@ -158,11 +155,13 @@ ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
         return CT_OK;
     ct_status status = CT_OK;
     if (openai_is_preset(openai_text(old, "role")))
-        status = check_records(job, evidence);
+        status = check_records(job, evidence, logged);
     else if (!openai_flag(old, "on_account"))
         status = apply_roles(job, evidence);
+    if (status == CT_OK && !openai_is_preset(openai_text(old, "role")) && !evidence->exact)
+        status = try_everything(job, evidence);
     bool no_bound = !evidence->exact && openai_scopes_are_all(evidence->scopes);
-    if (no_bound || !json_array_size(evidence->scopes))
+    if (!evidence->tried && (no_bound || !json_array_size(evidence->scopes)))
         openai_evidence_drop(evidence);
     return status;
 }

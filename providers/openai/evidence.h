@@ -7,6 +7,7 @@
 typedef struct {
     json_t *scopes; /* the most that the key can have; NULL when nothing is known */
     bool exact;     /* and it has just these */
+    bool tried;     /* where not exact: they are what the key was seen to do */
     bool edited;    /* a person changed them after the key was made */
 } openai_evidence;
 
@@ -17,11 +18,5 @@ void openai_evidence_drop(openai_evidence *evidence);
 ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evidence *evidence);
 /* Of the old key: from the log, our lineage, its owner's roles and what it is seen to do. */
 ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence);
-
-typedef enum { OPENAI_NO_VERDICT, OPENAI_HOLDS, OPENAI_EXCEEDS } openai_verdict;
-
-/* Tries one harmless request that `scopes` do not allow, to see whether the key is held to them. */
-ct_status openai_try_beyond(const openai_job *job, const ct_secret *key, const json_t *scopes,
-                            openai_verdict *verdict);
 
 #endif

@@ -5,16 +5,8 @@
 #include "scopes.h"
 
 #include <stdatomic.h>
-#include <time.h>
 
 #define WRITE_SCOPE "api.management.write"
-
-static void read_clock(const openai_reply *reply, int64_t *clock)
-{
-    struct tm parts = {0};
-    if (strptime(openai_text(reply->http.headers, "date"), "%a, %d %b %Y %H:%M:%S GMT", &parts))
-        *clock = timegm(&parts);
-}
 
 /* Only a write would prove write access, so the audit log is asked instead. Leaves `key` NULL if
  * the admin key cannot be told from the others. */
@@ -81,6 +73,6 @@ ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, 
     openai_request request = {.path = "/organization/projects?limit=1"};
     if (openai_call(&job, "list the projects", request, &reply) != CT_OK)
         return error->status;
-    read_clock(&reply, clock);
+    *clock = openai_reply_time(&reply);
     return describe_key(&job, summary);
 }

@@ -1,4 +1,6 @@
 /* Does the old key work, and which of the organization's keys is it? */
+#include "abilities.h"
+#include "habits.h"
 #include "key.h"
 #include "listing.h"
 #include "locate.h"
@@ -109,6 +111,10 @@ static ct_status identify_live(const openai_job *job, const openai_reply *probe,
     adopt(job, summarise(key, projects));
     json_object_set_new(openai_old(job), "scopes",
                         json_deep_copy(json_object_get(record, "scopes")));
+    json_object_set_new(openai_old(job), "earlier",
+                        json_deep_copy(json_object_get(record, "earlier")));
+    if (openai_project(job))
+        openai_record_answer(job, OPENAI_LISTING_MODELS, probe);
     json_object_set_new(rotation->journal, "restricted", json_boolean(openai_lacks_scope(probe)));
     note_reach(job);
     return CT_OK;
@@ -212,5 +218,7 @@ ct_status openai_identify(const openai_job *job)
     if (openai_listing(job, OPENAI_PROJECTS, NULL, OPENAI_ANY_AGE, &projects) != CT_OK ||
         note_admin(job, projects) != CT_OK)
         return job->error->status;
+    if (alive && kind == OPENAI_PROJECT_KEY && openai_needs_habits(rotation))
+        openai_habits_begin(job);
     return alive ? identify_live(job, &probe, projects) : identify_dead(job, &probe, projects);
 }

@@ -1,9 +1,12 @@
 /* Minting the new key. */
 #include "account.h"
+#include "compare.h"
 #include "key.h"
 #include "listing.h"
 #include "rights.h"
 #include "scopes.h"
+
+enum { MOST_EARLIER = 30 };
 
 static const char doing[] = "create the new key";
 
@@ -37,14 +40,37 @@ static ct_status mint(const openai_job *job, openai_reply *reply)
     return openai_create(job, doing, "keys_sent", request, reply);
 }
 
-static bool give_up_limit(const openai_job *job, const char *name, const char *words)
+/* Takes a limit out of the plan; `verify` says what follows. False if there was none. */
+static bool give_up_limit(const openai_job *job, const char *name)
 {
-    json_t *rights = json_object_get(job->rotation->journal, "rights");
+    json_t *journal = job->rotation->journal;
+    json_t *rights = json_object_get(journal, "rights");
     if (!openai_number(rights, name))
         return false;
     json_object_set_new(rights, name, json_integer(0));
-    json_object_set_new(job->rotation->journal, "approximate", json_true());
-    ct_rotation_note(job->rotation, CT_NOTE_WARNING, "OpenAI did not give the new key %s", words);
+    json_auto_t *entry = json_pack("{s{sb}sb}", "denied_limits", name, true, "approximate", true);
+    json_object_update_recursive(journal, entry);
+    return true;
+}
+
+/* Changes the plan to the journal's `instead`. False if there is none. */
+static bool take_other_scopes(const openai_job *job)
+{
+    json_t *journal = job->rotation->journal;
+    json_t *rights = json_object_get(journal, "rights");
+    json_t *instead = json_object_get(journal, "instead");
+    if (!json_array_size(instead))
+        return false;
+    json_auto_t *lost = openai_scopes_beyond(json_object_get(rights, "scopes"), instead);
+    CT_SCOPED char *names = openai_scopes_text(lost);
+    CT_SCOPED char *what = ct_format("OpenAI did not give the new key %s", names);
+    if (!json_array_size(lost))
+        ct_rotation_note(job->rotation, CT_NOTE_KEPT,
+                         "all of the key's scopes after all: OpenAI refused those for batches");
+    else if (openai_differs(job, "narrower", what, "add them in OpenAI's dashboard") != CT_OK)
+        return false;
+    json_object_set(rights, "scopes", instead);
+    json_object_del(journal, "instead");
     return true;
 }
 
@@ -54,16 +80,16 @@ static bool ask_for_less(const openai_job *job, const openai_reply *reply)
 {
     json_t *journal = job->rotation->journal;
     if (openai_same(reply->param, "expires_in_seconds"))
-        return openai_same(reply->code, "unknown_parameter") &&
-               give_up_limit(job, "lifetime", "an expiry");
+        return openai_same(reply->code, "unknown_parameter") && give_up_limit(job, "lifetime");
     if (openai_same(reply->param, "spend_limit"))
-        return give_up_limit(job, "cents", "a spend limit");
+        return give_up_limit(job, "cents");
     json_t *rights = json_object_get(journal, "rights");
     const json_t *scopes = json_object_get(rights, "scopes");
     json_auto_t *fewer = openai_scopes_documented(scopes);
-    bool our_choice = job->rotation->profile == CT_WORKLOAD || openai_flag(journal, "approximate");
+    bool our_choice = job->rotation->profile == CT_WORKLOAD ||
+                      json_object_get(journal, "instead") || openai_flag(journal, "approximate");
     if (!our_choice || !json_array_size(fewer) || json_array_size(fewer) == json_array_size(scopes))
-        return false;
+        return strcasestr(reply->message, "scope") && take_other_scopes(job);
     json_object_set(rights, "scopes", fewer);
     return true;
 }
@@ -91,16 +117,28 @@ static ct_status explain_refusal(const openai_job *job, const openai_reply *repl
     return job->error->status;
 }
 
+/* The ids of the old key and of the last few before it, the newest first. */
+static json_t *earlier_keys(const json_t *old)
+{
+    json_t *ids = json_array();
+    json_array_append(ids, json_object_get(old, "id"));
+    json_array_extend(ids, json_object_get(old, "earlier"));
+    json_array_remove(ids, MOST_EARLIER);
+    return ids;
+}
+
 static void remember(const openai_job *job, const json_t *key)
 {
     ct_rotation *rotation = job->rotation;
-    if (!json_is_integer(json_object_get(key, "expires_at")))
-        give_up_limit(job, "lifetime", "an expiry");
-    if (!json_is_object(json_object_get(key, "spend_limit")))
-        give_up_limit(job, "cents", "a spend limit");
     const json_t *rights = json_object_get(rotation->journal, "rights");
+    if (!json_is_integer(json_object_get(key, "expires_at")))
+        give_up_limit(job, "lifetime");
+    if (openai_number(json_object_get(key, "spend_limit"), "threshold_amount") !=
+        openai_number(rights, "cents"))
+        give_up_limit(job, "cents");
     json_t *issued = json_deep_copy(openai_old(job));
     json_object_set(issued, "id", json_object_get(key, "id"));
+    json_object_set_new(issued, "earlier", earlier_keys(openai_old(job)));
     json_object_set_new(issued, "lifetime", json_integer(openai_number(rights, "lifetime")));
     json_object_set_new(issued, "cents", json_integer(openai_number(rights, "cents")));
     if (json_object_get(rotation->journal, "account")) {

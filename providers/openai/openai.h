@@ -4,6 +4,11 @@
  *   old            the old key: {id, project, project_name, owner, ...}; see identify.c
  *   rights         what the new key and a new account get; see rights.h
  *   approximate    those are not quite what the profile asks for
+ *   instead        scopes to ask for if OpenAI does not know the planned ones
+ *   denied_limits  which of the planned limits the new key did not get
+ *   could, files   what the old key was seen to do; see abilities.h and habits.c
+ *   presented_at   when credturn last used the old key, by OpenAI's clock
+ *   seen_used_at   the last use of it by another that was reported
  *   home           where the new key goes: "same" account, "new" account, or "either"
  *   account, key   the ids of the account and the key that this rotation made
  *   pending        a create was sent, and its outcome is not recorded
@@ -29,6 +34,7 @@ struct ct_service {
     pthread_mutex_t admin_lock;
     ct_secret *admin; /* resolved at first use */
     _Atomic bool admin_examined;
+    _Atomic bool files_are_slow; /* so that many keys do not each wait in vain */
 
     pthread_mutex_t trial_lock; /* held by the one rotation that finds out `deletion` */
     _Atomic openai_deletion deletion;
@@ -36,8 +42,9 @@ struct ct_service {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t loaded;
     struct openai_cached **cached;
-    json_t *cached_at; /* a listing's name to its place in `cached` */
-    json_t *handled;   /* ids of the keys that this process issues or retires */
+    struct openai_look *looks; /* at the usage; NULL until one is needed */
+    json_t *cached_at;         /* a listing's name to its place in `cached` */
+    json_t *handled;           /* ids of the keys that this process issues or retires */
 };
 
 /* One call of one step. */
@@ -51,6 +58,7 @@ ct_status openai_identify(const openai_job *job);
 ct_status openai_plan(const openai_job *job);
 ct_status openai_issue(const openai_job *job);
 ct_status openai_verify(const openai_job *job);
+ct_status openai_in_use(const openai_job *job);
 ct_status openai_revoke(const openai_job *job);
 ct_status openai_prove(const openai_job *job);
 ct_status openai_withdraw(const openai_job *job);

@@ -1,4 +1,5 @@
 /* Where the new key will go, and what will change. */
+#include "compare.h"
 #include "evidence.h"
 #include "rights.h"
 #include "scopes.h"
@@ -38,27 +39,25 @@ static ct_status plan_admin_key(const openai_job *job)
         return job->error->status;
     bool by_itself = rotation->liveness == CT_LIVE && !rotation->revoke_first;
     bool may_write = openai_scopes_cover(evidence.scopes, "api.management.write");
-    if (openai_flag(rotation->journal, "restricted") ||
+    bool widens = evidence.scopes && !openai_scopes_are_all(evidence.scopes);
+    if (openai_flag(rotation->journal, "restricted") || (widens && rotation->scheduled) ||
         (!may_write && (evidence.scopes || !by_itself)))
         return refuse_restricted_admin(job);
-    if (evidence.scopes && !openai_scopes_are_all(evidence.scopes))
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the new admin key is unrestricted, as is any that the old one can make; "
-                         "restrict it again in OpenAI's dashboard");
+    if (widens && openai_differs(job, "wider",
+                                 "the new admin key is unrestricted, as is any that the API makes",
+                                 "restrict it again in OpenAI's dashboard") != CT_OK)
+        return job->error->status;
     if (rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL) {
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the key keeps its rights: OpenAI's API cannot narrow an admin key");
+        if (!ct_rotation_is_default(rotation))
+            json_object_set_new(rotation->journal, "approximate", json_true());
         rotation->profile = CT_KEEP;
     }
-    if (rotation->is_admin)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "credturn itself uses this key; give it the new one before its next run");
     json_int_t lifetime = openai_number(openai_old(job), "lifetime");
     json_object_set_new(rotation->journal, "rights",
                         json_pack("{sosI}", "scopes", openai_scopes_all(), "lifetime", lifetime));
     json_object_set_new(rotation->journal, "by_itself", json_boolean(by_itself));
-    json_object_set_new(rotation->journal, "approximate",
-                        json_boolean(evidence.scopes && !openai_scopes_are_all(evidence.scopes)));
     openai_record_rights(job);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "create an admin key");
     return CT_OK;
@@ -81,9 +80,18 @@ static const char *choose_home(const openai_job *job)
                          "the account stays, since a new one would not have its custom roles");
     if (!openai_is_preset(role) || rotation->strategy == CT_IN_PLACE)
         return "same";
-    const char *wanted = openai_text(json_object_get(rotation->journal, "rights"), "role");
+    const json_t *rights = json_object_get(rotation->journal, "rights");
+    const char *wanted = openai_text(rights, "role");
     bool promoted = openai_same(wanted, "owner") && !openai_same(role, "owner");
-    return promoted || rotation->strategy == CT_SUCCESSOR ? "new" : "either";
+    /* With no scopes to bind it, only another account takes an owner's rights away. */
+    bool demoted = openai_same(role, "owner") && rotation->profile == CT_WORKLOAD &&
+                   openai_scopes_are_all(json_object_get(rights, "scopes"));
+    if (demoted) {
+        ct_rotation_note(rotation, CT_NOTE_DROPPED,
+                         "is a member of the project, no longer an owner");
+        rotation->narrows = true;
+    }
+    return promoted || demoted || rotation->strategy == CT_SUCCESSOR ? "new" : "either";
 }
 
 static ct_status plan_project_key(const openai_job *job)

@@ -1,4 +1,5 @@
 /* The OpenAI provider's table, its settings, and the life of a service. */
+#include "habits.h"
 #include "key.h"
 #include "listing.h"
 
@@ -91,6 +92,7 @@ static void close_service(ct_service *service)
 {
     if (!service)
         return;
+    openai_habits_end(service);
     openai_listings_drop(service);
     json_decref(service->handled);
     json_decref(service->settings);
@@ -113,6 +115,7 @@ STEP(identify)
 STEP(plan)
 STEP(issue)
 STEP(verify)
+STEP(in_use)
 STEP(revoke)
 STEP(prove)
 STEP(withdraw)
@@ -143,6 +146,7 @@ static const ct_provider provider = {
     .review = review_each,
     .recheck = recheck_each,
     .examine = openai_examine,
+    .in_use = in_use_each,
 };
 
 static const ct_provider *const providers[] = {&provider, NULL};

@@ -48,10 +48,11 @@ static ct_status review_newer_admin_keys(const openai_job *job)
             !rotation->is_admin && json_array_size(ours) == 1 && key == json_array_get(ours, 0);
         if (created_at > rotation->created_at && !in_use &&
             !openai_is_handled(job->service, openai_text(key, "id")))
-            ct_rotation_note(rotation, CT_NOTE_WAY_IN,
-                             "admin key %s \"%s\" is newer than the exposed one (made %s)",
-                             openai_text(key, "id"), openai_text(key, "name"),
-                             ct_time_format(created_at).text);
+            ct_rotation_leave_open(
+                rotation, CT_WAY_IN, openai_text(key, "id"),
+                "admin key %s \"%s\" is newer than the exposed one (made %s); delete "
+                "it unless you know who made it",
+                openai_text(key, "id"), openai_text(key, "name"), ct_time_format(created_at).text);
     }
     return CT_OK;
 }

@@ -1,5 +1,8 @@
 #include "rights.h"
+#include "abilities.h"
+#include "compare.h"
 #include "evidence.h"
+#include "habits.h"
 #include "scopes.h"
 
 enum { LONGEST_LIFETIME_S = 365 * 86400, HIGHEST_SPEND_LIMIT = 1000000000 };
@@ -17,7 +20,7 @@ static void note_rights(ct_rotation *rotation, ct_note kind, const json_t *right
     const json_t *scopes = json_object_get(rights, "scopes");
     CT_SCOPED char *names = openai_scopes_text(scopes);
     CT_SCOPED_TEXT text = {0};
-    ct_text_puts(&text, scopes ? names : "unknown scopes");
+    ct_text_puts(&text, json_array_size(scopes) ? names : "unknown scopes");
     long long hours = openai_number(rights, "lifetime") / 3600;
     long long cents = openai_number(rights, "cents");
     if (openai_number(rights, "lifetime"))
@@ -70,58 +73,136 @@ static ct_status refuse_unknown(const openai_job *job)
                    variable);
 }
 
-static json_t *keep_instead(ct_rotation *rotation, const json_t *now, const char *reason)
+/* One rotation's choice of rights. */
+typedef struct {
+    const openai_job *job;
+    openai_evidence evidence;
+    openai_habits habits;
+    const json_t *now, *first; /* the old key's rights, and those from before we narrowed it */
+    bool whole;                /* the new key is meant to do all that the old one could */
+} choice;
+
+static json_t *keep_instead(choice *made, const char *reason)
 {
-    ct_rotation_note(rotation, CT_NOTE_WARNING, "the key keeps its scopes: %s", reason);
+    ct_rotation *rotation = made->job->rotation;
+    bool named = !ct_rotation_is_default(rotation);
+    ct_rotation_note(rotation, named ? CT_NOTE_WARNING : CT_NOTE_KEPT,
+                     "the key keeps its scopes: %s", reason);
+    if (named)
+        json_object_set_new(rotation->journal, "approximate", json_true());
     rotation->profile = CT_KEEP;
-    return json_deep_copy(now);
+    made->whole = true;
+    return json_deep_copy(made->evidence.scopes);
 }
 
-static json_t *guess(const ct_rotation *rotation)
+/* For a key that could not even be tried. */
+static json_t *guess(const choice *made)
 {
     json_auto_t *all = openai_scopes_all();
-    if (rotation->profile == CT_READ_ONLY)
-        return openai_scopes_reading(all);
-    json_auto_t *scopes = openai_scopes_inference(all);
-    json_auto_t *refused = json_array();
-    if (openai_flag(rotation->journal, "restricted"))
-        json_array_append_new(refused, json_string(OPENAI_LIST_MODELS));
-    return openai_scopes_beyond(scopes, refused);
+    json_auto_t *scopes = made->job->rotation->profile == CT_READ_ONLY
+                              ? openai_scopes_reading(all)
+                              : openai_scopes_inference(all);
+    return openai_less_denied(made->job, scopes);
 }
 
-static json_t *within(ct_rotation *rotation, const json_t *asked, const json_t *now)
+static void warn_of_excess(ct_rotation *rotation, const json_t *asked, const json_t *had)
 {
-    json_auto_t *beyond = openai_scopes_beyond(asked, now);
+    json_auto_t *beyond = openai_scopes_beyond(asked, had);
     CT_SCOPED char *names = openai_scopes_text(beyond);
     if (json_array_size(beyond))
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the rule asks for %s, which the old key lacks; a key is never widened",
                          names);
-    return openai_scopes_common(asked, now);
 }
 
-/* `now` and `first` are the scopes of the old key and from before we narrowed it, or NULL. */
-static json_t *choose_scopes(ct_rotation *rotation, const json_t *now, const json_t *first)
+/* Where nobody knew what the key had, the operator's rule is the word on it, less what the key is
+ * seen to lack. */
+static json_t *scopes_by_rule(choice *made, const json_t *asked)
 {
-    const json_t *asked = json_object_get(rotation->rights, "scopes");
-    /* Where nobody knew what the key had, the operator's rule is the word on it. */
-    if (rotation->profile == CT_EXPLICIT && asked && !(now && first))
-        return openai_scopes_are_all(asked) ? openai_scopes_all() : json_deep_copy(asked);
-    if (!now)
-        return guess(rotation);
-    json_auto_t *scopes = NULL;
-    if (rotation->profile == CT_WORKLOAD)
-        scopes = openai_scopes_inference(now);
-    else if (rotation->profile == CT_READ_ONLY)
-        scopes = openai_scopes_reading(now);
-    else if (rotation->profile == CT_EXPLICIT && asked)
-        scopes = within(rotation, asked, now);
-    else if (rotation->profile == CT_ORIGINAL && !first)
-        return keep_instead(rotation, now, "its first ones were never known; name them in a rule");
+    const json_t *now = made->evidence.scopes;
+    json_auto_t *named = openai_scopes_are_all(asked) ? openai_scopes_all() : json_deep_copy(asked);
+    bool first_known =
+        json_object_get(made->first, "scopes") && !openai_flag(made->first, "unsure");
+    json_t *scopes = NULL;
+    if (!made->evidence.exact)
+        scopes = openai_less_denied(made->job, named);
     else
-        return json_deep_copy(rotation->profile == CT_ORIGINAL ? first : now);
-    return json_array_size(scopes) ? json_incref(scopes)
-                                   : keep_instead(rotation, now, "the profile would leave it none");
+        scopes = first_known ? openai_scopes_common(named, now) : json_incref(named);
+    warn_of_excess(made->job->rotation, named, scopes);
+    /* The rule called it unrestricted, and it is not: so nothing says what it has. */
+    made->whole = openai_scopes_are_all(named) && !openai_scopes_are_all(scopes);
+    return scopes;
+}
+
+/* With no profile named: inference, and whatever else the application is seen to use or may use. */
+static json_t *scopes_by_habit(choice *made)
+{
+    ct_rotation *rotation = made->job->rotation;
+    const openai_habits *habits = &made->habits;
+    const json_t *now = made->evidence.scopes;
+    json_auto_t *least = openai_scopes_inference(now);
+    json_auto_t *most = openai_scopes_without_administration(now);
+    json_auto_t *at_stake = openai_scopes_beyond(most, least);
+    if (!json_array_size(at_stake) && made->evidence.exact)
+        return json_incref(most);
+    made->whole = habits->unnamed || (*habits->unknown && !ct_rotation_is_checked(rotation));
+    if (habits->unnamed)
+        ct_rotation_note(rotation, CT_NOTE_KEPT,
+                         "the key's scopes: %s, and OpenAI does not publish the scopes for that",
+                         habits->seen);
+    else if (made->whole)
+        ct_rotation_note(rotation, CT_NOTE_KEPT, "the key's scopes: there is no `check`, and %s%s",
+                         strncmp(habits->unknown, "cannot", 6) == 0 ? "credturn " : "",
+                         habits->unknown);
+    if (made->whole)
+        return json_incref(most);
+    json_auto_t *wanted =
+        habits->files ? json_pack("[ss]", OPENAI_READ_FILES, OPENAI_WRITE_FILES) : json_array();
+    json_auto_t *batches = json_pack("[ss]", OPENAI_READ_BATCHES, OPENAI_WRITE_BATCHES);
+    if (habits->batches)
+        openai_scopes_add(wanted, batches);
+    json_auto_t *kept = openai_scopes_common(wanted, now);
+    if (json_array_size(kept))
+        ct_rotation_note(rotation, CT_NOTE_KEPT, "%s: %s",
+                         habits->batches ? "batches, with their files" : "files", habits->seen);
+    if (habits->batches)
+        json_object_set(rotation->journal, "instead", most);
+    openai_scopes_add(least, kept);
+    return json_incref(least);
+}
+
+static json_t *scopes_by_profile(choice *made)
+{
+    ct_rotation *rotation = made->job->rotation;
+    const json_t *now = made->evidence.scopes;
+    const json_t *first = json_object_get(made->first, "scopes");
+    const json_t *asked = json_object_get(rotation->rights, "scopes");
+    if (rotation->profile == CT_EXPLICIT && asked)
+        return scopes_by_rule(made, asked);
+    made->whole = rotation->profile != CT_WORKLOAD && rotation->profile != CT_READ_ONLY;
+    if (!now)
+        return guess(made);
+    if (openai_needs_habits(rotation))
+        return scopes_by_habit(made);
+    if (rotation->profile == CT_WORKLOAD)
+        return openai_scopes_inference(now);
+    if (rotation->profile == CT_READ_ONLY)
+        return openai_scopes_reading(now);
+    if (rotation->profile == CT_ORIGINAL && !first)
+        return keep_instead(made, "its first ones were never known; name them in a rule");
+    return json_deep_copy(rotation->profile == CT_ORIGINAL ? first : now);
+}
+
+/* Never empty, which OpenAI would read as all scopes. */
+static json_t *choose_scopes(choice *made)
+{
+    json_auto_t *scopes = scopes_by_profile(made);
+    if (json_array_size(scopes))
+        return json_incref(scopes);
+    if (json_array_size(made->evidence.scopes))
+        return keep_instead(made, "the profile would leave it none");
+    made->whole = true;
+    return json_pack("[s]", OPENAI_LIST_MODELS);
 }
 
 static int64_t choose_cents(ct_rotation *rotation, int64_t before)
@@ -133,11 +214,11 @@ static int64_t choose_cents(ct_rotation *rotation, int64_t before)
     return asked && (!before || asked < before) ? asked : before;
 }
 
-static json_t *choose(ct_rotation *rotation, const json_t *now, const json_t *first)
+static json_t *choose(choice *made)
 {
-    json_auto_t *scopes =
-        choose_scopes(rotation, json_object_get(now, "scopes"), json_object_get(first, "scopes"));
-    const json_t *base = rotation->profile == CT_ORIGINAL ? first : now;
+    ct_rotation *rotation = made->job->rotation;
+    json_auto_t *scopes = choose_scopes(made);
+    const json_t *base = rotation->profile == CT_ORIGINAL ? made->first : made->now;
     bool as_before = rotation->profile == CT_KEEP || rotation->profile == CT_ORIGINAL;
     bool owner = as_before && openai_same(openai_text(base, "role"), "owner");
     int64_t lifetime = openai_number(rotation->rights, "expires") / 1000;
@@ -170,43 +251,91 @@ static void note_losses(ct_rotation *rotation, const json_t *before, const json_
         ct_rotation_note(rotation, CT_NOTE_DROPPED, "loses every scope but %s", names);
 }
 
-static void warn_of_doubt(ct_rotation *rotation, const json_t *scopes)
+/* Says what follows where the old key's scopes are not known for sure. */
+static ct_status tell_of_doubt(const choice *made, const json_t *scopes)
 {
+    const openai_job *job = made->job;
+    ct_rotation *rotation = job->rotation;
+    bool told = json_object_get(rotation->rights, "scopes");
     CT_SCOPED char *names = openai_scopes_text(scopes);
-    ct_rotation_note(rotation, CT_NOTE_WARNING,
-                     "the old key's scopes are unknown, so the new key (%s) may be wider", names);
-    if (rotation->profile != CT_WORKLOAD && rotation->profile != CT_READ_ONLY)
-        json_object_set_new(rotation->journal, "approximate", json_true());
+    if (made->evidence.exact || (told && !made->whole))
+        return CT_OK;
+    if (rotation->scheduled)
+        return refuse_unknown(job);
+    if (rotation->liveness != CT_LIVE) {
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the old key's scopes are unknown, so the new key (%s) may be wider",
+                         names);
+        json_object_set_new(rotation->journal, "approximate", json_boolean(made->whole));
+        return CT_OK;
+    }
+    if (!openai_scopes_are_all(made->evidence.scopes))
+        json_object_set_new(rotation->journal, "instead", openai_scopes_published(scopes));
+    if (made->evidence.tried && (!made->whole || openai_scopes_are_all(scopes))) {
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the audit log does not show the old key's scopes, so they were found by "
+                         "trying it");
+        return CT_OK;
+    }
+    CT_SCOPED char *what = ct_format(
+        made->evidence.tried
+            ? "the old key was restricted, and the audit log does not show how, so the new key has "
+              "only what it was seen to do (%s)"
+            : "the old key's scopes are unknown, so the new key (%s) may be wider or narrower",
+        names);
+    return openai_differs(job, "scopes", what,
+                          "if that is not what the application needs, name its `scopes` in a rule "
+                          "and rotate it again");
+}
+
+/* The names of the scopes for batches are not sure, so `verify` needs the old key's answers. */
+static void try_batches(const openai_job *job)
+{
+    ct_error ignored = {0};
+    const openai_job quiet = {job->service, job->rotation, &ignored};
+    if (openai_try_old(&quiet, OPENAI_RUNNING_BATCHES) == CT_OK)
+        openai_try_old(&quiet, OPENAI_READING_BATCHES);
+}
+
+static ct_status apply(choice *made)
+{
+    const openai_job *job = made->job;
+    ct_rotation *rotation = job->rotation;
+    const json_t *old = openai_old(job);
+    const openai_evidence *evidence = &made->evidence;
+    json_auto_t *now = make_rights(evidence->scopes, openai_text(old, "role"),
+                                   openai_number(old, "lifetime"), openai_number(old, "cents"));
+    if (!evidence->exact)
+        json_object_set_new(now, "unsure", json_true());
+    made->now = now;
+    /* What a person has taken away since is not ours to give back. */
+    made->first = json_object_get(rotation->lineage, "original");
+    if (!made->first || evidence->edited || !evidence->exact)
+        made->first = now;
+    json_object_set_new(rotation->memory, "original", json_deep_copy(made->first));
+    json_t *rights = choose(made);
+    json_object_set_new(rotation->journal, "rights", rights);
+    json_object_set_new(rotation->journal, "was_unrestricted",
+                        json_boolean(openai_scopes_are_all(evidence->scopes)));
+    if (tell_of_doubt(made, json_object_get(rights, "scopes")) != CT_OK)
+        return job->error->status;
+    if (made->habits.batches && !made->whole)
+        try_batches(job);
+    if (openai_scopes_are_all(evidence->scopes))
+        ct_rotation_note(rotation, CT_NOTE_REACH, "all scopes");
+    note_losses(rotation, evidence->scopes, json_object_get(rights, "scopes"));
+    note_rights(rotation, CT_NOTE_RIGHTS_BEFORE, now);
+    openai_record_rights(job);
+    return CT_OK;
 }
 
 ct_status openai_choose_rights(const openai_job *job)
 {
-    ct_rotation *rotation = job->rotation;
-    const json_t *old = openai_old(job);
-    OPENAI_SCOPED_EVIDENCE evidence = {0};
-    if (check_rule(rotation->rights, job->error) != CT_OK ||
-        openai_old_scopes(job, &evidence) != CT_OK)
-        return job->error->status;
-    bool told = rotation->profile == CT_EXPLICIT && json_object_get(rotation->rights, "scopes");
-    if (!evidence.exact && !told && rotation->scheduled)
-        return refuse_unknown(job);
-    json_auto_t *now = make_rights(evidence.scopes, openai_text(old, "role"),
-                                   openai_number(old, "lifetime"), openai_number(old, "cents"));
-    /* What a person has taken away since is not ours to give back. */
-    const json_t *first = json_object_get(rotation->lineage, "original");
-    if (!first || evidence.edited || !evidence.exact)
-        first = now;
-    json_object_set_new(rotation->memory, "original", json_deep_copy(first));
-    json_t *rights = choose(rotation, now, first);
-    json_object_set_new(rotation->journal, "rights", rights);
-    json_object_set_new(rotation->journal, "was_unrestricted",
-                        json_boolean(openai_scopes_are_all(evidence.scopes)));
-    if (!evidence.exact && !told)
-        warn_of_doubt(rotation, json_object_get(rights, "scopes"));
-    if (openai_scopes_are_all(evidence.scopes))
-        ct_rotation_note(rotation, CT_NOTE_REACH, "all scopes");
-    note_losses(rotation, evidence.scopes, json_object_get(rights, "scopes"));
-    note_rights(rotation, CT_NOTE_RIGHTS_BEFORE, now);
-    openai_record_rights(job);
-    return CT_OK;
+    choice made = {.job = job};
+    if (check_rule(job->rotation->rights, job->error) == CT_OK &&
+        (!openai_needs_habits(job->rotation) || openai_habits_of(job, &made.habits) == CT_OK) &&
+        openai_old_scopes(job, &made.evidence) == CT_OK)
+        apply(&made);
+    openai_evidence_drop(&made.evidence);
+    return job->error->status;
 }

@@ -5,7 +5,7 @@
 #include "openai.h"
 
 /* Writes the journal's `rights`: {scopes, role, lifetime, cents}, where 0 means no limit. Notes
- * what is lost, and keeps in the memory what `original` will need. */
+ * what is lost and kept, and keeps in the memory what `original` will need. */
 ct_status openai_choose_rights(const openai_job *job);
 
 /* Notes the journal's `rights` as the new key's and, once it exists, puts them in its record. */

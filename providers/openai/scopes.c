@@ -72,6 +72,12 @@ static void add_where(json_t *result, const json_t *scopes, const json_t *ceilin
             add(result, scope_at(scopes, i));
 }
 
+void openai_scopes_add(json_t *scopes, const json_t *more)
+{
+    for (size_t i = 0; i < json_array_size(more); i++)
+        add(scopes, scope_at(more, i));
+}
+
 json_t *openai_scopes_common(const json_t *a, const json_t *b)
 {
     json_t *common = json_array();
@@ -101,6 +107,36 @@ json_t *openai_scopes_reading(const json_t *ceiling)
 {
     json_auto_t *reads = json_pack("[s]", ALL_READS);
     return openai_scopes_common(reads, ceiling);
+}
+
+static bool is_administration(const char *scope)
+{
+    static const char *const families[] = {"api.management.", "api.organization.",
+                                           "api.api_keys.",   "api.roles.",
+                                           "api.groups.",     "api.audit_logs."};
+    for (size_t i = 0; i < CT_COUNT(families); i++)
+        if (strncmp(scope, families[i], strlen(families[i])) == 0)
+            return true;
+    return false;
+}
+
+json_t *openai_scopes_without_administration(const json_t *scopes)
+{
+    json_t *left = json_array();
+    for (size_t i = 0; i < json_array_size(scopes); i++)
+        if (!is_administration(scope_at(scopes, i)))
+            add(left, scope_at(scopes, i));
+    return left;
+}
+
+json_t *openai_scopes_published(const json_t *scopes)
+{
+    json_auto_t *published = json_pack("[ss]", OPENAI_READ_FILES, OPENAI_WRITE_FILES);
+    for (size_t i = 0; i < DOCUMENTED; i++)
+        add(published, inference[i]);
+    json_t *left = json_array();
+    add_where(left, published, scopes, true);
+    return left;
 }
 
 json_t *openai_scopes_documented(const json_t *scopes)

@@ -258,6 +258,19 @@ class TestDoctor:
         assert failed["fix"] == planned["next"]
         assert "can rotate 1 credential in it" in checks(result, "store")[0]["detail"]
 
+    @pytest.mark.parametrize(
+        ("command", "flagged"),
+        [
+            ("docker restart app", True),
+            ("docker compose restart", True),
+            ("docker compose up -d", False),
+        ],
+    )
+    def test_a_reload_that_does_not_reload(self, cli, openai, command, flagged):
+        cli.configure([openai], [cli.dotenv(reload=command.split())])
+        hooks = checks(cli.run("doctor", "--offline", "--json", expect=0), "hook")
+        assert ["docker compose up -d" in hook["fix"] for hook in hooks] == [True] * flagged
+
     def test_no_reload(self, cli, openai):
         cli.configure([openai], [cli.dotenv()])
         assert "no reload" in only(cli.run("doctor", "--json", expect=0), "warning")["detail"]

@@ -46,13 +46,13 @@ def test_a_rerun_changes_nothing_and_a_new_leak_rotates_again_in_few_requests(ap
     app.rotate_again()
     app.assert_replaced(second)
     assert [request.operation for request in openai.changes] == ["create_key", "delete_key"]
-    assert len(openai.requests) <= 16
+    assert len(openai.requests) <= 18
 
 
 def test_plan_changes_nothing_and_shows_reach_and_losses(app, cli, openai):
     project = openai.add_project("shop")
     old = app.leak(openai.add_key(project, openai.add_account(project, role="owner")))
-    credential = app.run("plan", cli.report, expect=3)
+    credential = app.run("plan", cli.report, "--privileges", "workload", expect=3)
     assert credential["state"] == "planned"
     assert "owner of project shop" in credential["text"]
     assert "files" in credential["privileges"]["dropped"][0]
@@ -218,7 +218,7 @@ def test_revoke_first(app, openai, singly):
 @pytest.mark.sanitized
 def test_revoke_makes_nothing(app, cli, openai):
     old = app.leak(openai.add_key())
-    assert app.run("revoke", cli.report, "--yes")["state"] == "revoked"
+    assert app.run("revoke", cli.report, "--yes", expect=3)["state"] == "revoked"
     assert not openai.accepts(old.value)
     assert [request.operation for request in openai.changes] == ["delete_key"]
 
@@ -263,7 +263,7 @@ def test_reissue_after_revoke_knows_the_account_and_the_scopes(app, cli, openai)
     app.rotate("--privileges", "read-only")
     openai.organization.audit_logging = False
     old = app.leak(app.key)
-    app.run("revoke", cli.report, "--yes")
+    app.run("revoke", cli.report, "--yes", expect=3)
     app.rotate("--reissue", "--privileges", "keep")
     app.assert_replaced(old)
     assert (app.key.owner, app.key.scopes) == (old.owner, ["api.all.read"])
@@ -299,7 +299,7 @@ def test_a_read_only_admin_key_is_not_replaced_by_a_wider_one(app, cli, openai, 
     old = app.leak(openai.add_admin_key(scopes=["api.management.read"]))
     assert "credturn revoke" in app.rotate(expect=3 if logged else 1)["text"]
     assert openai.live_keys(None) == [openai.admin, old]
-    assert app.run("revoke", cli.report, "--yes")["state"] == "revoked"
+    assert app.run("revoke", cli.report, "--yes", expect=3)["state"] == "revoked"
 
 
 @pytest.mark.sanitized
@@ -307,7 +307,7 @@ def test_our_own_admin_key_goes_last(app, cli, openai):
     variables = {"OPENAI_ADMIN_KEY": openai.admin.value, **openai.create()}
     cli.deploy(variables)
     cli.leak(variables)
-    assert cli.rotate(expect=0).states == ["rotated", "rotated"]
+    assert cli.rotate(expect=3).states == ["rotated", "rotated"]
     assert openai.changes[-1].ids == (openai.admin.id,)
     assert [key.value for key in openai.live_keys(None)] == [cli.deployed()["OPENAI_ADMIN_KEY"]]
     assert openai.works(cli.deployed()) and not openai.works(variables)

@@ -22,6 +22,11 @@ def leak_one(app, kind):
     return app.leak(openai.add_key(owner=openai.add_user() if kind == "person" else None))
 
 
+def exit_code(kind):
+    """Handing credturn its own new admin key is left to a person."""
+    return 3 if kind == "own admin" else 0
+
+
 def each_change(app, kind):
     """Counts up from 0, with a new organization each time, until the caller breaks off."""
     for point in itertools.count():
@@ -35,7 +40,7 @@ def each_change(app, kind):
 def test_a_lost_reply_to_any_change_leaves_one_key(app, kind):
     for point, openai, old in each_change(app, kind):
         fault = openai.inject(None, "lose_reply", skip=point, when=lambda request: request.changes)
-        assert app.rotate()["state"] == "rotated"
+        assert app.rotate(expect=exit_code(kind))["state"] == "rotated"
         app.assert_replaced(old)
         if not fault.hits:
             break
@@ -59,7 +64,7 @@ def kill_at(cli, openai, moment, point):
     started.put(process)
     code = cli.finish(process).code
     setattr(openai, moment, None)
-    return code != 0
+    return code < 0
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
@@ -69,7 +74,7 @@ def test_a_kill_at_any_change_is_resumed(app, cli, kind, moment):
         if not kill_at(cli, openai, moment, point):
             break
         assert openai.accepts(app.key.value)
-        assert app.run("resume")["state"] == "rotated"
+        assert app.run("resume", expect=exit_code(kind))["state"] == "rotated"
         app.assert_replaced(old)
     assert point >= 2
 

@@ -66,7 +66,7 @@ def test_the_organization_that_has_the_key_rotates_it(app, cli, openai):
     old = app.leak(openai.add_key(openai.add_project(organization=second), ending=ENDING))
     cli.env["SECOND_ADMIN_KEY"] = openai.add_admin_key(second).value
     other = {**openai.config(), "admin": {"env": "SECOND_ADMIN_KEY"}}
-    cli.configure([openai, other], [cli.dotenv()])
+    cli.configure([openai, other], [cli.dotenv(reload="none")])
     app.rotate()
     app.assert_replaced(old)
     assert openai.accepts(innocent.value)

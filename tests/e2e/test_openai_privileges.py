@@ -45,14 +45,15 @@ def test_a_profile_narrows_and_never_widens(app, openai, scopes, privileges, exp
 @pytest.mark.parametrize("profile", ["workload", "read-only"])
 def test_a_profile_that_would_leave_nothing_keeps_the_scopes(app, openai, profile):
     app.leak(openai.add_key(scopes=["api.files.write"]))
-    credential = app.rotate("--privileges", profile)
+    credential = app.rotate("--privileges", profile, expect=3)
     assert credential["privileges"]["profile"] == "keep" and credential["warnings"]
+    assert credential["privileges"]["applied"] is False
     assert app.key.scopes == ["api.files.write"]
 
 
 def test_original_undoes_two_narrowings_without_the_audit_log(app, openai):
     app.leak(openai.add_key(owner=openai.add_user(role="owner")))
-    app.rotate()
+    app.rotate("--privileges", "workload")
     openai.organization.audit_logging = False
     app.rotate_again("--privileges", "read-only")
     assert abilities(app) == {"list_models"}
@@ -65,7 +66,7 @@ def test_original_undoes_two_narrowings_without_the_audit_log(app, openai):
 @pytest.mark.parametrize("profile", ["keep", "original"])
 def test_what_a_person_took_away_stays_away(app, openai, profile):
     app.leak(openai.add_key())
-    app.rotate()
+    app.rotate("--privileges", "workload")
     openai.set_scopes(app.key, ["api.model.read"])
     app.rotate_again("--privileges", profile)
     assert abilities(app) == {"list_models"}
@@ -74,28 +75,27 @@ def test_what_a_person_took_away_stays_away(app, openai, profile):
 def test_a_log_that_overstates_the_scopes_is_not_believed(app, openai):
     old = app.leak(openai.add_key())
     old.scopes = ["api.model.read", "api.responses.write"]
-    assert "may be wider" in app.rotate("--privileges", "keep")["text"]
+    assert "was restricted" in app.rotate("--privileges", "keep", expect=3)["next"]
     assert abilities(app) == INFERENCE
 
 
-@pytest.mark.parametrize("profile", ["workload", "keep"])
-def test_unknown_scopes_after_an_exposure_give_inference_and_a_warning(app, openai, profile):
+def test_a_rule_gives_back_what_could_not_be_seen_of_a_key(app, openai):
     openai.organization.audit_logging = False
-    app.leak(openai.add_key(scopes=RESTRICTED))
-    credential = app.rotate("--privileges", profile)
-    assert any("may be wider" in warning for warning in credential["warnings"])
-    assert credential["privileges"]["applied"] is (profile == "workload")
+    scopes = [*RESTRICTED, "api.threads.read"]
+    app.leak(openai.add_key(scopes=scopes))
+    assert app.rotate("--privileges", "workload")["privileges"]["applied"] is True
     assert abilities(app) == {"create_response"}
-    assert "never known" in app.rotate_again("--privileges", "original")["text"]
-    app.configure({"scopes": RESTRICTED})
-    app.rotate_again()
+    app.rotate_again("--privileges", "original")
     assert abilities(app) == {"create_response", "list_files"}
+    app.configure({"scopes": scopes})
+    app.rotate_again()
+    assert app.key.scopes == scopes
 
 
 def test_an_audit_log_that_is_down_does_not_hold_back_containment(app, openai):
     old = app.leak(openai.add_key())
     openai.inject("list_events", "error", times=None)
-    assert "may be wider" in app.rotate()["text"]
+    assert "cannot read the audit log" in app.rotate()["text"]
     app.assert_replaced(old)
 
 
@@ -145,7 +145,7 @@ def test_limits_that_openai_does_not_know_are_reported(app, openai):
     openai.behaviour.knows_new_fields = False
     old = app.leak(openai.add_key())
     app.configure({"scopes": ["api.model.read"], "expires": "30d", "spend_limit": 100})
-    credential = app.rotate()
+    credential = app.rotate(expect=3)
     assert credential["privileges"]["applied"] is False
     assert "an expiry" in credential["text"] and "a spend limit" in credential["text"]
     app.assert_replaced(old)
@@ -175,12 +175,13 @@ def test_undocumented_scope_names_are_dropped_if_refused(app, openai):
     known = ["api.model.read", "api.model.request", "api.responses.write"]
     openai.behaviour.known_scopes = known
     app.leak(openai.add_key())
-    assert app.rotate()["privileges"]["applied"] is True
+    assert app.rotate("--privileges", "workload")["privileges"]["applied"] is True
     assert app.key.scopes == known
 
 
 def test_scopes_that_no_request_can_test_are_confirmed_by_the_log(app, openai):
-    app.leak(openai.add_key(scopes=RESTRICTED))
+    writes = ["api.model.request", "api.responses.write", "api.files.write", "api.batch.write"]
+    app.leak(openai.add_key(scopes=["api.all.read", *writes]))
     assert app.rotate("--privileges", "keep")["privileges"]["applied"] is True
     openai.organization.audit_logging = False
     assert app.rotate_again("--privileges", "keep")["privileges"]["applied"] is False
@@ -189,11 +190,11 @@ def test_scopes_that_no_request_can_test_are_confirmed_by_the_log(app, openai):
 def test_scopes_that_are_not_enforced_are_not_called_applied(app, openai):
     openai.behaviour.enforces_scopes = False
     app.leak(openai.add_key())
-    assert app.rotate()["privileges"]["applied"] is False
+    assert app.rotate("--privileges", "workload", expect=3)["privileges"]["applied"] is False
 
 
-def test_a_key_that_came_out_wider_than_the_old_is_withdrawn(app, openai):
-    openai.behaviour.enforces_scopes = False
-    old = app.leak(openai.add_key(scopes=["api.responses.write"]))
-    assert app.rotate(expect=1)["state"] == "failed"
-    assert openai.live_keys(old.project) == [old] == [app.key]
+@pytest.mark.parametrize("profile", ["workload", "read-only"])
+def test_a_profile_that_an_admin_key_cannot_take_is_not_applied(app, openai, profile):
+    old = app.leak(openai.add_admin_key())
+    assert app.rotate("--privileges", profile, expect=3)["privileges"]["applied"] is False
+    app.assert_replaced(old, [openai.admin])

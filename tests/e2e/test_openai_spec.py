@@ -13,7 +13,11 @@ pytestmark = pytest.mark.skipif(
 )
 
 # What our extract of the specification lacks. credturn works without each of these.
-UNLISTED_OPERATIONS = {"me", "get_organization", "list_files", "create_file", "create_response"}
+UNLISTED_OPERATIONS = {"get_organization"} | {
+    name
+    for name, (_, path, _) in ROUTES.items()
+    if not path.startswith(("/organization", "/projects", "/models"))
+}
 NEWER_FIELDS = {"list_keys": {"status"}, "create_key": {"expires_in_seconds", "spend_limit"}}
 
 
@@ -63,6 +67,12 @@ def test_every_operation_agrees_with_the_specification(openai_app, openai):
     app.rotate()
     openai.behaviour.deletes_account_keys = False
     app.rotate_again("--strategy", "successor")
+    openai.behaviour.usage_page_limit = 20
+    app.configure()
+    openai.add_usage(app.key, range(30), batch=True)
+    openai.add_usage(app.key, [1], "file_search_calls")
+    app.run("plan", app.cli.leak({"KEY": app.key.value}), expect=3)
+    assert len(openai.seen("usage_of_completions")) == 2
     app.leak(openai.add_admin_key())
     app.rotate()
 

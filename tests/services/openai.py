@@ -123,7 +123,7 @@ class OpenAI(World):
         return len(self.live_keys(self.key(created, prefix).project))
 
     def call(self, value: str, operation: str) -> tuple[int, Any]:
-        """Use a key over HTTP as an application would, unrecorded and past faults and callbacks."""
+        """Try a key over HTTP: unrecorded, past faults and callbacks, and not as its last use."""
         method, path, _ = ROUTES[operation]
         body = None if method == "GET" else json.dumps({"model": "gpt-4o"})
         headers = {"Authorization": f"Bearer {value}", "X-Observer": "1"}
@@ -131,6 +131,12 @@ class OpenAI(World):
             client.request(method, "/v1" + path, body, headers)
             reply = client.getresponse()
             return reply.status, json.load(reply)
+
+    def use(self, value: str) -> None:
+        """Use a key as an application would."""
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 60)) as client:
+            client.request("GET", "/v1/models", None, {"Authorization": f"Bearer {value}"})
+            client.getresponse().read()
 
     def accepts(self, value: str) -> bool:
         status, reply = self.call(value, "list_models")

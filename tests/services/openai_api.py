@@ -1,11 +1,13 @@
 """The OpenAI double's operations: authentication, paging, and one method for each route."""
 
 import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
-from services.openai_model import Json, Key, Owner, Project, World, redact
+from services.openai_model import DAY, Json, Key, Owner, Project, World, redact
 
 PROJECT = "/organization/projects/{project_id}"
 ACCOUNT = PROJECT + "/service_accounts/{service_account_id}"
@@ -17,6 +19,11 @@ ROUTES = {
     "list_files": ("GET", "/files", "api.files.read"),
     "create_file": ("POST", "/files", "api.files.write"),
     "create_response": ("POST", "/responses", "api.responses.write"),
+    "create_chat": ("POST", "/chat/completions", "api.model.chat_completions.request"),
+    "create_embedding": ("POST", "/embeddings", "api.model.embeddings.request"),
+    "list_batches": ("GET", "/batches", "api.batch.read"),
+    "create_batch": ("POST", "/batches", "api.batch.write"),
+    "list_tuning_jobs": ("GET", "/fine_tuning/jobs", "api.fine_tuning.jobs.read"),
     "me": ("GET", "/me", ""),
     "get_organization": ("GET", "/organization", READ),
     "list_projects": ("GET", "/organization/projects", READ),
@@ -34,11 +41,14 @@ ROUTES = {
     "get_admin_key": ("GET", "/organization/admin_api_keys/{key_id}", READ),
     "delete_admin_key": ("DELETE", "/organization/admin_api_keys/{key_id}", WRITE),
     "list_events": ("GET", "/organization/audit_logs", "api.audit_logs.read"),
+    "usage_of_completions": ("GET", "/organization/usage/completions", "api.usage.read"),
+    "usage_of_file_searches": ("GET", "/organization/usage/file_search_calls", "api.usage.read"),
 }
 PATTERNS = [
     (name, method, re.compile("/v1" + re.sub(r"\{\w+\}", "([^/]+)", path)))
     for name, (method, path, _) in ROUTES.items()
 ]
+USAGE_PARAMETERS = {"start_time", "bucket_width", "limit", "group_by", "page"}
 REFUSALS = {
     "token_invalidated": "Your API key has been invalidated.",
     "expired_secret_key": "Your API key has expired. Create a new API key to continue.",
@@ -131,7 +141,8 @@ class Api:
             code = "mismatched_project"
         if code:
             raise ApiError(401, REFUSALS[code], code)
-        key.last_used_at = self.world.now()
+        if "x-observer" not in request.headers:
+            key.last_used_at = self.world.now()
         if behaviour.names_organization:
             request.reply_headers["openai-organization"] = key.organization.slug
         if behaviour.names_project and key.project:
@@ -148,7 +159,7 @@ class Api:
 
     def _authorize(self, request: Request, caller: Key) -> None:
         scope = ROUTES[request.operation][2]
-        for_admins = scope.startswith(("api.management", "api.audit_logs"))
+        for_admins = scope.startswith(("api.management", "api.audit_logs", "api.usage"))
         allowed = caller.may(scope) or (scope == READ and caller.may(WRITE))
         if scope and (for_admins != (caller.kind == "admin") or not allowed):
             raise ApiError(
@@ -224,17 +235,39 @@ class Api:
         model = {"id": "gpt-4o", "object": "model", "created": 1715367049, "owned_by": "system"}
         return {"object": "list", "data": [model]}
 
-    def list_files(self, request: Request, caller: Key) -> Json:
-        return self._page(request, [])
-
-    def create_file(self, request: Request, caller: Key) -> Json:
-        return {"object": "file", "id": "file-1"}
-
-    def create_response(self, request: Request, caller: Key) -> Json:
+    def _make(self, request: Request, kind: str) -> Json:
+        """An empty request makes nothing. The tests send a model for any other."""
         if "model" not in request.body:
             message = "Missing required parameter: 'model'."
             raise ApiError(400, message, "missing_required_parameter", "model")
-        return {"object": "response", "id": "resp_1", "status": "completed"}
+        return {"object": kind, "id": f"{kind}_1", "status": "completed"}
+
+    def list_files(self, request: Request, caller: Key) -> Json:
+        files = caller.project.files if caller.project else []
+        files = sorted(files, key=lambda file: -file["created_at"])
+        limit = int(request.parameter("limit", "10000"))
+        return {"object": "list", "data": files[:limit], "has_more": len(files) > limit}
+
+    def create_file(self, request: Request, caller: Key) -> Json:
+        return self._make(request, "file")
+
+    def create_response(self, request: Request, caller: Key) -> Json:
+        return self._make(request, "response")
+
+    def create_chat(self, request: Request, caller: Key) -> Json:
+        return self._make(request, "chat.completion")
+
+    def create_embedding(self, request: Request, caller: Key) -> Json:
+        return self._make(request, "embedding")
+
+    def create_batch(self, request: Request, caller: Key) -> Json:
+        return self._make(request, "batch")
+
+    def list_batches(self, request: Request, caller: Key) -> Json:
+        return self._page(request, [])
+
+    def list_tuning_jobs(self, request: Request, caller: Key) -> Json:
+        return self._page(request, [])
 
     def me(self, request: Request, caller: Key) -> Json:
         owner = caller.owner
@@ -357,3 +390,48 @@ class Api:
         if actors := request.query.get("actor_ids[]"):
             events = [e for e in events if e["actor"].get("api_key", {}).get("id") in actors]
         return self._page(request, events)
+
+    def _usage(
+        self, request: Request, caller: Key, kind: str, result: Callable[[int], Json]
+    ) -> Json:
+        """Daily buckets. `result` makes the counts of a group of so many requests."""
+        self._accept(request.query, USAGE_PARAMETERS, set())
+        limit = int(request.parameter("limit", "7"))
+        if "start_time" not in request.query or not 1 <= limit <= 31:
+            raise ApiError(400, "Expected a 'start_time', and a 'limit' of 1 to 31.")
+        limit = min(limit, self.world.behaviour.usage_page_limit)
+        start = int(request.parameter("page") or request.parameter("start_time"))
+        days = range(start // DAY, self.world.now() // DAY + 1)
+        fields = request.query.get("group_by", [])
+        groups: dict[int, Counter[tuple[Any, ...]]] = {day: Counter() for day in days[:limit]}
+        for use in caller.organization.usage:
+            if use.kind == kind and use.time >= start and use.time // DAY in groups:
+                values = {"api_key_id": use.key.id, "batch": use.batch}
+                groups[use.time // DAY][tuple(values[name] for name in fields)] += 1
+        buckets = [
+            {
+                "object": "bucket",
+                "start_time": day * DAY,
+                "end_time": (day + 1) * DAY,
+                "results": [
+                    result(count) | dict(zip(fields, group, strict=True))
+                    for group, count in counts.items()
+                ],
+            }
+            for day, counts in groups.items()
+        ]
+        page = str(days[limit] * DAY) if len(days) > limit else None
+        return {"object": "page", "data": buckets, "has_more": bool(page), "next_page": page}
+
+    def usage_of_completions(self, request: Request, caller: Key) -> Json:
+        def result(count: int) -> Json:
+            counts = dict.fromkeys(["num_model_requests", "input_tokens", "output_tokens"], count)
+            return {"object": "organization.usage.completions.result", **counts}
+
+        return self._usage(request, caller, "completions", result)
+
+    def usage_of_file_searches(self, request: Request, caller: Key) -> Json:
+        def result(count: int) -> Json:
+            return {"object": "organization.usage.file_searches.result", "num_requests": count}
+
+        return self._usage(request, caller, "file_search_calls", result)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import random
 import string
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
 
+DAY = 86400
 # In two halves, so that no scanner takes this file for a leak.
 MARKER = "T3Blb" + "kFJ"
 ALPHANUMERIC = string.ascii_letters + string.digits
@@ -38,7 +40,10 @@ def redact(value: str) -> str:
 
 
 def covers(scopes: list[str], needed: str) -> bool:
-    return needed in scopes or (needed.endswith(".read") and "api.all.read" in scopes)
+    broader = ["api.all.read"] if needed.endswith(".read") else []
+    if needed.endswith(".request"):
+        broader = ["api.model.request", "model.request"]
+    return any(scope in scopes for scope in [needed, *broader])
 
 
 @dataclass(eq=False)
@@ -50,6 +55,7 @@ class Organization:
     projects: dict[str, Project] = field(default_factory=dict)
     admin_keys: dict[str, Key] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
+    usage: list[Usage] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -61,6 +67,7 @@ class Project:
     archived: bool = False
     accounts: dict[str, Owner] = field(default_factory=dict)
     keys: dict[str, Key] = field(default_factory=dict)  # deleted ones too
+    files: list[Json] = field(default_factory=list)
 
     def json(self) -> Json:
         return {
@@ -166,6 +173,16 @@ class Key:
 
 
 @dataclass
+class Usage:
+    """One billed request."""
+
+    kind: str  # the end of its usage endpoint's path
+    key: Key
+    time: int
+    batch: bool
+
+
+@dataclass
 class Behaviour:
     """Where OpenAI's documents disagree or are silent, the double can go either way."""
 
@@ -180,6 +197,7 @@ class Behaviour:
     dotted_redaction: bool = False  # sk-abc...def, as in the spec's examples
     missing_scope_status: int = 401
     page_limit: int = 100
+    usage_page_limit: int = 31  # buckets
     afterlife: list[bool] = field(default_factory=list)  # a deleted key's next answers
     unknown_for: int = 0  # a new key is refused this many times
 
@@ -265,6 +283,16 @@ class World:
     def set_scopes(self, key: Key, scopes: list[str]) -> None:
         key.scopes = scopes
         self.log(key.organization, "api_key.updated", key.id, changes_requested={"scopes": scopes})
+
+    def add_usage(
+        self, key: Key, days_ago: Iterable[int], kind: str = "completions", batch: bool = False
+    ) -> None:
+        key.organization.usage += [Usage(kind, key, self.now() - n * DAY, batch) for n in days_ago]
+
+    def add_files(self, project: Project, days_ago: Iterable[int], purpose: str) -> None:
+        for n in days_ago:
+            file = {"object": "file", "id": "file-" + random_text(22), "purpose": purpose}
+            project.files.append({**file, "created_at": self.now() - n * DAY})
 
     def delete_key(self, key: Key, actor: Key | None = None) -> None:
         key.deleted_at = self.now()
