@@ -10,18 +10,25 @@ static const ct_classification PLACEHOLDER = {CT_CLASS_PLACEHOLDER, "placeholder
                                               "an example value: nothing to rotate"};
 static const ct_classification SECRET_FILE = {
     CT_CLASS_POINTER, "location of a secret",
-    "if the leaking process could read it, rotate what it holds"};
+    "if the leaking process could read that file, rotate what it holds"};
+
+#define IF_READ "if the leaking process could read that file, "
 
 static const struct {
     const char *name, *kind, *advice;
+    bool file; /* its value is the path of one, or a list of them */
 } POINTERS[] = {
-    {"SSH_AUTH_SOCK", "SSH agent", "check what the agent's keys were used for"},
-    {"DOCKER_HOST", "Docker daemon", "check for containers and images that you did not start"},
-    {"KUBECONFIG", "Kubernetes configuration", "if it was readable, rotate its credentials"},
-    {"GOOGLE_APPLICATION_CREDENTIALS", "Google key file", "if it was readable, replace the key"},
-    {"AWS_PROFILE", "AWS profile", "if ~/.aws was readable, rotate the profile's keys"},
-    {"PGPASSFILE", "PostgreSQL password file", "if it was readable, rotate its passwords"},
-    {"NETRC", "netrc file", "if it was readable, rotate its passwords"},
+    {"SSH_AUTH_SOCK", "SSH agent", "check what the agent's keys were used for", false},
+    {"DOCKER_HOST", "Docker daemon", "check for containers and images that you did not start",
+     false},
+    {"AWS_PROFILE", "AWS profile", "if ~/.aws was readable, rotate the profile's keys", false},
+    {"KUBECONFIG", "Kubernetes configuration", IF_READ "rotate its credentials", true},
+    {"GOOGLE_APPLICATION_CREDENTIALS", "Google key file", IF_READ "replace the key", true},
+    {"PGPASSFILE", "PostgreSQL password file", IF_READ "rotate its passwords", true},
+    {"PGSERVICEFILE", "PostgreSQL service file", IF_READ "rotate any passwords in it", true},
+    {"PGSSLKEY", "PostgreSQL client key", IF_READ "replace the key and its certificate", true},
+    {"AZURE_CLIENT_CERTIFICATE_PATH", "Azure client key", IF_READ "replace the certificate", true},
+    {"NETRC", "netrc file", IF_READ "rotate its passwords", true},
 };
 
 /* Services whose keys have no prefix of their own, or share one. */
@@ -31,8 +38,6 @@ static const struct {
     {"AZURE", "Azure key", "regenerate it in the Azure portal, under the resource's keys"},
     {"DEEPSEEK", "DeepSeek API key", "replace it at platform.deepseek.com/api_keys"},
     {"ANTHROPIC", "Anthropic API key", "replace it at console.anthropic.com/settings/keys"},
-    {"ENCRYPTION", "encryption key",
-     "change it in the application, and encrypt the stored data again: a new key cannot read it"},
 };
 
 static bool starts_with(const char *value, size_t size, const char *start)
@@ -83,9 +88,11 @@ static ct_classification secret_by_name(const char *name, ct_name_sense sense)
             return (ct_classification){CT_CLASS_SECRET, SERVICES[i].kind, SERVICES[i].advice};
     }
     if (sense == CT_NAME_OWN_KEY)
-        return (ct_classification){CT_CLASS_SECRET, "secret key",
-                                   "change it in the application, or where it was issued; a new "
-                                   "signing key ends sessions"};
+        return (ct_classification){
+            CT_CLASS_SECRET, "secret key",
+            "if the application encrypts stored data with it, re-encrypt that first; "
+            "then change it there, or where it was issued; a new "
+            "signing key ends sessions"};
     return (ct_classification){CT_CLASS_SECRET, "API key or token",
                                "replace it in the console of the service that issued it"};
 }
@@ -154,9 +161,9 @@ static ct_classification by_name(const char *name, ct_name_sense sense, const ch
     return PLAIN;
 }
 
-ct_classification ct_classify(const char *name, const char *value, size_t size)
+static ct_classification weigh(const char *name, ct_name_sense sense, const char *value,
+                               size_t size)
 {
-    ct_name_sense sense = ct_name_read(name, strlen(name));
     /* Supabase's anonymous key is a token that is meant for browsers. */
     bool anonymous = sense == CT_NAME_PUBLIC && strcasestr(name, "anon");
     ct_classification shape = ct_value_shape(value, size, !anonymous);
@@ -171,6 +178,25 @@ ct_classification ct_classify(const char *name, const char *value, size_t size)
     if (named.class == CT_CLASS_SECRET && shape.kind && !chosen)
         return (ct_classification){CT_CLASS_SECRET, shape.kind, shape.advice};
     return named;
+}
+
+ct_classification ct_classify(const char *name, const char *value, size_t size)
+{
+    ct_name_sense sense = ct_name_read(name, strlen(name));
+    ct_classification found = weigh(name, sense, value, size);
+    if (found.class != CT_CLASS_SECRET || sense == CT_NAME_PUBLIC)
+        return found;
+    ct_classification data_key = ct_data_key(name, value, size);
+    return data_key.kind ? data_key : found;
+}
+
+bool ct_points_to_file(const char *name)
+{
+    for (size_t i = 0; i < CT_COUNT(POINTERS); i++) {
+        if (strcmp(name, POINTERS[i].name) == 0)
+            return POINTERS[i].file;
+    }
+    return true;
 }
 
 bool ct_name_is_secret(const char *name)

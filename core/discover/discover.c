@@ -28,6 +28,13 @@ void ct_facts_add(json_t *all, json_t *facts)
         json_array_append(all, facts);
 }
 
+const ct_credential *ct_likeliest_reading(const ct_credential *credential)
+{
+    while (credential->other_reading_of)
+        credential = credential->other_reading_of;
+    return credential;
+}
+
 static void **login_slot(ct_map *map, const ct_provider *provider, const ct_site_service *service,
                          ct_login login)
 {

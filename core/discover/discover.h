@@ -15,7 +15,10 @@ typedef struct ct_credential {
     /* Set if it is only a less likely reading of the text that gave that one. */
     struct ct_credential *other_reading_of;
     size_t position; /* of its first variable */
+    bool doubtful;   /* it may be only a misreading of a stored secret, or a comment's example */
 } ct_credential;
+
+const ct_credential *ct_likeliest_reading(const ct_credential *credential);
 
 typedef struct {
     ct_list credentials; /* in the order of their first variables */

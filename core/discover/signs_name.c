@@ -26,7 +26,7 @@ static const char PUBLIC_KEYS[] = "public pub publishable anon site";
 static const char OTHER_KEYS[] = "sort partition cache routing foreign idempotency object project "
                                  "primary range group row lookup hot meta";
 static const char OWN_KEYS[] = "secret signing sig encryption master app session cookie jwt hmac "
-                               "fernet private crypto cipher";
+                               "fernet aes encrypt private crypto cipher";
 static const char ISSUERS[] = "api client access aws s3 oauth consumer langfuse stripe";
 static const char SERVERS[] =
     "database db postgres postgresql pg pgvector direct mysql mariadb "

@@ -107,8 +107,11 @@ bool ct_setting_is_secret(const char *name_data, size_t name_size, const char *r
     /* In "token= limit=5", the equals sign belongs to the next setting. */
     if (may_be_empty && value.size)
         value.size = 1 + span_count_until(span_after(value, 1), "=");
+    const char *fallback = ct_value_default(value.data, value.size, &value.size);
+    value.data = fallback ? fallback : value.data;
     if (ct_value_is_blank(value.data, value.size) || span_starts(value, "$") ||
-        ct_value_is_path(value.data, value.size) || among(value, "true false yes no {{"))
+        span_starts(value, "********") || ct_value_is_path(value.data, value.size) ||
+        among(value, "true false yes no {{"))
         return false;
     if (span_is(name, "PWD") && span_starts(value, "/"))
         return false;

@@ -98,6 +98,11 @@ static bool starts_with(const char *text, size_t size, const char *start)
            memcmp(text, start, strlen(start)) == 0;
 }
 
+bool ct_value_is_key_id(const char *value, size_t size)
+{
+    return size == 20 && (starts_with(value, size, "AKIA") || starts_with(value, size, "ASIA"));
+}
+
 /* The length of the start of `text` that has none of `stops`. */
 static size_t span_until(const char *text, size_t size, const char *stops)
 {

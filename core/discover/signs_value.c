@@ -19,6 +19,14 @@ static bool only(const char *value, size_t size, const char *set)
     return true;
 }
 
+static size_t count_upper(const char *value, size_t size)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += isupper((unsigned char)value[i]) != 0;
+    return count;
+}
+
 static bool ends_with(const char *value, size_t size, const char *ending)
 {
     size_t length = strlen(ending);
@@ -49,8 +57,29 @@ static bool is_wrapped(const char *value, size_t size, const char *open, const c
            ends_with(value, size, close);
 }
 
+const char *ct_value_default(const char *value, size_t size, size_t *default_size)
+{
+    if (!is_wrapped(value, size, "${", "}"))
+        return NULL;
+    const char *at = value + 2, *end = value + size - 1;
+    while (isalnum((unsigned char)*at) || one_of(*at, "_."))
+        at++;
+    /* Spring's names have dashes, where a shell's default starts with one. */
+    const char *colon = at;
+    while (islower((unsigned char)*colon) || isdigit((unsigned char)*colon) || one_of(*colon, ".-"))
+        colon++;
+    at = *colon == ':' && islower((unsigned char)value[2]) ? colon : at;
+    if (!one_of(*at, ":-") || (*at == ':' && one_of(at[1], "?+")))
+        return NULL;
+    at += *at == ':' && one_of(at[1], "-=") ? 2 : 1;
+    *default_size = (size_t)(end - at);
+    return at;
+}
+
 bool ct_value_is_blank(const char *value, size_t size)
 {
+    for (const char *inner; (inner = ct_value_default(value, size, &size));)
+        value = inner;
     /* "Bearer ****" is as blank as "****". */
     size_t scheme = is_wrapped(value, size, "Bearer%20", "*") ? strlen("Bearer%20")
                     : is_wrapped(value, size, "Bearer ", "*") ? strlen("Bearer ")
@@ -100,6 +129,29 @@ bool ct_value_is_made_up(const char *value, size_t size)
            (ends_with(value, size, "key") || ends_with(value, size, "token"));
 }
 
+bool ct_value_is_common(const char *value, size_t size)
+{
+    static const char usual[] =
+        "postgres postgresql password passwd pass secret supersecret mysecretpassword mypassword "
+        "super my admin root user test testing dev development local localhost default app db "
+        "database mysql redis guest qwerty letmein welcome changeme changeit changethis p@ssw0rd "
+        "passw0rd";
+    if (size < 8 || ct_value_is_made_up(value, size) || ct_word_among(value, size, usual))
+        return true;
+    size_t words = 0, other_words = 0, digits = 0, longest = 0;
+    for (size_t at = 0, start = 0; at <= size; at++) {
+        if (at < size && isalpha((unsigned char)value[at]))
+            continue;
+        digits += at < size && isdigit((unsigned char)value[at]);
+        words += at > start;
+        other_words += at > start && !ct_word_among(value + start, at - start, usual);
+        longest = at - start > longest ? at - start : longest;
+        start = at + 1;
+    }
+    bool one_word = longest == size && count_upper(value + 1, size - 1) == 0;
+    return ((one_word || digits == size) && size < 16) || (words && !other_words && digits <= 4);
+}
+
 /* hf_transfer and sk-learn-pipeline are words. An issued key has a long run with more than small
  * letters in it, or a very long one. */
 bool ct_value_has_issued_run(const char *value, size_t size)
@@ -113,14 +165,6 @@ bool ct_value_has_issued_run(const char *value, size_t size)
             return true;
     }
     return false;
-}
-
-static size_t count_upper(const char *value, size_t size)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < size; i++)
-        count += isupper((unsigned char)value[i]) != 0;
-    return count;
 }
 
 /* Random text keeps changing between digits, capitals and small letters, and words do not. The

@@ -1,6 +1,8 @@
 /* From the request's reports, or from the stores, to jobs. */
+#include "core/discover/key_files.h"
+#include "core/discover/signs.h"
 #include "core/engine/output.h"
-#include "core/report/report.h"
+#include "core/engine/recall.h"
 
 #include <string.h>
 
@@ -90,11 +92,43 @@ static void resolve_reports(ct_run *run)
             add_name(run, &listed, ct_variables_at(variables, i)->name);
 }
 
-static ct_status check_selection(const ct_run *run, ct_error *error)
+typedef struct {
+    ct_run *run;
+    ct_discovery found;
+    ct_list matches; /* of ct_match, one for each report */
+    ct_map by_key;
+} intake;
+
+static void drop_intake(intake *all)
 {
+    ct_matches_drop(&all->matches);
+    ct_discovery_drop(&all->found);
+    ct_map_drop(&all->by_key);
+}
+
+static bool is_known_name(const intake *all, const char *name)
+{
+    CT_EACH (const ct_credential, credential, &all->found.credentials)
+        if (ct_json_has(credential->variables, name))
+            return true;
+    CT_EACH (const ct_match, match, &all->matches)
+        if (ct_recalls_name(match, name))
+            return true;
+    return ct_json_has(all->run->names, name);
+}
+
+static ct_status check_input(const intake *all, ct_error *error)
+{
+    const ct_run *run = all->run;
+    CT_EACH (const ct_match, match, &all->matches) {
+        if (match->report->refusal.status != CT_OK && !match->shown.count && !match->earlier) {
+            *error = match->report->refusal;
+            return error->status;
+        }
+    }
     for (size_t i = 0; i < json_array_size(run->request->variables); i++) {
         const char *name = json_string_value(json_array_get(run->request->variables, i));
-        if (ct_json_has(run->names, name) || json_array_size(run->errors))
+        if (is_known_name(all, name) || json_array_size(run->errors))
             continue;
         ct_fail(error, CT_INVALID, "--variable number %zu names no variable of the %s", i + 1,
                 run->request->reports.count ? "report" : "stores");
@@ -103,11 +137,6 @@ static ct_status check_selection(const ct_run *run, ct_error *error)
     }
     return CT_OK;
 }
-
-typedef struct {
-    ct_run *run;
-    ct_map by_key;
-} intake;
 
 static bool is_selected(const ct_request *request, const json_t *variables)
 {
@@ -133,7 +162,7 @@ static ct_job *admit(intake *all, ct_job *job, bool is_likeliest)
             request->due || request->task == CT_TASK_STATUS ? CT_BY_SCHEDULE : CT_BY_REQUEST;
     job->rotation.scheduled = job->trigger == CT_BY_SCHEDULE;
     job->rotation.replace = request->task != CT_TASK_REVOKE;
-    job->rotation.reissue = request->reissue;
+    job->rotation.reissue = request->reissue && !job->doubtful;
     ct_list_add(&all->run->jobs, job);
     return job;
 }
@@ -143,12 +172,22 @@ static void **pointer_slot(ct_map *map, const void *pointer)
     return ct_map_slot(map, (const void *)&pointer, sizeof pointer);
 }
 
+/* A doubtful one is worth a try at its service, where it has one. */
+static ct_job *admit_credential(intake *all, const ct_credential *credential)
+{
+    ct_job *job = ct_job_from(all->run, credential);
+    job->doubtful = credential->doubtful || ct_recalls_doubt(&all->matches, job);
+    if (job->provider || !job->doubtful)
+        return admit(all, job, !credential->other_reading_of && !job->doubtful);
+    ct_job_free(job);
+    return NULL;
+}
+
 static void admit_credentials(intake *all, const ct_list *credentials)
 {
     CT_SCOPED_MAP jobs = {0};
     CT_EACH (const ct_credential, credential, credentials)
-        *pointer_slot(&jobs, credential) =
-            admit(all, ct_job_from(all->run, credential), !credential->other_reading_of);
+        *pointer_slot(&jobs, credential) = admit_credential(all, credential);
     CT_EACH (const ct_credential, credential, credentials) {
         ct_job *job = *pointer_slot(&jobs, credential);
         if (job && credential->other_reading_of)
@@ -226,25 +265,19 @@ static ct_status find_aliases(const intake *all, ct_error *error)
     return CT_OK;
 }
 
-static void admit_unmatched(intake *all, const json_t *entry)
+/* For a credential of which only the fingerprint is known. */
+static void admit_unmatched(intake *all, const json_t *entry, const char *why)
 {
+    const char *key = ct_json_string(entry, "key");
     const char *provider = ct_json_string(entry, "provider");
     ct_job *job = ct_job_new(all->run);
     job->provider = provider ? ct_provider_find(provider) : NULL;
     job->variables = json_incref(json_object_get(entry, "variables"));
     (void)snprintf(job->fingerprint.hex, sizeof job->fingerprint.hex, "%s",
                    ct_json_string(entry, "fingerprint"));
-    job->key = ct_strdup(job->fingerprint.hex);
-    job->unseen = ct_strdup("no store holds the value that leaked: the store's value differs from "
-                            "it, or the report was made with another state");
+    job->key = ct_strdup(key ? key : job->fingerprint.hex);
+    job->unseen = ct_strdup(why);
     admit(all, job, true);
-}
-
-static const ct_credential *likeliest_reading(const ct_credential *credential)
-{
-    while (credential->other_reading_of)
-        credential = credential->other_reading_of;
-    return credential;
 }
 
 /* One fingerprint stands for its login at every server, and for every reading of the same text. */
@@ -267,16 +300,18 @@ static void admit_fingerprints(intake *all, const json_t *entries)
         ct_fingerprint fingerprint = ct_credential_fingerprint(run->state, credential);
         *ct_map_slot(&stored, fingerprint.hex, strlen(fingerprint.hex)) = credential;
         if (ct_map_get(&leaked, fingerprint.hex, strlen(fingerprint.hex)))
-            *pointer_slot(&texts, likeliest_reading(credential)) = credential;
+            *pointer_slot(&texts, ct_likeliest_reading(credential)) = credential;
     }
     CT_EACH (ct_credential, credential, &found.credentials)
-        if (*pointer_slot(&texts, likeliest_reading(credential)))
+        if (*pointer_slot(&texts, ct_likeliest_reading(credential)))
             ct_list_add(&chosen, credential);
     admit_credentials(all, &chosen);
     json_array_foreach (entries, index, entry) {
         const char *fingerprint = ct_json_string(entry, "fingerprint");
         if (!ct_map_get(&stored, fingerprint, strlen(fingerprint)))
-            admit_unmatched(all, entry);
+            admit_unmatched(all, entry,
+                            "no store holds the value that leaked: the store's value differs from "
+                            "it, or the report was made with another state");
     }
 }
 
@@ -292,30 +327,98 @@ static ct_status check_count(const ct_list *reports, const ct_discovery *found, 
     return ct_hint(error, "split the %s over several runs", reports->count ? "report" : "stores");
 }
 
-static ct_status make_jobs(ct_run *run, ct_error *error)
+static void admit_recalled(intake *all, const ct_match *match)
 {
-    const ct_list *reports = &run->request->reports;
-    intake all = {.run = run};
+    const char *key;
+    json_t *entry;
+    json_object_foreach (ct_recalled_credentials(match), key, entry)
+        admit_unmatched(all, entry,
+                        "an earlier run found it in this report, and no store holds it now");
+    if (!match->whole)
+        ct_report_leave_unread(match->report);
+}
+
+/* Example files are full of secrets in comments. One counts if it looks issued, or logs in. */
+static void admit_comments(intake *all, const ct_report *report)
+{
+    ct_run *run = all->run;
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, report->comments, NULL);
     CT_SCOPED_DISCOVERY found = {0};
-    ct_discover(reports->count ? &run->report_surveys : &run->store_surveys, &run->store_surveys,
-                &found);
-    if (check_count(reports, &found, error) != CT_OK)
-        return error->status;
-    admit_credentials(&all, &found.credentials);
-    if (reports->count)
-        json_array_extend(run->ignored, found.ignored);
-    CT_EACH (const ct_report, report, reports) {
-        if (json_array_size(report->fingerprints))
-            admit_fingerprints(&all, report->fingerprints);
-        for (size_t i = 0; i < json_array_size(report->unresolved); i++)
-            admit_unresolved(&all, report, json_array_get(report->unresolved, i));
+    CT_SCOPED_LIST chosen = {0};
+    ct_discover(&(ct_list){(void *[]){survey}, 1, 1}, &run->store_surveys, &found);
+    CT_EACH (ct_credential, credential, &found.credentials) {
+        const ct_secret *secret = credential->login.secret;
+        bool can_be_tried = credential->service && run->request->task != CT_TASK_SCAN &&
+                            (credential->login.id || ct_matches_by_value(credential->provider));
+        credential->doubtful = can_be_tried;
+        if (secret && (can_be_tried ||
+                       ct_value_has_issued_run(ct_secret_expose(secret), ct_secret_size(secret))))
+            ct_list_add(&chosen, credential);
     }
+    admit_credentials(all, &chosen);
+}
+
+static ct_status make_jobs(intake *all, ct_error *error)
+{
+    ct_run *run = all->run;
+    const ct_list *reports = &run->request->reports;
+    admit_credentials(all, &all->found.credentials);
+    if (reports->count)
+        json_array_extend(run->ignored, all->found.ignored);
+    CT_EACH (ct_match, match, &all->matches) {
+        const ct_report *report = match->report;
+        if (json_array_size(report->fingerprints))
+            admit_fingerprints(all, report->fingerprints);
+        for (size_t i = 0; i < json_array_size(report->unresolved); i++)
+            admit_unresolved(all, report, json_array_get(report->unresolved, i));
+        if (ct_variables_count(report->comments))
+            admit_comments(all, report);
+    }
+    CT_EACH (ct_match, match, &all->matches)
+        admit_recalled(all, match);
     if (run->left_out)
         ct_run_warn(run, "--variable leaves out %zu other exposed secret%s", run->left_out,
                     run->left_out == 1 ? "" : "s");
-    ct_status status = ct_run_changes(run) ? find_aliases(&all, error) : CT_OK;
-    ct_map_drop(&all.by_key);
-    return status;
+    if (!ct_run_changes(run))
+        return CT_OK;
+    return find_aliases(all, error) == CT_OK ? ct_remember(run, &all->matches, &all->found, error)
+                                             : error->status;
+}
+
+static void discover(intake *all)
+{
+    ct_run *run = all->run;
+    const ct_list *reports = &run->request->reports;
+    ct_discover(reports->count ? &run->report_surveys : &run->store_surveys, &run->store_surveys,
+                &all->found);
+    all->matches = ct_match_stores(reports, &run->report_surveys, &run->store_surveys, &all->found);
+    CT_EACH (const ct_report, report, reports)
+        ct_find_key_files(&run->site, report, &all->found);
+}
+
+static ct_status open_state(intake *all, ct_state_mode mode, ct_error *error)
+{
+    ct_run *run = all->run;
+    ct_state_drop(&run->state);
+    if (ct_state_open(run->request->config, mode, &run->state, error) != CT_OK)
+        return error->status;
+    CT_EACH (ct_match, match, &all->matches)
+        if (mode != CT_STATE_KEYS && ct_recall(run, match, error) != CT_OK)
+            return error->status;
+    return CT_OK;
+}
+
+/* Bad input makes no state. But what an earlier run found in a report may make it good. */
+static ct_status check_and_open(intake *all, ct_error *error)
+{
+    ct_task task = all->run->request->task;
+    ct_state_mode looking = task == CT_TASK_SCAN ? CT_STATE_KEYS : CT_STATE_READ;
+    ct_error ignored = {0};
+    if (all->matches.count && check_input(all, &ignored) != CT_OK)
+        (void)open_state(all, looking, &ignored);
+    if (check_input(all, error) != CT_OK)
+        return error->status;
+    return open_state(all, ct_run_changes(all->run) ? CT_STATE_WRITE : looking, error);
 }
 
 ct_status ct_run_intake(ct_run *run, ct_error *error)
@@ -329,12 +432,11 @@ ct_status ct_run_intake(ct_run *run, ct_error *error)
         return error->status;
     resolve_reports(run);
     ct_run_survey_reports(run);
-    ct_state_mode mode = ct_run_changes(run)             ? CT_STATE_WRITE
-                         : request->task == CT_TASK_SCAN ? CT_STATE_KEYS
-                                                         : CT_STATE_READ;
-    if (check_selection(run, error) != CT_OK ||
-        ct_state_open(request->config, mode, &run->state, error) != CT_OK)
+    __attribute__((cleanup(drop_intake))) intake all = {.run = run};
+    discover(&all);
+    if (check_count(&request->reports, &all.found, error) != CT_OK ||
+        check_and_open(&all, error) != CT_OK)
         return error->status;
     return request->task == CT_TASK_RESUME ? ct_run_check_forgotten(run, error)
-                                           : make_jobs(run, error);
+                                           : make_jobs(&all, error);
 }

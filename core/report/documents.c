@@ -141,36 +141,53 @@ static bool search_flag(ct_reader *reader, const json_t *flag, const json_t *val
     return true;
 }
 
+typedef struct {
+    bool by_name; /* no platform says what its members are */
+    size_t number;
+    ct_text unread; /* the members that gave nothing, as lines of `key: value` */
+} other_fields;
+
 /* A command line is no environment, but a password in one has leaked all the same. */
-static void search_rest(ct_reader *reader, json_t *value, bool by_name, size_t *number)
+static void search_rest(ct_reader *reader, json_t *value, other_fields *rest)
 {
     const char *key;
     json_t *member;
-    if (json_is_string(value) && value != reader->cut_string)
-        ct_read_loose_secrets(reader, span_of_json(value), "other field", ++*number);
+    if (json_is_string(value) && value != reader->cut_string &&
+        !ct_read_loose_secrets(reader, span_of_json(value), "other field", ++rest->number) &&
+        rest->by_name)
+        text_add_span(&rest->unread, span_of_json(value));
+    if (rest->by_name)
+        ct_text_putc(&rest->unread, '\n');
     for (size_t i = 0; i < json_array_size(value); i++) {
-        if (search_flag(reader, json_array_get(value, i), json_array_get(value, i + 1), number))
+        if (search_flag(reader, json_array_get(value, i), json_array_get(value, i + 1),
+                        &rest->number))
             i++;
         else
-            search_rest(reader, json_array_get(value, i), by_name, number);
+            search_rest(reader, json_array_get(value, i), rest);
     }
     json_object_foreach (value, key, member) {
         /* kubectl apply keeps a copy of the whole object there. */
         if (span_ends(span_of(key), "/last-applied-configuration"))
             continue;
-        if (by_name && member != reader->cut_string && ct_name_is_secret(key) &&
-            is_secret_member(key, member))
+        if (rest->by_name && member != reader->cut_string && ct_name_is_secret(key) &&
+            is_secret_member(key, member)) {
             ct_reader_add(reader, span_of(key), span_of_json(member));
-        else
-            search_rest(reader, member, by_name, number);
+            continue;
+        }
+        if (rest->by_name)
+            ct_text_printf(&rest->unread, "%s: ", key);
+        search_rest(reader, member, rest);
     }
 }
 
 void ct_read_other_fields(ct_reader *reader, json_t *document, const char *dialect)
 {
     const char *format = reader->report->format;
-    size_t number = 0, names = json_array_size(reader->report->names);
-    search_rest(reader, document, !format || is_generic(format), &number);
+    size_t names = json_array_size(reader->report->names);
+    other_fields rest = {.by_name = !format || is_generic(format)};
+    search_rest(reader, document, &rest);
+    ct_read_unread(reader, span_of_text(&rest.unread));
+    ct_text_drop(&rest.unread);
     if (json_array_size(reader->report->names) > names)
         ct_reader_found(reader, dialect, false);
 }
@@ -197,8 +214,8 @@ static bool is_flat_environment(json_t *object)
 /* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
 static bool unwrap(ct_reader *reader, json_t *object)
 {
-    static const char *const outputs[] = {"stdout",  "stderr", "output",      "result", "log",
-                                          "message", "msg",    "textPayload", NULL};
+    static const char *const outputs[] = {"stdout",  "stderr", "output",      "result",  "log",
+                                          "message", "msg",    "textPayload", "content", NULL};
     const char *key;
     json_t *member;
     bool any = false;

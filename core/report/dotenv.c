@@ -30,7 +30,10 @@ static bool take_reference(const ct_reader *reader, ct_span *rest, bool starts_f
     ct_span after = span_after(*rest, 1), fallback = {NULL, 0};
     bool braced = span_take(&after, "{");
     ct_span name = take_identifier(&after);
-    if (braced && (span_take(&after, ":-") || span_take(&after, "-"))) {
+    /* Spring's default follows a bare colon. */
+    if (braced && !span_starts(after, ":?") && !span_starts(after, ":+") &&
+        (span_take(&after, ":-") || span_take(&after, ":=") || span_take(&after, "-") ||
+         span_take(&after, ":"))) {
         fallback = (ct_span){after.data, span_count_until(after, "}$")};
         after = span_after(after, fallback.size);
     }
@@ -162,6 +165,7 @@ void ct_read_dotenv(ct_reader *reader)
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
+        ct_reader_section(reader, line, rest);
         if (!ct_assignment_parse(line, &entry) || !entry.has_value)
             continue;
         if (read_quoted(reader, &entry, &rest, &unclosed))

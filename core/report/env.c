@@ -165,6 +165,7 @@ void ct_read_env(ct_reader *reader)
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
+        ct_reader_section(reader, line, rest);
         if (!ct_assignment_parse(line, &entry) || !entry.has_value)
             continue;
         if (entry.spaced)

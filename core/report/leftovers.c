@@ -1,5 +1,5 @@
 /* The lines of a report that no reader understood. A secret in them leaked like any other. */
-#include "core/discover/classify.h"
+#include "core/discover/signs.h"
 #include "core/report/reader.h"
 
 static bool has_secret_shape(ct_span word, const char **kind)
@@ -33,40 +33,61 @@ static void add_loose(ct_reader *reader, ct_span secret, const char *place, size
     if (!ct_reader_count(reader) ||
         (ct_is_masked(secret) && !has_secret_shape(ct_before_mask(secret), &kind)))
         return;
+    /* In text of no known format, only a secret itself shows that it leaked. */
+    if (reader->report->refusal.status != CT_OK && ct_value_is_key_id(secret.data, secret.size))
+        return;
     CT_SCOPED char *label = ct_format("%s %zu", place, number);
     ct_reader_add_unnamed(reader, label, secret, false, span_of(""));
+    if (strcmp(place, "line") == 0)
+        ct_reader_erase(reader, secret);
 }
 
-void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number)
+bool ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number)
 {
     const char *kind;
     bool any = false;
     ct_span rest = text;
     for (ct_span word; !reader->failed && next_secret(&rest, &word, &kind); any = true)
         add_loose(reader, word, place, number);
-    if (!any && text.size >= 8 && text.size <= CT_REPORT_VALUE_LIMIT &&
-        has_secret_shape(text, &kind))
-        add_loose(reader, text, place, number);
+    if (any || text.size < 8 || text.size > CT_REPORT_VALUE_LIMIT || !has_secret_shape(text, &kind))
+        return any;
+    add_loose(reader, text, place, number);
+    return true;
+}
+
+/* A variable that was commented out keeps its name, by which it is joined to its neighbours. */
+static void read_comment(ct_reader *reader, ct_span line, size_t number)
+{
+    ct_span rest = span_after(line, span_count(line, "# \t")), word;
+    ct_assignment entry;
+    const char *kind;
+    if (ct_assignment_parse(rest, &entry) && entry.name.size <= CT_REPORT_NAME_LIMIT &&
+        ct_is_typical_name(entry.name) && span_next_word(&entry.value, " \t\"'", &word)) {
+        CT_SCOPED char *name = ct_format("commented %.*s", (int)entry.name.size, entry.name.data);
+        if (word.size <= CT_REPORT_VALUE_LIMIT && !ct_is_masked(word))
+            ct_variables_add(reader->report->comments, name, word.data, word.size);
+        rest = entry.value;
+    }
+    while (next_secret(&rest, &word, &kind) && ct_reader_count(reader)) {
+        CT_SCOPED char *label = ct_format("comment on line %zu", number);
+        if (!ct_is_masked(word))
+            ct_variables_add(reader->report->comments, label, word.data, word.size)->flags =
+                CT_VARIABLE_UNNAMED;
+    }
+    ct_reader_erase(reader, line);
 }
 
 void ct_read_leftovers(ct_reader *reader)
 {
-    ct_span rest = span_of_text(reader->text), word;
+    ct_span rest = span_of_text(reader->text);
     const char *kind;
-    if (!reader->certain && !json_array_size(reader->report->names))
-        return;
     reader->environment = NULL;
     size_t number = 0;
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
         number++;
         line = span_trim(line);
         if (span_starts(line, "#") && !span_starts(line, "##[")) {
-            /* Example files are full of these, so they do not count as exposed. */
-            if (next_secret(&line, &word, &kind))
-                ct_reader_warn(reader,
-                               "the comment on line %zu holds what may be a secret (%s); "
-                               "if it is real, uncomment it to have it handled",
-                               number, kind);
+            read_comment(reader, line, number);
         } else if (ct_says_truncated(line, rest)) {
             ct_reader_incomplete(reader, "it says that output was truncated");
             ct_read_loose_secrets(reader, line, "line", number);
@@ -81,4 +102,5 @@ void ct_read_leftovers(ct_reader *reader)
             ct_read_loose_secrets(reader, line, "line", number);
         }
     }
+    ct_read_unread(reader, span_of_text(reader->text));
 }

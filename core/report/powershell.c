@@ -97,10 +97,27 @@ static void read_list(ct_reader *reader, layout *page)
         ct_reader_incomplete(reader, "its last name has no value");
 }
 
+/* Where the value column starts, if the lines are a table's heading. */
+static size_t table_column(ct_span heading, ct_span rule)
+{
+    ct_span rest = span_trim_start(heading);
+    if (!(span_take(&rest, "Name ") || span_take(&rest, "Key ")) ||
+        !span_starts(span_trim_start(rule), "---"))
+        return 0;
+    rest = span_trim(rest);
+    return span_is(rest, "Value") ? (size_t)(rest.data - heading.data) : 0;
+}
+
 static void read_table(ct_reader *reader, layout *page, size_t column)
 {
     page->padded = true;
     for (ct_span line; !reader->failed && span_next_line(&page->rest, &line);) {
+        size_t another = table_column(line, page->rest);
+        if (another) { /* a second table has columns of its own */
+            column = another;
+            span_next_line(&page->rest, &line);
+            continue;
+        }
         size_t start = column_offset(line, column);
         ct_span name = span_trim((ct_span){line.data, line.size < start ? line.size : start});
         bool aligned = line.size < start ? ct_is_upper_name(name) : line.data[start - 1] == ' ';
@@ -112,17 +129,6 @@ static void read_table(ct_reader *reader, layout *page, size_t column)
             ct_reader_incomplete(reader, "its table cuts a name short; use Format-List");
         read_value(reader, page, name, line, start);
     }
-}
-
-/* Where the value column starts, if the lines are a table's heading. */
-static size_t table_column(ct_span heading, ct_span rule)
-{
-    ct_span rest = span_trim_start(heading);
-    if (!(span_take(&rest, "Name ") || span_take(&rest, "Key ")) ||
-        !span_starts(span_trim_start(rule), "---"))
-        return 0;
-    rest = span_trim(rest);
-    return span_is(rest, "Value") ? (size_t)(rest.data - heading.data) : 0;
 }
 
 static bool next_filled_line(ct_span *rest, ct_span *line)

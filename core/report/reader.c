@@ -69,6 +69,21 @@ void ct_reader_erase(ct_reader *reader, ct_span part)
         memset(reader->text->data + (line.data - reader->text->data), ' ', line.size);
 }
 
+/* A log's [stdout] may stand among variables too, but their names are in capitals. */
+void ct_reader_section(ct_reader *reader, ct_span line, ct_span rest)
+{
+    ct_assignment first;
+    if (!span_starts(line, "[") || !span_ends(span_trim_end(line), "]"))
+        return;
+    while (span_next_line(&rest, &line) && !span_starts(line, "[")) {
+        if (!ct_assignment_parse(line, &first))
+            continue;
+        if (!ct_is_upper_name(first.name))
+            reader->environment = NULL;
+        return;
+    }
+}
+
 static bool within_limits(ct_reader *reader, ct_span name, ct_span value)
 {
     reader->bytes += value.size;

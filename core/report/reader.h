@@ -22,6 +22,7 @@ typedef struct {
     bool ends_lines;          /* by a program that ends every line, so an open end is a cut */
     ct_text wrapped;          /* text found inside it, such as a runner's "stdout" */
     ct_text wrapped_errors;   /* its "stderr", which must not run into a dump beside it */
+    ct_text passed_over;      /* text in which no reader found anything */
 
     ct_variables *environment; /* being filled, or NULL until the next variable */
     ct_map names;
@@ -48,6 +49,9 @@ bool ct_reader_count(ct_reader *reader);
 void ct_reader_incomplete(ct_reader *reader, const char *why);
 void ct_reader_warn(ct_reader *reader, const char *format, ...) CT_PRINTF(2, 3);
 void ct_reader_erase(ct_reader *reader, ct_span part);
+/* Starts another environment if `line` heads a section of settings, of which `rest` is the first.
+ */
+void ct_reader_section(ct_reader *reader, ct_span line, ct_span rest);
 void ct_reader_name(ct_reader *reader, ct_span name);
 /* NULL when the value proves to be hidden, or the reader has failed. */
 ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value);
@@ -144,7 +148,9 @@ void ct_read_omissions(ct_reader *reader);
 bool ct_says_truncated(ct_span line, ct_span rest);
 
 /* Adds each word of `text` that has the shape of a secret, labelled with `place`; or else the whole
- * text, if it sets one over several words. */
-void ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number);
+ * text, if it sets one over several words. Returns whether there was any. */
+bool ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number);
+/* unread.c: keeps what follows each secret's name in `rest`. */
+void ct_read_unread(ct_reader *reader, ct_span rest);
 
 #endif

@@ -16,7 +16,9 @@ static ct_report *allocate(const char *source)
     report->names = json_array();
     report->unresolved = json_array();
     report->resolved = json_array();
+    report->matched = json_array();
     report->fingerprints = json_array();
+    report->comments = ct_variables_new();
     report->warnings = json_array();
     return report;
 }
@@ -39,9 +41,15 @@ void ct_report_drop(ct_report **slot)
         ct_variables_drop(&environment);
     ct_list_drop(&report->environments);
     ct_hidden_drop(&report->hidden);
+    ct_variables_drop(&report->comments);
+    ct_text_drop(&report->text);
+    CT_EACH (ct_secret, value, &report->unread)
+        ct_secret_drop(&value);
+    ct_list_drop(&report->unread);
     json_decref(report->names);
     json_decref(report->unresolved);
     json_decref(report->resolved);
+    json_decref(report->matched);
     json_decref(report->fingerprints);
     json_decref(report->warnings);
     ct_free(report->incomplete);
@@ -50,13 +58,37 @@ void ct_report_drop(ct_report **slot)
     *slot = NULL;
 }
 
+/* Keeps the outermost text, before the readers erase it. */
+static void keep_text(ct_reader *reader)
+{
+    if (!reader->report->text.size)
+        text_add_span(&reader->report->text, span_of_text(reader->text));
+}
+
+static void read_rest(ct_reader *reader)
+{
+    if (reader->certain || json_array_size(reader->report->names))
+        ct_read_leftovers(reader);
+    else
+        text_add_span(&reader->passed_over, span_of_text(reader->text));
+}
+
 static void read_text(ct_reader *reader)
 {
-    static void (*const steps[])(ct_reader *) = {
-        ct_decode_terminal, ct_read_omissions,     ct_read_yaml,        ct_strip_usual_prefixes,
-        ct_read_powershell, ct_strip_other_prefix, ct_read_assignments, ct_read_documents,
-        ct_read_lists,      ct_read_leftovers};
+    static void (*const steps[])(ct_reader *) = {ct_decode_terminal,
+                                                 keep_text,
+                                                 ct_read_omissions,
+                                                 ct_read_yaml,
+                                                 ct_strip_usual_prefixes,
+                                                 ct_read_powershell,
+                                                 ct_strip_other_prefix,
+                                                 ct_read_assignments,
+                                                 ct_read_documents,
+                                                 ct_read_lists,
+                                                 read_rest};
     ct_decode_encoding(reader);
+    if (span_find_byte(span_of_text(reader->text), '\0'))
+        keep_text(reader);
     if (ct_read_nul(reader))
         return;
     for (size_t i = 0; i < CT_COUNT(steps) && !reader->failed; i++)
@@ -111,27 +143,28 @@ static char *list_formats(void)
 }
 
 /* "Nothing is exposed" must never be the answer to text that was not understood. */
-static ct_status judge(const ct_reader *reader)
+static ct_status judge(const ct_reader *reader, ct_error *error)
 {
     const ct_report *report = reader->report;
     bool any = json_array_size(report->names) > 0;
     if (reader->may_be_empty || (any && (reader->certain || holds_a_secret(report))))
         return CT_OK;
     if (reader->certain) {
-        ct_fail(reader->error, CT_INVALID, "%s holds no variables (read as %s%s%s)", report->source,
+        ct_fail(error, CT_INVALID, "%s holds no variables (read as %s%s%s)", report->source,
                 report->format, report->incomplete ? "; " : "",
                 report->incomplete ? report->incomplete : "");
     } else if (reader->forced) {
-        ct_fail(reader->error, CT_INVALID, "%s is not a report in the format %s", report->source,
+        ct_fail(error, CT_INVALID, "%s is not a report in the format %s", report->source,
                 reader->forced);
-        return ct_hint(reader->error, "leave out --format to have it detected");
+        return ct_hint(error, "leave out --format to have it detected");
     } else {
         CT_SCOPED char *formats = list_formats();
-        ct_fail(reader->error, CT_INVALID, "%s is not an exposure report; formats tried: %s",
+        ct_fail(error, CT_INVALID, "%s is not an exposure report; formats tried: %s",
                 report->source, formats);
     }
-    return ct_hint(reader->error, "give the environment of the process that leaked, as `env` "
-                                  "prints it, or a scanner's JSON output");
+    return ct_hint(error, "give the environment of the process that leaked, as `env` "
+                          "prints it, or a scanner's JSON output; any other text counts only if it "
+                          "shows a secret that a store holds");
 }
 
 static ct_status check_format(const char *format, ct_error *error)
@@ -145,8 +178,9 @@ static ct_status check_format(const char *format, ct_error *error)
     return ct_hint(error, "the formats are %s", formats);
 }
 
-ct_status ct_report_parse(const char *source, ct_text *content, const char *format,
-                          ct_report **report, ct_error *error)
+/* With `any_text`, what is in no known format is given back too, with its refusal. */
+static ct_status parse(const char *source, ct_text *content, const char *format, bool any_text,
+                       ct_report **report, ct_error *error)
 {
     if (check_format(format, error) != CT_OK)
         return error->status;
@@ -158,16 +192,32 @@ ct_status ct_report_parse(const char *source, ct_text *content, const char *form
     result->digest = ct_sha256(content->data, content->size);
     ct_reader reader = {.report = result, .error = error, .forced = format, .text = content};
     read_all_layers(&reader);
+    bool known = reader.failed || judge(&reader, &result->refusal) == CT_OK;
+    if (reader.passed_over.size && (known || any_text)) {
+        reader.text = &reader.passed_over;
+        ct_read_leftovers(&reader);
+    }
+    ct_text_drop(&reader.passed_over);
     ct_text_drop(&reader.wrapped);
     ct_text_drop(&reader.wrapped_errors);
     ct_map_drop(&reader.names);
-    if (reader.failed || judge(&reader) != CT_OK)
+    if (!known && !any_text)
+        *error = result->refusal;
+    if (reader.failed || (!known && !any_text))
         return error->status;
+    if (!known)
+        result->format = "text";
     if (!result->environments.count)
         ct_list_add(&result->environments, ct_variables_new());
     *report = result;
     result = NULL;
     return CT_OK;
+}
+
+ct_status ct_report_parse(const char *source, ct_text *content, const char *format,
+                          ct_report **report, ct_error *error)
+{
+    return parse(source, content, format, false, report, error);
 }
 
 ct_status ct_report_read(const char *path, const char *format, ct_report **report, ct_error *error)
@@ -176,6 +226,6 @@ ct_status ct_report_read(const char *path, const char *format, ct_report **repor
     if (check_format(format, error) != CT_OK ||
         ct_file_read(path, CT_REPORT_SIZE_LIMIT, &content, error) != CT_OK)
         return error->status;
-    return ct_report_parse(strcmp(path, "-") == 0 ? "standard input" : path, &content, format,
-                           report, error);
+    return parse(strcmp(path, "-") == 0 ? "standard input" : path, &content, format, !format,
+                 report, error);
 }

@@ -270,6 +270,7 @@ static void settle(resolver *state, const ct_hidden_value *hidden)
         return;
     ct_secret_drop(&hidden->variable->value);
     hidden->variable->value = ct_secret_copy(found.value);
+    state->report->settled = true;
     list_resolved(state, hidden->name);
 }
 

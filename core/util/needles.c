@@ -19,6 +19,28 @@ static size_t ending_size(size_t size)
     return size < CT_NEEDLE_MINIMUM ? size : CT_NEEDLE_MINIMUM;
 }
 
+enum { HASH_BITS = 19 };
+
+static size_t hash_of_ending(const char *end)
+{
+    uint64_t word;
+    _Static_assert(sizeof word == CT_NEEDLE_MINIMUM, "an ending is one word");
+    memcpy(&word, end - sizeof word, sizeof word);
+    return (size_t)((word ^ word >> 32) * 0x9e3779b97f4a7c15U >> (64 - HASH_BITS));
+}
+
+static void note_ending(ct_needles *needles, const char *end)
+{
+    size_t hash = hash_of_ending(end);
+    needles->endings[hash / 8] |= (uint8_t)(1U << hash % 8);
+}
+
+static bool may_end_at(const ct_needles *needles, const char *end)
+{
+    size_t hash = hash_of_ending(end);
+    return needles->endings[hash / 8] >> hash % 8 & 1;
+}
+
 static char before(const char *end, size_t distance)
 {
     return *(end - distance - 1);
@@ -67,6 +89,10 @@ void ct_needles_add(ct_needles *needles, const char *bytes, size_t size, void *o
     ct_list_add(&needles->all, added);
 
     size_t known = ending_size(size);
+    if (!needles->endings)
+        needles->endings = ct_alloc(1 << HASH_BITS >> 3, 1);
+    if (known == CT_NEEDLE_MINIMUM)
+        note_ending(needles, added->end);
     void **slot = ct_map_slot(&needles->by_ending, added->end - known, known);
     for (; *slot; slot = branch(*slot, added->end)) {
         known = shared(*slot, added->end, size, known);
@@ -89,6 +115,8 @@ void ct_needles_search(const ct_needles *needles, const char *text, size_t size,
     if (!needles->all.count || !size)
         return;
     for (size_t end = ending; end <= size; end++) {
+        if (ending == CT_NEEDLE_MINIMUM && !may_end_at(needles, text + end))
+            continue;
         node *at = ct_map_get(&needles->by_ending, text + end - ending, ending);
         for (size_t known = ending; at && ends_in(at, text + end, end, known);) {
             for (const node *each = at->needles; each; each = each->next_equal)
@@ -105,4 +133,6 @@ void ct_needles_drop(ct_needles *needles)
         ct_free(each);
     ct_list_drop(&needles->all);
     ct_map_drop(&needles->by_ending);
+    ct_free(needles->endings);
+    needles->endings = NULL;
 }

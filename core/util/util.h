@@ -82,6 +82,7 @@ void ct_map_drop(ct_map *map);
 /* Finds any of many strings in one pass over a text. Starts as {0}. */
 typedef struct {
     ct_map by_ending;
+    uint8_t *endings; /* a bit for the hash of each, which spares most places a look in the map */
     ct_list all;
 } ct_needles;
 enum { CT_NEEDLE_MINIMUM = 8 }; /* a shorter needle matches only a whole text */

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import cloud, incident, roles, scan, trail
+from bench import cloud, incident, roles, scan, search, trail
 from bench.measure import NotDone, Target
 
 # What each row measures, and its rounds unless --rounds is given.
@@ -16,6 +16,7 @@ ROWS: dict[str, tuple[Callable[[int], list[Target]], int]] = {
     "three": (incident.three_credentials, 7),
     "incident": (incident.beside_a_script, 3),
     "scan": (scan.measure, 9),
+    "search": (search.measure, 3),
     "roles": (roles.beside_peers, 3),
     "scale": (roles.ten_times_as_many, 2),
     "cloud": (cloud.measure, 1),

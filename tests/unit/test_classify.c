@@ -231,7 +231,7 @@ static void says_where_to_rotate(void **state)
          "_" BODY,
          "huggingface.co"},
         {"AZURE_OPENAI_API_KEY", BODY, "Azure"},
-        {"ENCRYPTION_KEY", BODY, "cannot read"},
+        {"ENCRYPTION_KEY", BODY, "re-encrypt first"},
         {"GROQ_API_KEY",
          "gsk_"
          "Short-Odd",
