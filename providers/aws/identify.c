@@ -208,6 +208,7 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
     aws_forgive(error);
     json_t *last_use = json_object_get(use.result, "AccessKeyLastUsed");
     json_object_set(rotation->journal, "last_use", last_use);
+    json_object_set_new(rotation->journal, "identified_at", json_integer(use.date));
     ct_time_parse(aws_field(last_use, "LastUsedDate"), &rotation->last_used_at);
 
     AWS_SCOPED_REPLY reply = {0};

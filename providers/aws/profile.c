@@ -97,6 +97,40 @@ static void note_limits(ct_rotation *rotation, const aws_rights *rights, bool is
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "%s%s", extent, allowed.data);
 }
 
+/* A copy of the inline policies with this deny, or with none if it is NULL. */
+static json_t *with_limits(json_t *policies, json_t *limits)
+{
+    json_t *changed = json_copy(policies);
+    json_object_del(changed, AWS_LIMITS_POLICY);
+    json_object_set(changed, AWS_LIMITS_POLICY, limits);
+    return changed;
+}
+
+static bool fits_sparing(json_t *policies, const json_t *spared)
+{
+    json_auto_t *limits =
+        aws_limits_document(json_object_get(policies, AWS_LIMITS_POLICY), CT_WORKLOAD, spared);
+    json_auto_t *changed = with_limits(policies, limits);
+    return fits(changed);
+}
+
+/* The patterns that the default leaves out of its deny; NULL where no deny can be put. */
+static json_t *spared_by_default(ct_service *service, ct_rotation *rotation,
+                                 const aws_rights *rights, json_t *policies)
+{
+    json_auto_t *destruction = aws_workload_patterns(AWS_DESTRUCTION);
+    CT_SCOPED char *obstacle = limits_obstacle(service, rotation, policies);
+    if (obstacle || !fits_sparing(policies, destruction))
+        return NULL;
+    json_auto_t *spared = aws_usage_spared(service, rotation, rights);
+    if (fits_sparing(policies, spared))
+        return json_incref(spared);
+    ct_rotation_note(rotation, CT_NOTE_KEPT,
+                     "the rights to destroy, since the user's inline policies leave no room for "
+                     "that deny within IAM's 2,048 characters; move them to a managed policy");
+    return json_incref(destruction);
+}
+
 /* `policies` are the target's inline ones, and become what they will be. */
 static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const aws_rights *rights,
                              json_t *policies)
@@ -104,10 +138,8 @@ static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const a
     if (!rights->knows_inline)
         return keep_because(rotation, ct_strdup("the user's inline policies cannot be read"));
     json_auto_t *before = json_incref(json_object_get(policies, AWS_LIMITS_POLICY));
-    /* Where no change is possible, the key's use does not matter. */
-    CT_SCOPED char *standing = limits_obstacle(service, rotation, policies);
-    json_auto_t *spared = ct_rotation_is_default(rotation) && !standing
-                              ? aws_usage_spared(service, rotation, rights)
+    json_auto_t *spared = ct_rotation_is_default(rotation)
+                              ? spared_by_default(service, rotation, rights, policies)
                               : NULL;
     json_auto_t *after = rotation->profile == CT_ORIGINAL
                              ? NULL
@@ -116,9 +148,7 @@ static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const a
     if (before == after || json_equal(before, after))
         return CT_OK;
 
-    json_auto_t *changed = json_copy(policies);
-    json_object_del(changed, AWS_LIMITS_POLICY);
-    json_object_set(changed, AWS_LIMITS_POLICY, after);
+    json_auto_t *changed = with_limits(policies, after);
     char *obstacle = after ? limits_obstacle(service, rotation, changed) : NULL;
     if (obstacle)
         return keep_because(rotation, obstacle);

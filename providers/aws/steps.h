@@ -3,6 +3,7 @@
  * The journal holds:
  *   user, arn         the old key's owner                                   from identify
  *   keys              that user's keys at the time                          from identify
+ *   identified_at     AWS's time then                                       from identify
  *   last_use          IAM's record before the probe, then the last one      from identify, in_use
  *                     that was not credturn's
  *   target            the user who gets the new key                         from plan

@@ -132,8 +132,12 @@ static const char *doubt_about(const ct_service *service, const ct_rotation *rot
         return trail->gap.message;
     if (find_call(trail, "sts:GetSessionToken", USER_SESSION_S + ROLE_SESSION_S))
         return "the key obtained a session, whose calls it lists under another id";
-    if (ct_now() < rotation->last_used_at + aws_record_lag_s(service))
-        return "the key was in use just now, and calls take minutes to appear there";
+    /* After a grace period or a crash, the last use that `identify` read says nothing. */
+    int64_t lag_s = aws_record_lag_s(service),
+            ended_at = aws_integer(rotation->journal, "alive_at");
+    bool is_stale = ended_at > aws_integer(rotation->journal, "identified_at") + lag_s / 4;
+    if (lag_s > 0 && ct_now() < (is_stale ? ended_at : rotation->last_used_at) + lag_s)
+        return "the key may have been used just now, and calls take minutes to appear there";
     return NULL;
 }
 
@@ -145,6 +149,9 @@ void aws_survivors_review(ct_service *service, ct_rotation *rotation)
     AWS_SCOPED_TRAIL trail = {0};
     read_calls(service, rotation, &trail);
     report_assumed(service, rotation, &trail, true, roles);
+    if (json_is_null(roles) && trail.gap.status)
+        ct_rotation_note(rotation, CT_NOTE_REVIEW, "not checked: which roles the key assumed; %s",
+                         trail.gap.message);
     if (json_array_size(roles) == 0)
         return;
 

@@ -1,6 +1,7 @@
 """Ways back into an AWS account, and differences of a successor, are exit 3 until closed."""
 
 import json
+import time
 
 import pytest
 from services.aws_client import ID, policy
@@ -78,12 +79,18 @@ def test_an_assumed_role_is_found_although_roles_cannot_be_listed(aws_app, aws, 
     assert name_of(role) in open_work(aws_app.rotate_again(expect=3))
 
 
-def test_roles_are_reviewed_when_a_pending_key_is_exposed(aws_app, aws, role):
-    aws.backdate(aws_app.key, days=100)
-    aws.assume(aws_app.key, role)
-    aws_app.configure(top={"rules": [{"variable": "*", "grace": "1h"}]})
+@pytest.mark.parametrize("sign", ["assumed the role", "minutes to appear"])
+def test_roles_are_reviewed_when_a_pending_key_is_exposed(aws_app, aws, role, sign):
+    old = aws_app.key
+    aws.backdate(old, days=85)
+    aws_app.configure(top={"rules": [{"variable": "*", "grace": "1h"}]}, settle="100ms")
     assert aws_app.run("rotate", "--due", "--yes")["state"] == "pending"
-    assert name_of(role) in open_work(aws_app.rotate(expect=3))
+    if sign == "assumed the role":
+        aws.assume(old, role)
+    else:
+        aws.set_time(time.time() + 60)
+    found = open_work(aws_app.rotate(expect=3))
+    assert name_of(role) in found and sign in found
 
 
 def test_the_sessions_of_a_key_that_was_deleted_by_hand_are_open(aws_app, aws, role):

@@ -146,9 +146,17 @@ def test_a_failed_check_puts_rights_and_users_back(aws_app, aws, member, strateg
     assert aws.family(member) == [aws.user(member)]
 
 
+def test_with_little_room_the_default_still_denies_administration(aws_app, aws):
+    old = aws_app.leak()
+    put_policy(aws, old, "long", policy([f"s3:GetThing{n:04}" for n in range(50)]))
+    assert "2,048" in aws_app.rotate()["privileges"]["kept"][0]
+    assert not aws.allows(aws_app.key, "iam:CreateUser")
+    assert aws.allows(aws_app.key, "s3:DeleteBucket")
+
+
 def test_with_no_room_for_the_deny_sessions_come_first(aws_app, aws):
     old = aws_app.leak()
-    put_policy(aws, old, "long", policy([f"s3:GetThing{n:04}" for n in range(60)]))
+    put_policy(aws, old, "long", policy([f"s3:GetThing{n:04}" for n in range(80)]))
     credential = aws_app.rotate()
     assert credential["privileges"]["profile"] == "keep" and "2,048" in credential["text"]
     assert set(aws.policies(old)) == {"base", "long", "credturn-revoke-sessions"}

@@ -18,11 +18,12 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from moto.core import responses, utils
-from moto.core.exceptions import AccessDeniedError, HTTPException
+from moto.core.exceptions import AccessDeniedError
 from moto.iam.access_control import IAMRequest
 from moto.moto_server import werkzeug_app
 from moto.sts.models import sts_backends
 from werkzeug.datastructures import EnvironHeaders
+from werkzeug.exceptions import HTTPException
 
 from services.aws_model import ACCOUNT, Model, backend
 from services.aws_trail import Event, RefusalError, Trail
