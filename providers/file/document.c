@@ -195,10 +195,20 @@ void doc_finish_readings(document *doc, const char *name, size_t dialects, doc_b
             doc->values[last].readings[i] = readings[i];
 }
 
-void doc_remark(document *doc, const char *what, size_t from, size_t to)
+static void add_remark(document *doc, const char *what, size_t from, size_t to, unsigned flags)
 {
     if (from >= to || !doc_spend(doc, VARIABLE_OVERHEAD + to - from) || !doc->remarks)
         return;
     CT_SCOPED char *name = ct_format("%s on line %zu", what, doc_line(doc, from));
-    ct_variables_add(doc->remarks, name, doc->text + from, to - from);
+    ct_variables_add(doc->remarks, name, doc->text + from, to - from)->flags = flags;
+}
+
+void doc_remark(document *doc, const char *what, size_t from, size_t to)
+{
+    add_remark(doc, what, from, to, 0);
+}
+
+void doc_unread(document *doc, size_t from, size_t to)
+{
+    add_remark(doc, "the text", from, to, CT_VARIABLE_UNNAMED);
 }

@@ -90,5 +90,7 @@ void doc_finish_readings(document *doc, const char *name, size_t dialects, doc_b
 
 /* `what` is "a comment", to which the line is added. */
 void doc_remark(document *doc, const char *what, size_t from, size_t to);
+/* A remark for text that is no entry, but that the application may well use. */
+void doc_unread(document *doc, size_t from, size_t to);
 
 #endif

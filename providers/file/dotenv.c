@@ -3,6 +3,9 @@
 
 #include "formats.h"
 #include "scan.h"
+#include "words.h"
+
+#include <string.h>
 
 static bool ends_statement(const document *doc, size_t at)
 {
@@ -29,15 +32,20 @@ static dotenv_span find_value(const document *doc, size_t at, size_t *rest)
             close = closing_quote(doc, at, false);
         if (close) {
             *rest = scan_blanks(doc, close + 1);
-            return (dotenv_span){at + 1, close, close, doc->text[at]};
+            return (dotenv_span){at + 1, close, close, doc->text[at], 0};
         }
     }
     size_t end = scan_line_end(doc, at);
+    size_t word_to = word_end(doc, at, end, WORD_SHELL);
+    if (scan_until(doc, at, "\"'\r\n") >= word_to)
+        word_to = 0;
     *rest = scan_inline_comment(doc, at, end, "#");
     size_t to = scan_trim(doc, at, *rest);
     /* "pa #ss" may be a password; "pa # ss" is taken for a comment. */
     bool doubtful = *rest + 1 < end && scan_blanks(doc, *rest + 1) == *rest + 1;
-    return (dotenv_span){at, to, doubtful ? scan_trim(doc, at, end) : to, '\0'};
+    if (word_to > *rest)
+        *rest = scan_blanks(doc, word_to);
+    return (dotenv_span){at, to, doubtful ? scan_trim(doc, at, end) : to, '\0', word_to};
 }
 
 /* Narrower than python-dotenv's names: names are printed, and a stray URL must not become one. */
@@ -55,12 +63,14 @@ static size_t parse_statement(document *doc, size_t start)
     if (scan_has(doc, at, "export") && scan_blanks(doc, at + 6) > at + 6 &&
         doc->text[scan_blanks(doc, at + 6)] != '=')
         at = scan_blanks(doc, at + 6);
+    if (scan_has(doc, at, "declare -x "))
+        at = scan_blanks(doc, at + strlen("declare -x"));
     bool quoted = doc->text[at] == '\'';
     size_t from = at + quoted, to = name_end(doc, from);
     size_t sign = scan_blanks(doc, to + (quoted && doc->text[to] == '\''));
     if (to == from || !(doc->text[sign] == '=' || scan_has(doc, sign, ": "))) {
         size_t end = scan_line_end(doc, start);
-        doc_remark(doc, "the text", start, end);
+        doc_unread(doc, start, end);
         return end;
     }
     CT_SCOPED char *name = ct_strndup(doc->text + from, to - from);

@@ -3,6 +3,7 @@
 #include "dotenv.h"
 
 #include "scan.h"
+#include "words.h"
 
 #include <string.h>
 
@@ -169,9 +170,21 @@ static void read_range(reader *r, size_t at, size_t to, unsigned depth)
     }
 }
 
+/* Whether a dialect reads the value as a shell's word. One that starts with a quote and is not
+ * simply in quotes means little to any other program, so there that is the likeliest reading. */
+static bool reads_word(const document *doc, const entry *e, size_t index)
+{
+    return e->span.word_to && (dialects[index].unquoted_escapes ||
+                               (index == 0 && scan_is(doc->text[e->span.from], "\"'")));
+}
+
 static void build(document *doc, const void *context, size_t index)
 {
     const entry *e = context;
+    if (reads_word(doc, e, index)) {
+        word_read(doc, e->span.from, e->span.word_to, '\0', WORD_SHELL);
+        return;
+    }
     reader r = {doc, e, index, &dialects[index],
                 .spelling = e->span.quote == '"' ? SPELL_BACKSLASH : SPELL_PLAIN};
     size_t from = e->span.from, to = r.dialect->keeps_comment ? e->span.long_to : e->span.to;

@@ -15,7 +15,11 @@ static const struct {
     {"json", "JSON", file_parse_json, {"*.json", "*.jsonc"}},
     {"yaml", "YAML", file_parse_yaml, {"*.yaml", "*.yml"}},
     {"toml", "TOML", file_parse_toml, {"*.toml"}},
-    {"ini", "INI", file_parse_ini, {"*.ini", "*.cnf", "*pg_service.conf"}},
+    {"ini",
+     "INI",
+     file_parse_ini,
+     {"*.ini", "*.cnf", "*pg_service.conf", "*.service", "*.container"}},
+    {"properties", "Java properties", file_parse_properties, {"*.properties"}},
     {"pgpass", "a .pgpass file", file_parse_pgpass, {"*pgpass", "pgpass.conf"}},
     {"dotenv", "a dotenv file", file_parse_dotenv, {"*.env", ".env.*", ".envrc"}},
 };
@@ -37,6 +41,14 @@ static size_t first_statement(const document *doc)
     return at;
 }
 
+static bool is_dotenv_line(const document *doc, size_t at)
+{
+    size_t end = scan_over(doc, at, SCAN_UPPER SCAN_DIGITS "_");
+    bool named = memchr(doc->text + at, '_', end - at) || scan_has(doc, at, "PGPASSWORD=");
+    return scan_has(doc, at, "export ") ||
+           (named && doc->text[end] == '=' && scan_until(doc, end + 1, "=\r\n") > end + 1);
+}
+
 /* One line is a whole-file secret unless it is plainly something else, since a password or a
  * connection string may hold any of the signs that the formats use. */
 static parser *guess_one_line(const document *doc, size_t at)
@@ -45,13 +57,17 @@ static parser *guess_one_line(const document *doc, size_t at)
         return file_parse_json;
     if (file_is_pgpass_line(doc, at))
         return file_parse_pgpass;
-    if (scan_has(doc, at, "export "))
-        return file_parse_dotenv;
-    size_t end = scan_over(doc, at, SCAN_UPPER SCAN_DIGITS "_");
-    bool named = memchr(doc->text + at, '_', end - at) || scan_has(doc, at, "PGPASSWORD=");
-    if (named && doc->text[end] == '=' && scan_until(doc, end + 1, "=\r\n") > end + 1)
-        return file_parse_dotenv;
-    return NULL;
+    return is_dotenv_line(doc, at) ? file_parse_dotenv : NULL;
+}
+
+/* A script may start with anything, as `set -a`. */
+static bool has_dotenv_line(const document *doc)
+{
+    for (size_t at = doc->start; at = scan_space(doc, at), at < doc->size;
+         at = scan_line_end(doc, at))
+        if (is_dotenv_line(doc, at))
+            return true;
+    return false;
 }
 
 static parser *guess_from_content(const document *doc)
@@ -68,12 +84,15 @@ static parser *guess_from_content(const document *doc)
     if (scan_has(doc, at, "export ") || (key_end > at && doc->text[key_end] == '=' &&
                                          scan_over(doc, at, SCAN_UPPER SCAN_DIGITS "_") == key_end))
         return file_parse_dotenv;
+    if (scan_has(doc, at, "[Service]") || scan_has(doc, at, "[Unit]") ||
+        scan_has(doc, at, "[Container]"))
+        return file_parse_ini;
     if (doc->text[at] == '[' || (key_end > at && doc->text[sign] == '='))
         return parses(doc, file_parse_toml) ? file_parse_toml : file_parse_ini;
     if ((scan_has(doc, at, "---") && key_end == at + 3) ||
         (key_end > at && doc->text[sign] == ':' && scan_is(doc->text[sign + 1], " \t\r\n")))
         return file_parse_yaml;
-    return NULL;
+    return has_dotenv_line(doc) ? file_parse_dotenv : NULL;
 }
 
 /* NULL stands for a whole-file secret. */

@@ -4,7 +4,7 @@
 
 #include "document.h"
 
-#define FILE_FORMATS "auto|secret|dotenv|json|yaml|toml|ini|pgpass"
+#define FILE_FORMATS "auto|secret|dotenv|json|yaml|toml|ini|pgpass|properties"
 
 typedef struct {
     const char *base_name; /* names a whole-file secret, and hints at the format */
@@ -20,6 +20,12 @@ void file_parse_yaml(document *doc);
 void file_parse_toml(document *doc);
 void file_parse_ini(document *doc);
 void file_parse_pgpass(document *doc);
+void file_parse_properties(document *doc);
+
+/* Reads the INI line at `at` if it sets a service's variables, as Environment=A=1 "B=2" does, and
+ * moves `end` to where that setting ends. */
+bool file_read_environment(document *doc, const char *section, int section_size, size_t at,
+                           size_t *end);
 
 /* Whether the line at `at` has five fields, of which the second is a port. */
 bool file_is_pgpass_line(const document *doc, size_t at);

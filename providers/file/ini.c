@@ -1,5 +1,6 @@
-/* INI, which covers AWS credentials files and pg_service.conf. It never fails on syntax: what is
- * no entry becomes a remark. The lines are read first, since a value may refer to a later one. */
+/* INI, which covers AWS credentials files, pg_service.conf and systemd units. It never fails on
+ * syntax: what is no entry becomes a remark. The lines are read first, since a value may refer to
+ * a later one. */
 #include "formats.h"
 #include "scan.h"
 
@@ -138,7 +139,7 @@ static void parse_entry(parser *p, word section, size_t at, size_t end)
     size_t sign = scan_until(doc, at, "=:\r\n"), rest;
     /* A URL alone on a line has a colon too. */
     if (sign == at || sign == end || scan_has(doc, sign, "://")) {
-        doc_remark(doc, "the text", at, end);
+        doc_unread(doc, at, end);
         return;
     }
     entry e = {section, word_at(doc, at, sign),
@@ -167,7 +168,7 @@ void file_parse_ini(document *doc)
         } else if (doc->text[at] == '[' && close < end) {
             section = word_at(doc, scan_blanks(doc, at + 1), close);
             scan_comment(doc, scan_blanks(doc, close + 1));
-        } else {
+        } else if (!file_read_environment(doc, section.text, section.size, at, &end)) {
             parse_entry(&p, section, at, end);
         }
         at = end;

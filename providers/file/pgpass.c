@@ -72,7 +72,7 @@ void file_parse_pgpass(document *doc)
             parse_line(doc, at, ends);
             doc_remark(doc, "the text after the password", ends[PASSWORD], end);
         } else {
-            doc_remark(doc, "the text", at, end);
+            doc_unread(doc, at, end);
         }
         at = end;
     }

@@ -1,4 +1,5 @@
 /* YAML, through libyaml. An alias is a reference, so a secret is changed at its anchor. */
+#include "erb.h"
 #include "formats.h"
 #include "scan.h"
 #include "yaml_scalar.h"
@@ -10,12 +11,13 @@ enum { ANCHOR_AND_ALIAS_LIMIT = 10000 };
 
 typedef struct {
     document *doc;
+    char *parsed;      /* the text that libyaml is given */
     uint32_t *offsets; /* libyaml counts characters: the offset of each, and of the end */
     size_t characters;
     yaml_document_t tree;
     struct {
         uint32_t whole, assigned;
-    } * first; /* for each scalar node, 1 + the value where it first stood */
+    } * first; /* for each scalar node, 1 + the last value where it first stood */
     ct_text name;
 } walker;
 
@@ -26,7 +28,7 @@ static void index_characters(walker *w)
     const document *doc = w->doc;
     w->offsets = ct_alloc(doc->size + 1, sizeof *w->offsets);
     for (size_t at = doc->start; at < doc->size; at++)
-        if ((doc->text[at] & 0xC0) != 0x80)
+        if ((w->parsed[at] & 0xC0) != 0x80)
             w->offsets[w->characters++] = (uint32_t)at;
     w->offsets[w->characters] = (uint32_t)doc->size;
 }
@@ -36,14 +38,15 @@ static size_t offset_of(const walker *w, yaml_mark_t mark)
     return w->offsets[mark.index < w->characters ? mark.index : w->characters];
 }
 
-static void start_parser(document *doc, yaml_parser_t *parser)
+static void start_parser(const walker *w, yaml_parser_t *parser)
 {
+    document *doc = w->doc;
     if (!yaml_parser_initialize(parser)) {
         doc_fail(doc, SIZE_MAX, "out of memory");
         return;
     }
     yaml_parser_set_encoding(parser, YAML_UTF8_ENCODING);
-    yaml_parser_set_input_string(parser, (const unsigned char *)doc->text + doc->start,
+    yaml_parser_set_input_string(parser, (const unsigned char *)w->parsed + doc->start,
                                  doc->size - doc->start);
 }
 
@@ -86,7 +89,7 @@ static void survey(walker *w)
     yaml_parser_t parser;
     yaml_event_t event;
     size_t depth = 0, anchors = 0, seen = doc->start;
-    start_parser(doc, &parser);
+    start_parser(w, &parser);
     for (bool more = true;
          more && doc_spend(doc, sizeof(yaml_node_t)) && yaml_parser_parse(&parser, &event);) {
         size_t at = offset_of(w, event.start_mark);
@@ -125,24 +128,44 @@ static size_t assigned_name(const yaml_node_t *node, bool in_environment)
     return text[size] == '=' && (in_environment || memchr(text, '_', size)) ? size : 0;
 }
 
+static void build_scalar(document *doc, const void *scalar, size_t reading)
+{
+    file_scalar_build(doc, scalar, reading);
+}
+
+static void build_alias(document *doc, const void *anchor, size_t reading)
+{
+    doc_refer(doc, doc->values[*(const uint32_t *)anchor].readings[reading]);
+}
+
+static void add_entry(walker *w, const yaml_node_t *node, doc_build *build, const void *context)
+{
+    const char *name = w->name.size ? w->name.data : "value";
+    if (strstr(text_of(node), "$$")) {
+        doc_finish_readings(w->doc, name, YAML_READINGS, build, context);
+    } else {
+        build(w->doc, context, YAML_AS_WRITTEN);
+        doc_finish(w->doc, name);
+    }
+}
+
 static void add_scalar(walker *w, int id, size_t skip)
 {
     document *doc = w->doc;
     const yaml_node_t *node = yaml_document_get_node(&w->tree, id);
     uint32_t *first = skip ? &w->first[id].assigned : &w->first[id].whole;
     if (*first) {
-        doc_refer(doc, *first - 1);
+        add_entry(w, node, build_alias, &(uint32_t){*first - 1});
     } else {
-        file_scalar scalar = {offset_of(w, node->start_mark), offset_of(w, node->end_mark),
-                              node->data.scalar.style, text_of(node) + skip,
-                              node->data.scalar.length - skip};
+        file_scalar scalar = {offset_of(w, node->start_mark),  offset_of(w, node->end_mark),
+                              node->data.scalar.style,         text_of(node) + skip,
+                              node->data.scalar.length - skip, w->parsed};
         file_scalar_narrow(doc, &scalar);
         if (skip) /* a block starts with a line end and indentation */
             scalar.from = scan_over(doc, scalar.from, " \r\n") + skip;
-        file_scalar_build(doc, &scalar);
-        *first = doc->value_count + 1;
+        add_entry(w, node, build_scalar, &scalar);
+        *first = doc->value_count;
     }
-    doc_finish(doc, w->name.size ? w->name.data : "value");
 }
 
 static void walk_sequence(walker *w, const yaml_node_t *node, unsigned depth)
@@ -245,7 +268,7 @@ static void drop_tree(yaml_document_t *tree)
 static void walk_documents(walker *w)
 {
     yaml_parser_t parser;
-    start_parser(w->doc, &parser);
+    start_parser(w, &parser);
     for (size_t number = 1, nodes = 1;
          nodes > 0 && !w->doc->fault && yaml_parser_load(&parser, &w->tree); number++) {
         nodes = (size_t)(w->tree.nodes.top - w->tree.nodes.start);
@@ -270,10 +293,12 @@ void file_parse_yaml(document *doc)
         doc_fail(doc, SIZE_MAX, "%TAG directives are not supported");
         return;
     }
+    w.parsed = erb_hide(doc);
     index_characters(&w);
     survey(&w);
     if (!doc->fault)
         walk_documents(&w);
     ct_text_drop(&w.name);
     ct_free(w.offsets);
+    ct_free(w.parsed);
 }

@@ -46,33 +46,39 @@ static step escape_step(const document *doc, size_t at, const char *value)
 }
 
 /* Space with a line end in it is folded, and loses its indentation. */
-static step space_step(const document *doc, const file_scalar *scalar, size_t at, const char *value)
+static step space_step(const file_scalar *scalar, size_t at, const char *value)
 {
+    const char *text = scalar->parsed;
     size_t end = at, breaks = 0;
-    for (; end < scalar->to && scan_is(doc->text[end], SPACE); end++)
-        breaks += doc->text[end] == '\n' || (doc->text[end] == '\r' && doc->text[end + 1] != '\n');
+    for (; end < scalar->to && scan_is(text[end], SPACE); end++)
+        breaks += text[end] == '\n' || (text[end] == '\r' && text[end + 1] != '\n');
     if (breaks == 0)
         return (step){end - at, end - at};
     return (step){end - at, is_block(scalar) ? strspn(value, SPACE) : breaks - (breaks > 1)};
 }
 
-static bool align(document *doc, const file_scalar *scalar, doc_spelling spelling)
+static bool align(document *doc, const file_scalar *scalar, doc_spelling spelling, size_t reading)
 {
     size_t at = scalar->from, done = 0;
     while (at < scalar->to && done < scalar->size) {
-        const char *source = doc->text + at, *value = scalar->value + done;
+        const char *source = scalar->parsed + at, *value = scalar->value + done;
         step s = {1, 1};
-        if (*source == '\\' && spelling == SPELL_BACKSLASH)
+        bool dollars = reading == YAML_AS_COMPOSE && source[0] == '$' && source[1] == '$';
+        if (dollars)
+            s = (step){2, 2};
+        else if (*source == '\\' && spelling == SPELL_BACKSLASH)
             s = escape_step(doc, at, value);
         else if (*source == '\'' && spelling == SPELL_QUOTE_TWICE)
             s.source = 2;
         else if (scan_is(*source, SPACE))
-            s = space_step(doc, scalar, at, value);
+            s = space_step(scalar, at, value);
         else if (*source != *value)
             return false;
         if (s.source > scalar->to - at || s.value > scalar->size - done)
             return false;
-        if (s.source == s.value && memcmp(source, value, s.value) == 0)
+        if (dollars)
+            doc_escape(doc, at, at + 2, "$", 1, spelling);
+        else if (s.source == s.value && memcmp(source, value, s.value) == 0)
             doc_copy(doc, at, at + s.source, spelling);
         else
             doc_escape(doc, at, at + s.source, value, s.value, spelling);
@@ -82,12 +88,12 @@ static bool align(document *doc, const file_scalar *scalar, doc_spelling spellin
     return done == scalar->size;
 }
 
-void file_scalar_build(document *doc, const file_scalar *scalar)
+void file_scalar_build(document *doc, const file_scalar *scalar, size_t reading)
 {
     doc_spelling spelling = scalar->style == YAML_DOUBLE_QUOTED_SCALAR_STYLE   ? SPELL_BACKSLASH
                             : scalar->style == YAML_SINGLE_QUOTED_SCALAR_STYLE ? SPELL_QUOTE_TWICE
                                                                                : SPELL_PLAIN;
-    if (align(doc, scalar, spelling))
+    if (align(doc, scalar, spelling, reading))
         return;
     /* Unicode line ends, say. The value is still listed, so that a secret in it is not missed. */
     doc_discard(doc);
