@@ -1,4 +1,5 @@
 /* The dotenv and file stores. They differ only in how the format is chosen. */
+#include "inspect.h"
 #include "place.h"
 #include "replace.h"
 #include "rewrite.h"
@@ -97,13 +98,18 @@ static ct_status write_store(ct_store *store, const ct_snapshot *snapshot, const
     return file_replace(store->path, &own->content, &content, error);
 }
 
+static ct_status inspect(ct_store *store, ct_error *error)
+{
+    return file_inspect(store->path, error);
+}
+
 #define PATH_SETTING                                                                               \
     {                                                                                              \
         "path", CT_SETTING_PATH, true, "The file that the application reads.", NULL                \
     }
 #define OPERATIONS                                                                                 \
     .close = close_store, .read = read_store, .release = release, .prepare = prepare,              \
-    .write = write_store
+    .write = write_store, .inspect = inspect
 
 static const ct_setting dotenv_settings[] = {PATH_SETTING, {0}};
 static const ct_setting file_settings[] = {
