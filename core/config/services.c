@@ -3,6 +3,7 @@
 #include "core/config/paths.h"
 #include "core/config/reader.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 
@@ -130,26 +131,40 @@ static json_t *shell_command(const char *command)
     return json_pack("[sso]", "/bin/sh", "-c", json_string_nocheck(command));
 }
 
-static ct_status add_dotenv(json_t *stores, ct_map *seen, const char *given,
-                            const ct_config_options *options, ct_error *error)
+/* The entry that --store stands for: a listed store of that file, or else a new one. The file store
+ * tells formats apart, and reads one named as a dotenv file just as the dotenv store does. */
+static json_t *entry_for(json_t *stores, const char *path)
+{
+    char real[PATH_MAX], listed[PATH_MAX];
+    const char *wanted = realpath(path, real) ? real : path;
+    for (size_t i = 0; i < json_array_size(stores); i++) {
+        json_t *store = json_array_get(stores, i);
+        const char *type = ct_json_string(store, "type"), *its = ct_json_string(store, "path");
+        if ((strcmp(type, "dotenv") == 0 || strcmp(type, "file") == 0) &&
+            strcmp(realpath(its, listed) ? listed : its, wanted) == 0)
+            return store;
+    }
+    json_t *added = json_pack("{ss so}", "type", fnmatch("*.env", path, 0) == 0 ? "dotenv" : "file",
+                              "path", json_string_nocheck(path));
+    json_array_append_new(stores, added);
+    return added;
+}
+
+static ct_status add_file(json_t *stores, const char *given, const ct_config_options *options,
+                          ct_error *error)
 {
     if (strcmp(given, "-") == 0)
         return ct_fail(error, CT_INVALID, "--store must be a file, since credturn writes to it");
     CT_SCOPED char *path = ct_path_absolute(NULL, given);
     if (!path)
         return ct_fail(error, CT_INVALID, "cannot find the folder of --store: give the whole path");
-    json_auto_t *fresh = json_pack("{ss so}", "type", "dotenv", "path", json_string_nocheck(path));
-    void **store = place_slot(seen, fresh);
-    if (!*store) {
-        *store = fresh;
-        json_array_append(stores, fresh);
-    }
+    json_t *store = entry_for(stores, path);
     if (options->reload && strcmp(options->reload, "none") == 0)
-        json_object_set_new(*store, "reload", json_string("none"));
+        json_object_set_new(store, "reload", json_string("none"));
     else if (options->reload)
-        json_object_set_new(*store, "reload", shell_command(options->reload));
+        json_object_set_new(store, "reload", shell_command(options->reload));
     if (options->check)
-        json_object_set_new(*store, "check", shell_command(options->check));
+        json_object_set_new(store, "check", shell_command(options->check));
     return CT_OK;
 }
 
@@ -166,12 +181,9 @@ ct_status ct_stores_add_options(json_t *stores, const ct_config_options *options
         return CT_OK;
     if (!ct_store_type_find("dotenv"))
         return ct_fail(error, CT_INVALID, "--store needs the dotenv store, which this build lacks");
-    CT_SCOPED_MAP seen = {0};
-    for (size_t i = 0; i < json_array_size(stores); i++)
-        *place_slot(&seen, json_array_get(stores, i)) = json_array_get(stores, i);
     for (size_t i = 0; i < count; i++) {
         const char *path = json_string_value(json_array_get(options->store_paths, i));
-        if (add_dotenv(stores, &seen, path, options, error))
+        if (add_file(stores, path, options, error))
             return CT_INVALID;
     }
     return CT_OK;

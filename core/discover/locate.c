@@ -1,7 +1,11 @@
 #include "core/discover/locate.h"
+#include "core/discover/stranded.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* The encoding of a derived secret's place is its own, plus this for each form up to its form. */
+enum { DERIVED = 256 };
 
 /* A string to look for on behalf of one search. */
 typedef struct {
@@ -12,6 +16,7 @@ typedef struct {
 } probe;
 
 typedef struct {
+    const ct_survey *survey;
     ct_needles needles;
     ct_list probes;
     const ct_variable *variable; /* the one being searched */
@@ -27,6 +32,19 @@ ct_secret *ct_field_text(const ct_login *login, ct_field field, ct_encoding enco
     CT_SCOPED_TEXT encoded = {0};
     ct_text_add_percent(&encoded, bytes, size);
     return ct_secret_new(encoded.data, encoded.size);
+}
+
+ct_secret *ct_place_text(const ct_provider *provider, const ct_login *login, const ct_place *place)
+{
+    unsigned forms = (unsigned)place->encoding / DERIVED;
+    if (!forms)
+        return ct_field_text(login, place->field, place->encoding);
+    CT_SCOPED_SECRET derived = provider->derive(login->secret, forms - 1);
+    if (!derived)
+        ct_out_of_memory(); /* the only reason for a form to fail that has been computed before */
+    ct_secret_guard(derived);
+    return ct_field_text(&(ct_login){NULL, derived}, CT_FIELD_SECRET,
+                         (ct_encoding)((unsigned)place->encoding % DERIVED));
 }
 
 void ct_search_add(ct_search *search, ct_place place)
@@ -51,6 +69,21 @@ static void add_with_duplicates(const ct_survey *survey, ct_search *search, ct_p
             ct_search_add(search, place);
 }
 
+static void sort_places(ct_search *search)
+{
+    if (!search->count)
+        return;
+    qsort(search->places, search->count, sizeof *search->places, ct_place_compare);
+    size_t kept = 1;
+    for (size_t i = 1; i < search->count; i++) {
+        const ct_place *last = &search->places[kept - 1];
+        const ct_place *place = &search->places[i];
+        if (place->variable != last->variable || place->offset >= last->offset + last->size)
+            search->places[kept++] = *place;
+    }
+    search->count = kept;
+}
+
 static bool has_place(const ct_finding *finding, ct_field field)
 {
     for (size_t i = 0; i < finding->place_count; i++)
@@ -68,6 +101,8 @@ static void take_sightings(const ct_survey *survey, ct_search *search, ct_login 
     const ct_sighting *sighting = ct_survey_find(survey, search->provider, search->service, &login);
     for (; sighting; sighting = sighting->same_login) {
         const ct_finding *finding = sighting->finding;
+        if (!has_place(finding, CT_FIELD_SECRET))
+            continue;
         bool referenced = finding->places[0].variable->flags & CT_VARIABLE_REFERENCED;
         if (secret && !ct_matches_by_value(search->provider) && !has_place(finding, CT_FIELD_ID) &&
             !(!login.id && whole_login_seen && referenced))
@@ -127,6 +162,59 @@ static void take_logins(const ct_survey *survey, ct_search *search)
     }
 }
 
+/* A user name whose password is kept elsewhere must change with the login, or else must stay. At
+ * an unknown address it may be this login's or not, and staying is right for both. */
+static void take_users(const ct_survey *survey, ct_search *search)
+{
+    const ct_provider *provider = search->provider;
+    ct_login user = {search->from->id, NULL}, next = {search->to ? search->to->id : NULL, NULL};
+    if (!user.id || ct_matches_by_value(provider))
+        return;
+    bool changes = !search->to || (next.id && strcmp(next.id, user.id) != 0);
+    const ct_sighting *own = ct_survey_find(survey, provider, search->service, &user);
+    for (const ct_sighting *each = own; changes && each; each = each->same_login)
+        for (size_t i = 0; i < each->finding->place_count; i++)
+            if (each->finding->places[i].field == CT_FIELD_ID)
+                add_with_duplicates(survey, search, each->finding->places[i]);
+    sort_places(search);
+    const ct_sighting *lists[] = {own, ct_survey_find(survey, provider, NULL, &user)};
+    for (size_t i = 0; changes && i < CT_COUNT(lists); i++)
+        for (const ct_sighting *each = lists[i]; each; each = each->same_login)
+            search->id_fixed |= !ct_search_covers(search, each->finding->places);
+    if (next.id && ct_survey_find(survey, provider, search->service, &next))
+        search->holds_new_id = true;
+}
+
+static bool has_copies(const ct_survey *survey, const ct_provider *provider)
+{
+    CT_EACH (const ct_sighting, copy, &survey->copies)
+        if (copy->provider == provider)
+            return true;
+    return false;
+}
+
+/* Takes the places of the secrets that are computed from `from`, and looks for those of `to`. */
+static void take_derived(const ct_survey *survey, ct_search *search, const ct_login *login)
+{
+    const ct_provider *provider = search->provider;
+    if (!login || !provider->derive || !has_copies(survey, provider))
+        return;
+    for (unsigned form = 0;; form++) {
+        CT_SCOPED_SECRET derived = provider->derive(login->secret, form);
+        if (!derived)
+            return;
+        const ct_sighting *copy =
+            ct_survey_find(survey, provider, search->service, &(ct_login){NULL, derived});
+        search->holds_new |= copy && login == search->to;
+        for (; copy && login == search->from; copy = copy->same_login) {
+            ct_place place = copy->finding->places[0];
+            place.encoding = (ct_encoding)(place.encoding + (form + 1) * DERIVED);
+            ct_search_add(search, place);
+            ct_secret_guard(derived);
+        }
+    }
+}
+
 static void add_needle(sweep *all, probe wanted, const char *bytes, size_t size)
 {
     probe *kept = ct_alloc(1, sizeof *kept);
@@ -176,15 +264,57 @@ static int compare_with_place(const void *variable, const void *place)
     return (wanted > index) - (wanted < index);
 }
 
-/* Asked about a variable only for a password, whose places are all known and sorted by then. */
-static bool is_taken(const sweep *all, const ct_search *search)
+static int compare_ranges(const void *left, const void *right)
 {
-    const ct_variable *variable = all->variable;
-    if (search->count && (variable->flags & CT_VARIABLE_REFERENCED))
-        return true; /* a source changes with the value that expands to it */
-    return all->editable && search->count &&
-           bsearch(variable, search->places, search->count, sizeof *search->places,
-                   compare_with_place);
+    const ct_place *a = left, *b = right;
+    if (a->variable != b->variable)
+        return compare_with_place(a->variable, b);
+    return (a->offset >= b->offset + b->size) - (b->offset >= a->offset + a->size);
+}
+
+bool ct_search_covers(const ct_search *search, const ct_place *place)
+{
+    return search->count &&
+           bsearch(place, search->places, search->count, sizeof *place, compare_ranges);
+}
+
+static bool has_place_in(const ct_search *search, const ct_variable *variable)
+{
+    return search->count && bsearch(variable, search->places, search->count, sizeof *search->places,
+                                    compare_with_place);
+}
+
+bool ct_search_changes_otherwise(const ct_survey *survey, const ct_search *search,
+                                 const ct_variable *variable)
+{
+    if (has_place_in(search, variable))
+        return false;
+    size_t at = variable->index;
+    while (at && (ct_variables_at(survey->variables, at - 1)->flags & CT_VARIABLE_OTHER_READING))
+        at--;
+    for (; search->count && at < ct_variables_count(survey->variables); at++) {
+        const ct_variable *reading = ct_variables_at(survey->variables, at);
+        if (has_place_in(search, reading) || (reading->flags & CT_VARIABLE_REFERENCED))
+            return true;
+        if (!(reading->flags & CT_VARIABLE_OTHER_READING))
+            break;
+    }
+    return false;
+}
+
+/* Sorts a hit that is not to be replaced. In a variable that is a password, whose places are all
+ * known and sorted by then. */
+static void note_leftover(const sweep *all, ct_search *search, const ct_place *hit)
+{
+    const ct_variable *variable = hit->variable;
+    if (all->editable && (ct_search_covers(search, hit) ||
+                          ct_search_changes_otherwise(all->survey, search, variable)))
+        return;
+    bool stranded = ct_is_stranded(all->survey, search, hit, !all->editable);
+    ct_list *list = stranded ? &search->stranded : &search->leftovers;
+    if ((stranded || !all->editable || !has_place_in(search, variable)) &&
+        !(list->count && list->items[list->count - 1] == variable))
+        ct_list_add(list, (void *)variable);
 }
 
 static void on_hit(void *context, void *owner, size_t offset, size_t size)
@@ -192,16 +322,15 @@ static void on_hit(void *context, void *owner, size_t offset, size_t size)
     const sweep *all = context;
     const probe *hit = owner;
     ct_search *search = hit->search;
-    ct_list *left = &search->leftovers;
+    ct_place place = {all->variable, offset, size, hit->field, hit->encoding};
     if (hit->is_new && hit->field == CT_FIELD_ID)
         search->holds_new_id |= all->editable;
     else if (hit->is_new)
         search->holds_new |= all->editable;
     else if (all->editable && ct_matches_by_value(search->provider))
-        ct_search_add(search, (ct_place){all->variable, offset, size, hit->field, hit->encoding});
-    else if (hit->field == CT_FIELD_SECRET && !is_taken(all, search) &&
-             !(left->count && left->items[left->count - 1] == all->variable))
-        ct_list_add(left, (void *)all->variable);
+        ct_search_add(search, place);
+    else if (hit->field == CT_FIELD_SECRET && !search->to)
+        note_leftover(all, search, &place);
 }
 
 static void search_all(sweep *all, const ct_variables *variables, bool editable)
@@ -228,33 +357,24 @@ int ct_place_compare(const void *left, const void *right)
     return (int)b->encoding - (int)a->encoding;
 }
 
-static void sort_places(ct_search *search)
-{
-    if (!search->count)
-        return;
-    qsort(search->places, search->count, sizeof *search->places, ct_place_compare);
-    size_t kept = 1;
-    for (size_t i = 1; i < search->count; i++) {
-        const ct_place *last = &search->places[kept - 1];
-        const ct_place *place = &search->places[i];
-        if (place->variable != last->variable || place->offset >= last->offset + last->size)
-            search->places[kept++] = *place;
-    }
-    search->count = kept;
-}
-
 void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)
 {
-    sweep all = {0};
+    sweep all = {.survey = survey};
     for (size_t i = 0; i < count; i++) {
         take_logins(survey, &searches[i]);
+        take_derived(survey, &searches[i], searches[i].from);
+        take_derived(survey, &searches[i], searches[i].to);
+        take_users(survey, &searches[i]);
         sort_places(&searches[i]);
         add_needles(&all, &searches[i]);
     }
     search_all(&all, survey->variables, true);
     search_all(&all, survey->remarks, false);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         sort_places(&searches[i]);
+        if (!searches[i].to)
+            ct_find_stranded(survey, &searches[i]);
+    }
     CT_EACH (probe, each, &all.probes)
         ct_free(each);
     ct_list_drop(&all.probes);
@@ -266,6 +386,8 @@ void ct_searches_free(ct_search *searches, size_t count)
     for (size_t i = 0; i < count; i++) {
         ct_free(searches[i].places);
         ct_list_drop(&searches[i].sightings);
+        ct_list_drop(&searches[i].stranded);
+        ct_list_drop(&searches[i].elsewhere);
         ct_list_drop(&searches[i].leftovers);
     }
     ct_free(searches);

@@ -16,21 +16,33 @@ typedef struct {
     size_t count;
     bool holds_secret, holds_id; /* of `from` */
     bool holds_new;              /* the secret of `to` */
-    bool holds_new_id;           /* the id of `to`, where a key is matched by value */
+    bool holds_new_id;           /* the id of `to`, apart from its secret */
     bool holds_rival;            /* another password with the id of `from`; only with no `to` */
     bool id_fixed;               /* a copy of the secret has no id that could change with it */
     ct_list sightings;           /* of `from` */
-    ct_list leftovers;           /* ct_variable: equal bytes that are not this credential's */
+
+    /* Lists of the ct_variable that hold the secret and will not change; only with no `to`. */
+    ct_list stranded;  /* as this credential's */
+    ct_list elsewhere; /* as the same login's, at an address that no provider has */
+    ct_list leftovers; /* as a comment, or another thing's */
 } ct_search;
 
 /* One pass over the survey for all searches. */
 void ct_locate(const ct_survey *survey, ct_search *searches, size_t count);
 void ct_search_add(ct_search *search, ct_place place);
+/* Whether a place overlaps one of the search's, which must be sorted. */
+bool ct_search_covers(const ct_search *search, const ct_place *place);
+/* Whether a variable with no place of its own changes all the same: through another reading of its
+ * text, or as the source of a reference. */
+bool ct_search_changes_otherwise(const ct_survey *survey, const ct_search *search,
+                                 const ct_variable *variable);
 int ct_place_compare(const void *left, const void *right); /* for qsort, by position */
 /* Frees the results and the array. */
 void ct_searches_free(ct_search *searches, size_t count);
 
 /* The bytes that stand for one field of a login. Caller drops. */
 ct_secret *ct_field_text(const ct_login *login, ct_field field, ct_encoding encoding);
+/* The same for a place that a search found, which may hold a secret derived from the login's. */
+ct_secret *ct_place_text(const ct_provider *provider, const ct_login *login, const ct_place *place);
 
 #endif

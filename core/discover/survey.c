@@ -23,12 +23,17 @@ void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_servi
         ct_text_add(key, ct_secret_expose(login->secret), ct_secret_size(login->secret));
 }
 
+static bool serves(const ct_site_service *service, const ct_provider *provider, ct_finding *finding)
+{
+    return service->provider == provider && service->service &&
+           (!provider->serves || provider->serves(service->service, finding));
+}
+
 static ct_site_service *select_service(const ct_site *site, const ct_provider *provider,
                                        ct_finding *finding)
 {
     CT_EACH (ct_site_service, each, &site->services)
-        if (each->provider == provider && each->service &&
-            (!provider->serves || provider->serves(each->service, finding)))
+        if (serves(each, provider, finding))
             return each;
     return NULL;
 }
@@ -45,26 +50,74 @@ static bool is_sound(const ct_finding *finding)
     return finding->place_count && (finding->login.id || finding->login.secret);
 }
 
-static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provider *provider,
-                         ct_finding *finding)
+static ct_sighting *index_login(ct_survey *survey, const ct_provider *provider,
+                                ct_site_service *service, const ct_finding *finding)
 {
-    if (!is_sound(finding) || (!finding->login.secret && !ct_matches_by_value(provider)))
-        return;
-    ct_site_service *service = select_service(site, provider, finding);
-    if (!service && finding->tentative)
-        return;
     ct_sighting *sighting = ct_alloc(1, sizeof *sighting);
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, provider, service, &finding->login);
     void **first = ct_map_slot(&survey->by_login, key.data, key.size);
     *sighting = (ct_sighting){provider, service, finding, *first, NULL};
     *first = sighting;
+    return sighting;
+}
+
+/* A copy that names no address may be of a login at any service. */
+static void add_copy(ct_survey *survey, const ct_site *site, const ct_provider *provider,
+                     ct_finding *finding)
+{
+    size_t before = survey->copies.count;
+    CT_EACH (ct_site_service, each, &site->services)
+        if (!ct_matches_by_value(provider) && serves(each, provider, finding))
+            ct_list_add(&survey->copies, index_login(survey, provider, each, finding));
+    if (survey->copies.count == before)
+        ct_list_add(&survey->copies, index_login(survey, provider, NULL, finding));
+}
+
+typedef struct {
+    size_t variable, offset;
+} place_key;
+
+static void index_places(ct_survey *survey, const ct_finding *finding)
+{
+    for (size_t i = 0; i < finding->place_count; i++) {
+        place_key key = {finding->places[i].variable->index, finding->places[i].offset};
+        if (finding->places[i].field == CT_FIELD_SECRET)
+            *ct_map_slot(&survey->by_place, &key, sizeof key) = survey;
+    }
+}
+
+bool ct_survey_knows(const ct_survey *survey, const ct_place *place)
+{
+    place_key key = {place->variable->index, place->offset};
+    return ct_map_get(&survey->by_place, &key, sizeof key) != NULL;
+}
+
+static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provider *provider,
+                         ct_finding *finding)
+{
+    bool by_value = ct_matches_by_value(provider);
+    if (!is_sound(finding))
+        return;
+    if (!by_value)
+        index_places(survey, finding);
+    if (finding->only_copy || (!finding->login.secret && !by_value)) {
+        add_copy(survey, site, provider, finding);
+        return;
+    }
+    ct_site_service *service = select_service(site, provider, finding);
+    if (!service && finding->tentative) {
+        if (!by_value)
+            add_copy(survey, site, provider, finding);
+        return;
+    }
+    ct_sighting *sighting = index_login(survey, provider, service, finding);
     ct_list_add(&survey->sightings, sighting);
-    if (!finding->login.id || ct_matches_by_value(provider))
+    if (!finding->login.id || by_value)
         return;
     CT_SCOPED_TEXT id = {0};
     ct_login_key(&id, provider, service, &(ct_login){finding->login.id, NULL});
-    first = ct_map_slot(&survey->by_id, id.data, id.size);
+    void **first = ct_map_slot(&survey->by_id, id.data, id.size);
     sighting->same_id = *first;
     *first = sighting;
 }
@@ -93,7 +146,11 @@ void ct_survey_drop(ct_survey **slot)
         return;
     CT_EACH (ct_sighting, sighting, &survey->sightings)
         ct_free(sighting);
+    CT_EACH (ct_sighting, copy, &survey->copies)
+        ct_free(copy);
     ct_list_drop(&survey->sightings);
+    ct_list_drop(&survey->copies);
+    ct_map_drop(&survey->by_place);
     ct_map_drop(&survey->by_login);
     ct_map_drop(&survey->by_id);
     ct_findings_drop(survey->found);

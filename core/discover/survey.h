@@ -14,7 +14,8 @@ typedef struct ct_sighting {
 typedef struct {
     const ct_variables *variables, *remarks; /* borrowed; remarks may be NULL */
     ct_list sightings;
-    ct_map by_login, by_id;
+    ct_list copies; /* sightings that are no credentials of their own, but are in `by_login` too */
+    ct_map by_login, by_id, by_place;
     struct ct_findings *found;
 } ct_survey;
 
@@ -29,6 +30,8 @@ const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *pr
 /* The first sighting of a password with this user name, or NULL. */
 const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
                                      const ct_site_service *service, char *id);
+/* Whether some login's password starts at this place. */
+bool ct_survey_knows(const ct_survey *survey, const ct_place *place);
 const ct_variable *ct_secret_variable(const ct_finding *finding);
 
 bool ct_matches_by_value(const ct_provider *provider);

@@ -37,7 +37,7 @@ static void fill_edit(const ct_edit_set *set, ct_direction direction, const ct_e
     const ct_job *job = origin->job;
     *edit = edit_at(place);
     if (direction == CT_FORWARD) {
-        edit->replacement = ct_field_text(&job->rotation.fresh, place->field, place->encoding);
+        edit->replacement = ct_place_text(job->provider, &job->rotation.fresh, place);
     } else if (set->store->info.write_only) {
         edit->replacement = bytes_at(place); /* the carriers are the old values */
     } else {
@@ -45,7 +45,7 @@ static void fill_edit(const ct_edit_set *set, ct_direction direction, const ct_e
         const json_t *kept = json_object_get(job->spellings, key);
         edit->verbatim = ct_secret_from_json(json_array_get(kept, 1));
         edit->replacement = kept ? ct_secret_from_json(json_array_get(kept, 0))
-                                 : ct_field_text(&job->rotation.old, place->field, place->encoding);
+                                 : ct_place_text(job->provider, &job->rotation.old, place);
     }
 }
 

@@ -16,14 +16,38 @@ static bool may_hold(const ct_site_store *store, const ct_job *job)
     return !declared;
 }
 
+/* Leaves each of the copies open, and adds its name to `told`. */
+static void keep_open(ct_job *job, const ct_site_store *store, const ct_list *copies,
+                      const char *why, ct_map *told)
+{
+    CT_EACH (const ct_variable, copy, copies) {
+        void **slot = ct_map_slot(told, copy->name, strlen(copy->name));
+        /* Each later copy is a new finding, since somebody has to replace it again. */
+        CT_SCOPED char *id =
+            ct_format("copy\n%s\n%s\n%s", store->info.name, copy->name, job->fingerprint.hex);
+        if (!*slot && job->rotation.replace)
+            ct_job_keep_open(job, id, "%s in %s holds this credential %s", copy->name,
+                             store->info.name, why);
+        *slot = job->rotation.replace ? job : NULL;
+    }
+}
+
 /* A copy that belongs to another credential of this run is told of there. */
-static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_list *leftovers,
+static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_search *search,
                            const ct_map *taken)
 {
+    CT_SCOPED_MAP told = {0};
+    keep_open(job, store, &search->elsewhere,
+              "at an address that no provider has: if that is the same server, put the new one "
+              "there by hand, and add the address to `aliases`",
+              &told);
+    keep_open(job, store, &search->stranded,
+              "in a form that credturn cannot replace: put the new one there by hand", &told);
     CT_SCOPED_TEXT names = {0};
     size_t count = 0;
-    CT_EACH (const ct_variable, left, leftovers)
-        if (!ct_map_get(taken, (const void *)&left, sizeof(void *)) && count++ < LEFTOVERS_NAMED)
+    CT_EACH (const ct_variable, left, &search->leftovers)
+        if (!ct_map_get(taken, (const void *)&left, sizeof(void *)) &&
+            !ct_map_get(&told, left->name, strlen(left->name)) && count++ < LEFTOVERS_NAMED)
             ct_text_printf(&names, "%s%s", names.size ? ", " : "", left->name);
     if (count > LEFTOVERS_NAMED)
         ct_text_printf(&names, " and %zu more", count - LEFTOVERS_NAMED);
@@ -56,6 +80,8 @@ static void take_search(ct_job *job, ct_site_store *store, const ct_search *sear
 {
     if (search->holds_rival)
         job->rival = store;
+    if (search->id_fixed)
+        job->rotation.id_writable = false;
     if (!search->count)
         return;
     if (store->info.piecemeal && is_in_parts(search))
@@ -67,8 +93,7 @@ static void take_search(ct_job *job, ct_site_store *store, const ct_search *sear
     seen->secret |= search->holds_secret;
     seen->id |= search->holds_id;
     job->stored |= search->holds_secret && !store->info.write_only;
-    if (search->id_fixed ||
-        (store->info.write_only && !search->holds_id && !ct_matches_by_value(job->provider)))
+    if (store->info.write_only && !search->holds_id && !ct_matches_by_value(job->provider))
         job->rotation.id_writable = false;
     CT_EACH (const ct_sighting, sighting, &search->sightings)
         ct_facts_add(job->facts, sighting->finding->facts);
@@ -116,7 +141,7 @@ static ct_edit_set *search_store(ct_site_store *store, const ct_survey *survey, 
             *ct_map_slot(&taken, (const void *)&place->variable, sizeof(void *)) = store;
     }
     for (size_t i = 0; i < jobs->count; i++) {
-        note_leftovers(jobs->items[i], store, &set->searches[i].leftovers, &taken);
+        note_leftovers(jobs->items[i], store, &set->searches[i], &taken);
         take_search(jobs->items[i], store, &set->searches[i], &seen[i]);
     }
     ct_edits_drop_searches(set);

@@ -14,6 +14,7 @@ typedef enum {
     SHAPED_SECRET,  /* has the shape */
     MANGLED_SECRET, /* has only the name */
     TOKEN,
+    MAIL_PASSWORD, /* has the shape of one that SES derives from a secret */
     ENDPOINT,
     FOREIGN_ID, /* is named as a key id, but is none of AWS's */
     KEY_ID,
@@ -47,9 +48,9 @@ static char *normal_name(const char *name)
 /* S3_ACCESS_KEY_ID, S3_SECRET_KEY and s3.endpoint_url all have the stem S3. */
 static char *stem_of(const char *normal)
 {
-    static const char *const words[] = {"ACCESS", "SECRET",   "SESSION",  "SECURITY",
-                                        "TOKEN",  "ENDPOINT", "PASSWORD", "USERNAME",
-                                        "USER",   "URL",      "KEY",      "ID"};
+    static const char *const words[] = {"ACCESS",   "SECRET",   "SESSION",  "SECURITY", "TOKEN",
+                                        "ENDPOINT", "PASSWORD", "USERNAME", "USER",     "PASS",
+                                        "LOGIN",    "URL",      "KEY",      "ID"};
     ct_text stem = {0};
     while (*normal) {
         size_t at = 0;
@@ -136,6 +137,19 @@ static void find_inside(const ct_variable *variable, ct_findings *found)
     flush(found, places);
 }
 
+/* Lists what may be SES's SMTP passwords. True if the whole value is one. */
+static bool find_mail_passwords(const ct_variable *variable, ct_findings *found)
+{
+    bool is_whole = false;
+    for (aws_shape shape = {.mail = true}; aws_shape_next(variable, &shape);) {
+        if (shape.place.field != CT_FIELD_SECRET)
+            continue;
+        add_finding(found, NULL, &shape.place, NULL)->only_copy = true;
+        is_whole = shape.place.size == ct_secret_size(variable->value);
+    }
+    return is_whole;
+}
+
 static role role_by_name(const char *normal, size_t size)
 {
     if (strstr(normal, "ENDPOINT"))
@@ -165,7 +179,7 @@ static bool is_unusual_id(const ct_place *whole)
            strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == whole->size;
 }
 
-static part classify(const ct_variable *variable)
+static part classify(const ct_variable *variable, bool is_mail_password)
 {
     part made = {.role = UNRELATED, .place = whole_value(variable)};
     if (made.place.size == 0)
@@ -183,6 +197,9 @@ static part classify(const ct_variable *variable)
                          !strstr(ct_secret_expose(variable->value), "EXAMPLE") &&
                          (says_secret || variable->flags & CT_VARIABLE_UNNAMED);
         made.place = shape.place;
+    } else if (is_mail_password && role_by_name(normal, made.place.size) == UNRELATED) {
+        made.role = MAIL_PASSWORD;
+        made.place.field = CT_FIELD_EXTRA;
     } else {
         made.role = role_by_name(normal, made.place.size);
         made.names_aws = made.role == MANGLED_SECRET && variable->flags & CT_VARIABLE_UNNAMED;
@@ -238,6 +255,9 @@ static void add_pair(const pairing *self, part *id, part *secret)
     ct_finding *finding = add_finding(self->found, id ? &id->place : NULL,
                                       secret ? &secret->place : NULL, token ? &token->place : NULL);
     note_endpoint(self, id ? id->stem : secret->stem, finding);
+    const part *mail = id && !secret ? neighbour(self, MAIL_PASSWORD, id->stem, true) : NULL;
+    if (mail)
+        ct_finding_place(finding, mail->place);
     if (id)
         id->is_taken = true;
     if (secret)
@@ -296,7 +316,7 @@ void aws_recognise(const ct_variables *seen, ct_findings *found)
     pairing self = {found, parts, count, index};
     for (size_t at = 0; at < count; at++) {
         const ct_variable *variable = ct_variables_at(seen, at);
-        parts[at] = classify(variable);
+        parts[at] = classify(variable, find_mail_passwords(variable, found));
         if (parts[at].role != KEY_ID &&
             memmem(ct_secret_expose(variable->value), ct_secret_size(variable->value), "IA", 2))
             find_inside(variable, found);

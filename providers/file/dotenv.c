@@ -37,7 +37,7 @@ static dotenv_span find_value(const document *doc, size_t at, size_t *rest)
     }
     size_t end = scan_line_end(doc, at);
     size_t word_to = word_end(doc, at, end, WORD_SHELL);
-    if (scan_until(doc, at, "\"'\r\n") >= word_to)
+    if (scan_until(doc, at, "\"'\r\n") >= word_to && !scan_has(doc, word_to, "; "))
         word_to = 0;
     *rest = scan_inline_comment(doc, at, end, "#");
     size_t to = scan_trim(doc, at, *rest);

@@ -8,7 +8,7 @@ typedef struct {
     size_t from, to; /* inside the quotes, or up to a comment */
     size_t long_to;  /* for programs that know no comment after a value */
     char quote;      /* or NUL */
-    size_t word_to;  /* for a shell, where quotes stand inside the value; or 0 */
+    size_t word_to;  /* for a shell, where it has quotes inside or ends a command; or 0 */
 } dotenv_span;
 
 void dotenv_add_entry(document *doc, const char *name, dotenv_span span);

@@ -215,7 +215,7 @@ static void remark_on_defaults(document *doc, const entry *e)
 void dotenv_add_entry(document *doc, const char *name, dotenv_span span)
 {
     entry e = {span, doc->value_count};
-    if (scan_until(doc, span.from, "$\\#\"'`\r\n") >= span.long_to) {
+    if (!span.word_to && scan_until(doc, span.from, "$\\#\"'`\r\n") >= span.long_to) {
         build(doc, &e, 0);
         doc_finish(doc, name);
         return;

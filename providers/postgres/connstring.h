@@ -23,7 +23,6 @@ typedef struct {
     ct_text database;
     json_t *addresses; /* array; NULL if the host cannot be read */
     bool tentative;    /* other databases use this syntax too */
-    bool looked_up;    /* a line of .pgpass, which with no addresses is for any server */
 } pg_reading;
 
 void pg_field_add_span(pg_field *field, pg_slice bytes, ct_encoding encoding);
@@ -46,6 +45,7 @@ typedef void pg_reading_sink(void *context, const pg_reading *readings, size_t c
 /* Each finds the strings anywhere in `text`, in time linear in its size. */
 void pg_scan_urls(pg_slice text, pg_reading_sink *sink, void *context);  /* JDBC's too */
 void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context); /* libpq, ADO.NET, PDO */
+/* A line with no addresses is for any server, and a user has no spans. */
 void pg_scan_pgpass(pg_slice text, pg_reading_sink *sink, void *context);
 
 enum { PG_STRING_LIMIT = 8192 }; /* of one connection string */

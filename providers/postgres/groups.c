@@ -11,6 +11,9 @@ enum { NAME_LIMIT = 256 };
     "mysql|mariadb|sqlite|mssql|sqlserver|sqlsrv|oracle|mongo|mongodb|redis|clickhouse|neo4j|"     \
     "influx|influxdb|cassandra|couchdb|snowflake|elastic|elasticsearch|opensearch"
 #define OTHER_SERVICES "smtp|imap|mail|email|ldap|ftp|sftp|ssh|amqp|rabbitmq|kafka|mqtt|pgadmin"
+#define BARE_WORDS                                                                                 \
+    "data|string|secret|secrets|credentials|creds|default|production|prod|staging|development|"    \
+    "dev|env|environment"
 /* DB_PASSWORD_PROD is a password, and DB_PASSWORD_FILE only says where one is. */
 #define POINTERS "file|path|env|var|key|arn|name|ref|param|field|column|secret"
 
@@ -101,6 +104,25 @@ static pg_claim prefix_claim(pg_slice prefix)
         }
     }
     return claim;
+}
+
+static bool is_bare(pg_slice prefix)
+{
+    while (prefix.size)
+        if (!pg_slice_is(pg_slice_cut(&prefix, '_'), BARE_WORDS))
+            return false;
+    return true;
+}
+
+bool pg_names_secret(const char *name)
+{
+    size_t size = strlen(name);
+    if (size > NAME_LIMIT || !(strcasestr(name, "secret") || strcasestr(name, "cred")))
+        return false;
+    words split;
+    split_words(name, &split);
+    pg_claim claim = prefix_claim((pg_slice){split.text, split.size});
+    return claim == PG_SAYS_DATABASE || claim == PG_SAYS_POSTGRES;
 }
 
 pg_claim pg_engine_claim(pg_slice engine)
@@ -233,6 +255,24 @@ static void inherit_server(const name_index *all, const char *key, pg_group *gro
     }
 }
 
+static void offer(const name_index *all, const char *key, size_t turn, pg_group_sink *sink,
+                  void *context)
+{
+    pg_slice prefix = pg_slice_of(key), last = pg_slice_of(key + last_word(key, prefix.size));
+    pg_group group = {.claim = prefix_claim(prefix),
+                      .database_follows_user = pg_slice_is(prefix, "pg|postgres") ||
+                                               (pg_slice_contains(prefix, "environment_|env_") &&
+                                                pg_slice_is(last, "pg|postgres")),
+                      .is_bare = is_bare(prefix)};
+    fill_parts(all, json_object_get(all->groups, key), turn, &group);
+    /* Without a user of the same ending, DB_PASSWORD_LENGTH is no password. */
+    if (strchr(key, '/') && !(group.parts[PG_PART_USER] && group.parts[PG_PART_PASSWORD]))
+        return;
+    group.inherits_url = !group.parts[PG_PART_URL];
+    inherit_server(all, key, &group);
+    sink(context, &group);
+}
+
 void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context)
 {
     json_auto_t *groups = json_object(), *passwords = json_array();
@@ -244,14 +284,12 @@ void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context
         const json_t *password = json_array_get(passwords, at);
         const char *key = json_string_value(json_array_get(password, 0));
         size_t turn = (size_t)json_integer_value(json_array_get(password, 1));
-        pg_group group = {.claim = prefix_claim(pg_slice_of(key)),
-                          .database_follows_user = pg_slice_is(pg_slice_of(key), "pg|postgres")};
-        fill_parts(&all, json_object_get(groups, key), turn, &group);
-        /* Without a user of the same ending, DB_PASSWORD_LENGTH is no password. */
-        if (strchr(key, '/') && !group.parts[PG_PART_USER])
-            continue;
-        group.inherits_url = !group.parts[PG_PART_URL];
-        inherit_server(&all, key, &group);
-        sink(context, &group);
+        offer(&all, key, turn, sink, context);
     }
+    const char *key;
+    const json_t *members;
+    json_object_foreach (groups, key, members)
+        if (json_array_size(json_array_get(members, PG_PART_USER)) &&
+            !json_array_size(json_array_get(members, PG_PART_PASSWORD)))
+            offer(&all, key, 0, sink, context);
 }

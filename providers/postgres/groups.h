@@ -29,13 +29,18 @@ typedef struct {
     size_t user_count;
     pg_claim claim;             /* what the prefix says that it is for */
     bool database_follows_user; /* as with libpq's and the postgres image's variables */
+    bool is_bare;               /* the prefix names nothing but a stage or a wrapper, as "data" */
     bool inherits_url;          /* it has none under its own prefix */
 } pg_group;
 
 typedef void pg_group_sink(void *context, const pg_group *group);
 
-/* Calls `sink` for each variable that is named like a password, in their order. */
+/* Calls `sink` for each variable that is named like a password, in their order; then for each
+ * user name that has none beside it. */
 void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context);
+
+/* Whether a variable is named as some secret of a database, as DB_SECRET is. */
+bool pg_names_secret(const char *name);
 
 /* What the name of an engine or a driver says. */
 pg_claim pg_engine_claim(pg_slice engine);

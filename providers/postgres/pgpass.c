@@ -34,7 +34,7 @@ static void read_line(pg_slice line, pg_reading_sink *sink, void *context)
     if (!fields[PASSWORD].size || !fields[HOST].size || *fields[HOST].data == '#' ||
         !(any_port || pg_port_parse(fields[PORT])))
         return;
-    pg_reading reading = {.looked_up = true};
+    pg_reading reading = {0};
     CT_SCOPED_TEXT host = {0};
     unescape(&host, fields[HOST]);
     if (!any_port && !pg_slice_is(fields[HOST], "*"))

@@ -112,6 +112,46 @@ static ct_finding *add_reading(search *state, const pg_reading *reading)
     return finding;
 }
 
+/* A user name whose password is kept elsewhere. It can change only beside a reference, whose value
+ * changes with it; a password from nowhere may be looked up by the name, or not be needed. */
+static ct_finding *add_user(const search *state, const char *name, ct_place place, bool may_change)
+{
+    ct_finding *finding = ct_findings_add(state->found);
+    finding->only_copy = true;
+    finding->login.id = ct_strdup(name);
+    place.field = may_change ? CT_FIELD_ID : CT_FIELD_EXTRA;
+    add_place(state, finding, place);
+    return finding;
+}
+
+static void add_string_user(const search *state, const pg_reading *reading)
+{
+    if (state->variable->flags & CT_VARIABLE_OTHER_READING)
+        return;
+    const pg_field *user = &reading->user;
+    for (size_t span = 0; span < user->span_count; span++) {
+        ct_finding *finding =
+            add_user(state, user->value.data, place_of(state->variable, user, span, CT_FIELD_ID),
+                     reading->password.value.size && reading->database.size);
+        json_object_set_new(finding->facts, "addresses",
+                            reading->addresses ? json_copy(reading->addresses) : json_array());
+    }
+}
+
+/* The user is no place of such a line, since a client finds it by the name that it already has. */
+static void take_pgpass(void *context, const pg_reading *line, size_t count)
+{
+    search *state = context;
+    if (!count || !has_password(line))
+        return;
+    ct_finding *finding = add_reading(state, line);
+    finding->only_copy = !strcasestr(state->variable->name, "pgpass");
+    if (!line->addresses) {
+        json_object_del(finding->facts, "addresses");
+        json_object_set_new(finding->facts, "guessed", json_true());
+    }
+}
+
 static void fill_target(void *context, const pg_reading *readings, size_t count)
 {
     target *to = context;
@@ -146,8 +186,10 @@ static void take_readings(void *context, const pg_reading *readings, size_t coun
         finding->other_reading_of = likeliest;
         likeliest = likeliest ? likeliest : finding;
     }
-    if (!likeliest && is_name(pg_slice_of_text(&readings->user.value)) &&
-        state->open_count < OPEN_LIMIT) {
+    if (likeliest || !is_name(pg_slice_of_text(&readings->user.value)))
+        return;
+    add_string_user(state, readings);
+    if (state->open_count < OPEN_LIMIT) {
         target *string = &state->open[state->open_count++];
         string->variable = state->variable;
         fill_target(string, readings, count);
@@ -280,16 +322,9 @@ static void place_user(const search *state, const pg_group *group, const target 
         add_user_places(state, finding, strings[at]);
 }
 
-static void add_group(search *state, const pg_group *group, const target *url, pg_claim claim)
+static void set_address(ct_finding *finding, const pg_group *group, const target *url)
 {
-    pg_slice password = value_of(group->parts[PG_PART_PASSWORD]);
-    pg_slice user = part_of(group, PG_PART_USER), database = part_of(group, PG_PART_DATABASE);
     json_t *addresses = group_addresses(group, url);
-    ct_finding *finding = ct_findings_add(state->found);
-    finding->login.id = ct_strdup(user.size ? user.data : url->has_password ? NULL : url->user);
-    finding->login.secret = ct_secret_new(password.data, password.size);
-    set_tentative(finding, claim != PG_SAYS_POSTGRES);
-    set_database(finding, database.size ? database.data : url->database);
     int port = pg_port_parse(part_of(group, PG_PART_PORT));
     if (addresses)
         json_object_set_new(finding->facts, "addresses", addresses);
@@ -297,9 +332,74 @@ static void add_group(search *state, const pg_group *group, const target *url, p
         json_object_set_new(finding->facts, "guessed", json_true());
     if (!addresses && port)
         json_object_set_new(finding->facts, "port", json_integer(port));
+}
+
+static ct_finding *add_group(search *state, const pg_group *group, const target *url,
+                             pg_claim claim)
+{
+    pg_slice password = value_of(group->parts[PG_PART_PASSWORD]);
+    pg_slice user = part_of(group, PG_PART_USER), database = part_of(group, PG_PART_DATABASE);
+    ct_finding *finding = ct_findings_add(state->found);
+    finding->login.id = ct_strdup(user.size ? user.data : url->has_password ? NULL : url->user);
+    finding->login.secret = ct_secret_new(password.data, password.size);
+    set_tentative(finding, claim != PG_SAYS_POSTGRES);
+    set_database(finding, database.size ? database.data : url->database);
+    set_address(finding, group, url);
     if (finding->login.id)
         place_user(state, group, url, finding);
     add_place(state, finding, whole(group->parts[PG_PART_PASSWORD], CT_FIELD_SECRET));
+    return finding;
+}
+
+/* A password that may be a login's, under a name that is too little to change it by. */
+static ct_finding *add_lookalike(const search *state, const ct_variable *password, pg_slice user)
+{
+    ct_finding *finding = ct_findings_add(state->found);
+    finding->only_copy = true;
+    finding->login.id = user.size ? ct_strdup(user.data) : NULL;
+    finding->login.secret = ct_secret_copy(password->value);
+    add_place(state, finding, whole(password, CT_FIELD_EXTRA));
+    return finding;
+}
+
+/* A group that says nothing of a database. Just `username` and `password` can only be a copy; under
+ * another name, as GRAFANA_USER, the same two may have been used twice. */
+static void add_unclaimed(search *state, const pg_group *group, const target *url)
+{
+    pg_slice user = part_of(group, PG_PART_USER);
+    if (user.size && group->is_bare)
+        add_group(state, group, url, PG_SAYS_NOTHING)->only_copy = true;
+    else if (user.size || group->is_bare)
+        set_address(add_lookalike(state, group->parts[PG_PART_PASSWORD], user), group, url);
+}
+
+static void add_group_user(const search *state, const pg_group *group, const target *url,
+                           bool claimed)
+{
+    bool refers = pg_is_reference(value_of(group->parts[PG_PART_PASSWORD]));
+    bool has_database = group->parts[PG_PART_DATABASE] || url->database ||
+                        !(group->database_follows_user || url->found);
+    pg_slice user = part_of(group, PG_PART_USER);
+    for (size_t at = 0; user.size && (claimed || refers) && at < group->user_count; at++)
+        if (!(group->users[at]->flags & (CT_VARIABLE_REFERENCED | CT_VARIABLE_OTHER_READING)))
+            set_address(add_user(state, user.data, whole(group->users[at], CT_FIELD_ID),
+                                 claimed && refers && has_database),
+                        group, url);
+}
+
+static void count_lines(void *total, const pg_reading *lines, size_t count)
+{
+    (void)lines;
+    *(size_t *)total += count;
+}
+
+/* PGPASS is a password's name too, but one that holds such lines has been read already. */
+static bool is_pgpass(const ct_variable *variable)
+{
+    size_t lines = 0;
+    if (strcasestr(variable->name, "pgpass"))
+        pg_scan_pgpass(value_of(variable), count_lines, &lines);
+    return lines > 0;
 }
 
 static void take_group(void *context, const pg_group *group)
@@ -312,8 +412,15 @@ static void take_group(void *context, const pg_group *group)
     pg_slice host = part_of(group, PG_PART_HOST);
     /* A group whose name says nothing counts only if it spells out a server's whole address. */
     bool located = host.size && (group->parts[PG_PART_PORT] || pg_slice_contains(host, ":"));
-    if (is_password(value_of(group->parts[PG_PART_PASSWORD])) && claim != PG_SAYS_OTHER &&
-        (claim != PG_SAYS_NOTHING || located)) {
+    bool claimed = claim != PG_SAYS_NOTHING || located;
+    bool has_password = is_password(value_of(group->parts[PG_PART_PASSWORD]));
+    if (has_password && is_pgpass(group->parts[PG_PART_PASSWORD]))
+        claim = PG_SAYS_OTHER;
+    if (claim != PG_SAYS_OTHER && !has_password) {
+        add_group_user(state, group, &url, claimed);
+    } else if (claim != PG_SAYS_OTHER && !claimed) {
+        add_unclaimed(state, group, &url);
+    } else if (claim != PG_SAYS_OTHER) {
         bool alone = !url.found && !host.size && !group->parts[PG_PART_USER];
         const target *string = alone ? sole_open_string(state, group) : NULL;
         add_group(state, group, string ? string : &url, claim);
@@ -328,6 +435,9 @@ void pg_recognise(const ct_variables *seen, ct_findings *found)
     for (size_t at = 0; at < ct_variables_count(seen); at++) {
         state.variable = ct_variables_at(seen, at);
         scan_strings(value_of(state.variable), take_readings, &state);
+        pg_scan_pgpass(value_of(state.variable), take_pgpass, &state);
+        if (pg_names_secret(state.variable->name) && is_password(value_of(state.variable)))
+            add_lookalike(&state, state.variable, (pg_slice){0});
     }
     if (state.open_count)
         pg_scan_groups(seen, claim_strings, &state);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Every place lies inside its value, and every finding has a password that libpq can send. */
+/* Every place lies inside its value, and every login has a password that libpq can send. */
 static void check_places(const ct_finding *finding)
 {
     bool has_secret = false;
@@ -16,9 +16,11 @@ static void check_places(const ct_finding *finding)
         if (!place->size || place->offset > size || place->size > size - place->offset ||
             (place->field == CT_FIELD_ID && !finding->login.id))
             abort();
-        has_secret |= place->field == CT_FIELD_SECRET;
+        has_secret |= place->field != CT_FIELD_ID;
     }
     const ct_secret *secret = finding->login.secret;
+    if (!secret && finding->only_copy && finding->login.id)
+        return;
     if (!has_secret || !ct_secret_size(secret) ||
         strlen(ct_secret_expose(secret)) != ct_secret_size(secret))
         abort();

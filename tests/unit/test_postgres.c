@@ -29,12 +29,12 @@ static void describe(ct_text *out, const ct_finding *finding)
     ct_text_puts(out, !out->size ? "" : finding->other_reading_of ? " or " : " and ");
     ct_text_printf(out, "%s%s|%s|", finding->tentative ? "?" : "",
                    finding->login.id ? finding->login.id : "",
-                   ct_secret_expose(finding->login.secret));
+                   finding->login.secret ? ct_secret_expose(finding->login.secret) : "");
     ct_text_join(out, addresses, ",");
     ct_text_printf(out, "|%s", database ? database : "");
 }
 
-/* The values, with the finding's ids replaced by U and its secrets by P. */
+/* The values, with the finding's ids replaced by U, its secrets by P, and what must stay by X. */
 static void rewrite(ct_text *out, const ct_variables *seen, const ct_finding *finding)
 {
     for (size_t index = 0; index < ct_variables_count(seen); index++) {
@@ -45,7 +45,7 @@ static void rewrite(ct_text *out, const ct_variables *seen, const ct_finding *fi
             while (place < end && (place->variable != variable || place->offset != at))
                 place++;
             if (place < end)
-                ct_text_puts(out, place->field == CT_FIELD_ID ? "U" : "P");
+                ct_text_putc(out, "UPX"[place->field]);
             else
                 ct_text_putc(out, ct_secret_expose(variable->value)[at]);
             at += place < end ? place->size : 1;
@@ -59,7 +59,7 @@ typedef struct {
     const char *rewritten; /* by the first finding; or NULL */
 } example;
 
-static void check(const example *examples, size_t count)
+static void check_findings(const example *examples, size_t count, bool copies)
 {
     size_t wrong = 0;
     for (const example *each = examples; each < examples + count; each++) {
@@ -68,10 +68,13 @@ static void check(const example *examples, size_t count)
         CT_SCOPED_TEXT rewritten = {0};
         ct_findings found = {0};
         pg_recognise(seen, &found);
-        CT_EACH (const ct_finding, finding, &found.list)
+        CT_EACH (const ct_finding, finding, &found.list) {
+            if (finding->only_copy != copies)
+                continue;
+            if (!described.size)
+                rewrite(&rewritten, seen, finding);
             describe(&described, finding);
-        if (found.list.count)
-            rewrite(&rewritten, seen, found.list.items[0]);
+        }
         ct_findings_drop(&found);
         if (strcmp(ct_text_string(&described), each->found) != 0 ||
             (each->rewritten && strcmp(ct_text_string(&rewritten), each->rewritten) != 0)) {
@@ -81,6 +84,11 @@ static void check(const example *examples, size_t count)
         }
     }
     assert_int_equal(wrong, 0);
+}
+
+static void check(const example *examples, size_t count)
+{
+    check_findings(examples, count, false);
 }
 
 static void urls_are_read_as_people_type_them(void **state)
@@ -232,6 +240,7 @@ static void parts_are_grouped_by_their_names(void **state)
         {"PGUSER=u\nPGPASSWORD=p\nPGDATABASE=mysql://v:q@g/e", "u|p||", NULL},
         {"POSTGRES_HOST=h\nPOSTGRES_PORT=tcp://10.0.0.1:1\nPOSTGRES_USER=u\nPOSTGRES_PASSWORD=p",
          "u|p|h:1|", NULL},
+        {"pgpass=*:*:*:u:p", "u|p||", "*:*:*:u:P"},
         {"db_password=p", "?|p||", NULL},
         {"SHOP_HOST=h\nSHOP_PORT=1\nSHOP_USER=u\nSHOP_PASSWORD=p", "?u|p|h:1|", NULL},
         {"ADMIN_HOST=localhost\nADMIN_USER=u\nADMIN_PASSWORD=p", "", NULL},
@@ -267,6 +276,26 @@ static void a_reference_holds_its_default(void **state)
     check(examples, CT_COUNT(examples));
 }
 
+static void what_names_no_database_is_only_a_copy(void **state)
+{
+    (void)state;
+    static const example examples[] = {
+        {"=postgres://u:${PW}@h/d", "u||h:5432|", "postgres://U:${PW}@h/d"},
+        {"=postgres://u:${PW}@h", "u||h:5432|", "postgres://X:${PW}@h"},
+        {"=postgres://u@h/d", "u||h:5432|", "postgres://X@h/d"},
+        {"DB_USER=u\nDB_PASSWORD=<%= ENV['A'] %>", "u|||", "U <%= ENV['A'] %>"},
+        {"web.environment.PGUSER=u\nweb.environment.PGPASSWORD=${A}", "u|||", "X ${A}"},
+        {"PGUSER=u", "u|||", "X"},
+        {"USER=u\nSMTP_USER=u\nSMTP_PASSWORD=${A}\nREDIS_PASSWORD=p\nADMIN_PASSWORD=p", "", NULL},
+        {"data.username=u\ndata.password=p", "?u|p||", "U P"},
+        {"SHOP_USER=u\nSHOP_PASSWORD=p", "u|p||", "u X"},
+        {"password=p", "|p||", "X"},
+        {"DB_SECRET=p", "|p||", "X"},
+        {"=# mine\nh:1:d:u:p\\:q\n", "u|p:q|h:1|d", "# mine\nh:1:d:u:P\n"},
+    };
+    check_findings(examples, CT_COUNT(examples), true);
+}
+
 /* Whatever a password holds, one reading has it, and at the right place. */
 static void any_password_is_among_the_readings(void **state)
 {
@@ -287,7 +316,8 @@ static void any_password_is_among_the_readings(void **state)
         CT_EACH (const ct_finding, finding, &found.list) {
             CT_SCOPED_TEXT rewritten = {0};
             rewrite(&rewritten, seen, finding);
-            among |= strcmp(ct_secret_expose(finding->login.secret), password) == 0 &&
+            among |= !finding->only_copy &&
+                     strcmp(ct_secret_expose(finding->login.secret), password) == 0 &&
                      strcmp(rewritten.data, "postgresql://U:P@db.internal:5433/shop") == 0;
         }
         ct_findings_drop(&found);
@@ -334,7 +364,8 @@ static void what_libpq_reads_is_among_the_readings(void **state)
             bool among = false;
             pg_recognise(seen, &found);
             CT_EACH (const ct_finding, finding, &found.list)
-                among |= pg_same(ct_secret_expose(finding->login.secret), password) &&
+                among |= !finding->only_copy &&
+                         pg_same(ct_secret_expose(finding->login.secret), password) &&
                          pg_same(finding->login.id, "app") &&
                          pg_list_has(json_object_get(finding->facts, "addresses"), "db:5432");
             ct_findings_drop(&found);
@@ -365,6 +396,7 @@ int main(void)
         cmocka_unit_test(pairs_are_read_in_each_syntax),
         cmocka_unit_test(parts_are_grouped_by_their_names),
         cmocka_unit_test(a_reference_holds_its_default),
+        cmocka_unit_test(what_names_no_database_is_only_a_copy),
         cmocka_unit_test(any_password_is_among_the_readings),
         cmocka_unit_test(what_libpq_reads_is_among_the_readings),
         cmocka_unit_test(names_and_values_stay_text_in_sql),
