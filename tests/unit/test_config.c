@@ -120,7 +120,7 @@ static void the_same_store_twice_is_one(void **unused)
     assert_json(config->stores,
                 "[{'type': 'dotenv', 'path': '/a', 'reload': ['/bin/sh', '-c', 'a && b'],"
                 "  'check': ['ok']}, {'type': 'dotenv', 'path': '/c'},"
-                " {'type': 'dotenv', 'path': '/b', 'reload': ['/bin/sh', '-c', 'a && b']}]");
+                " {'type': 'file', 'path': '/b', 'reload': ['/bin/sh', '-c', 'a && b']}]");
 }
 
 static void the_state_option_outranks_a_shared_state(void **unused)
