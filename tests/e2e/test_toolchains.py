@@ -91,7 +91,11 @@ def test_a_libcurl(tmp_path, name):
     prefix = environment(name)
     (tmp_path / "include").mkdir()
     (tmp_path / "include/curl").symlink_to(prefix / "include/curl")
-    libraries = f"LDFLAGS={prefix}/lib/libcurl.so -Wl,-rpath,{prefix}/lib"
+    # Its own OpenSSL too, unless that is 1.1, which can be loaded beside the system's.
+    (tmp_path / "libcurl.so").symlink_to(prefix / "lib/libcurl.so")
+    if (prefix / "lib/libcrypto.so.3").exists():
+        (tmp_path / "libcrypto.so").symlink_to(prefix / "lib/libcrypto.so.3")
+    libraries = f"LDFLAGS=-L{tmp_path} -Wl,-rpath,{prefix}/lib"
     copy_objects(tmp_path)
     users = [path for path in ROOT.glob("[cp]*/**/*.c") if "<curl/" in path.read_text()]
     changed = [f"--assume-new={path.relative_to(ROOT)}" for path in users]
