@@ -85,10 +85,8 @@ typedef struct {
 static json_t *keep_instead(choice *made, const char *reason)
 {
     ct_rotation *rotation = made->job->rotation;
-    bool named = !ct_rotation_is_default(rotation);
-    ct_rotation_note(rotation, named ? CT_NOTE_WARNING : CT_NOTE_KEPT,
-                     "the key keeps its scopes: %s", reason);
-    if (named)
+    ct_rotation_note(rotation, CT_NOTE_WARNING, "the key keeps its scopes: %s", reason);
+    if (!ct_rotation_is_default(rotation))
         json_object_set_new(rotation->journal, "approximate", json_true());
     rotation->profile = CT_KEEP;
     made->whole = true;
@@ -235,7 +233,7 @@ static void note_losses(ct_rotation *rotation, const json_t *before, const json_
         return;
     if (before && !openai_scopes_are_all(before)) {
         CT_SCOPED char *names = openai_scopes_text(lost);
-        ct_rotation_note(rotation, CT_NOTE_DROPPED, "loses the scopes %s", names);
+        ct_rotation_note(rotation, CT_NOTE_DROPPED, "can no longer use %s", names);
         return;
     }
     json_auto_t *reads = openai_scopes_reading(after);
@@ -248,7 +246,7 @@ static void note_losses(ct_rotation *rotation, const json_t *before, const json_
                          "can no longer use files, vector stores, batches, fine-tuning or any "
                          "other API but inference");
     else
-        ct_rotation_note(rotation, CT_NOTE_DROPPED, "loses every scope but %s", names);
+        ct_rotation_note(rotation, CT_NOTE_DROPPED, "can use no scope but %s", names);
 }
 
 /* Says what follows where the old key's scopes are not known for sure. */

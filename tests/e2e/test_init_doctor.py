@@ -4,6 +4,7 @@ import os
 import pty
 import stat
 import subprocess
+import tempfile
 
 import pytest
 import yaml
@@ -108,6 +109,20 @@ class TestInit:
         assert provider["base_url"] == openai.url
         newcomer.run("doctor", env=key, expect=0)
         assert openai.seen("list_projects")
+
+    def test_awss_settings_are_kept(self, newcomer):
+        endpoint = f"http://127.0.0.1:{free_port()}"
+        env = {"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "eu-west-1", "AWS_PROFILE": "ops"}
+        newcomer.deploy(
+            {
+                "AWS_ACCESS_KEY_ID": "AKIA" + "QW3RT7YU" * 2,
+                "AWS_SECRET_ACCESS_KEY": "Zq8vK1xwP0" * 4,
+            }
+        )
+        printed = newcomer.run("init", "--print", "--store", "app.env", env=env, expect=0).out
+        assert yaml.safe_load(printed)["providers"] == [
+            {"type": "aws", "region": "eu-west-1", "profile": "ops", "endpoint": endpoint}
+        ]
 
     @pytest.mark.parametrize(
         ("options", "keys", "hooks"),
@@ -270,6 +285,21 @@ class TestDoctor:
         cli.configure([openai], [cli.dotenv(reload=command.split())])
         hooks = checks(cli.run("doctor", "--offline", "--json", expect=0), "hook")
         assert ["docker compose up -d" in hook["fix"] for hook in hooks] == [True] * flagged
+
+    def test_a_store_that_git_tracks(self, cli):
+        for command in (["init", "-q"], ["add", "app.env"]):
+            subprocess.run(["git", *command], cwd=cli.folder, env=cli.env, check=True)
+        result = cli.run("doctor", "--json", expect=1)
+        assert "rm --cached" in only(result, "failed")["fix"]
+        assert "can rotate" not in result.out
+
+    def test_a_store_that_every_user_can_read(self, cli, openai):
+        with tempfile.NamedTemporaryFile("w", suffix=".env") as file:
+            os.chmod(file.name, 0o644)
+            file.write(cli.env_file.read_text())
+            file.flush()
+            cli.configure([openai], [cli.dotenv(path=file.name, reload="none")])
+            assert "chmod" in only(cli.run("doctor", "--json", expect=0), "warning")["fix"]
 
     def test_no_reload(self, cli, openai):
         cli.configure([openai], [cli.dotenv()])
