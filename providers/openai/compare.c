@@ -41,10 +41,11 @@ typedef struct {
 
 static ct_status try_new(comparison *found, openai_ability ability)
 {
-    return found->can[ability] == OPENAI_UNANSWERED
-               ? openai_try(found->job, found->job->rotation->fresh.secret, ability,
-                            &found->can[ability])
-               : CT_OK;
+    const openai_job *job = found->job;
+    if (found->can[ability] != OPENAI_UNANSWERED ||
+        openai_try(job, job->rotation->fresh.secret, ability, &found->can[ability]) == CT_OK)
+        return CT_OK;
+    return openai_bear_with(job);
 }
 
 /* Whether the new key must answer as the old one did. A profile may take rights away, and

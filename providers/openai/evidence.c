@@ -65,9 +65,7 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
     return CT_OK;
 }
 
-/* After an exposure, turns a failure that repeats into a warning: nothing that is down may keep
- * an exposed key alive. */
-static ct_status bear_with(const openai_job *job)
+ct_status openai_bear_with(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
     int64_t tries = openai_number(rotation->journal, "failed_tries") + 1;
@@ -84,7 +82,7 @@ static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
     const char *id = ct_json_string(openai_old(job), "id");
     if (!id || openai_logged_scopes(job, id, evidence) == CT_OK)
         return CT_OK;
-    return bear_with(job);
+    return openai_bear_with(job);
 }
 
 /* A person's custom roles limit the key too, and the new account will not have that limit. */
@@ -116,7 +114,7 @@ static ct_status try_everything(const openai_job *job, openai_evidence *evidence
     bool answered = job->rotation->liveness == CT_LIVE;
     for (openai_ability each = 0; answered && each < OPENAI_ABILITY_COUNT; each++)
         answered = openai_try_old(job, each) == CT_OK;
-    if (job->error->status != CT_OK && bear_with(job) != CT_OK)
+    if (job->error->status != CT_OK && openai_bear_with(job) != CT_OK)
         return job->error->status;
     if (evidence->exact && !openai_belies(job, evidence->scopes))
         return CT_OK;
@@ -135,7 +133,7 @@ static ct_status try_everything(const openai_job *job, openai_evidence *evidence
 static ct_status check_records(const openai_job *job, openai_evidence *evidence, bool logged)
 {
     if (logged && openai_scopes_are_all(evidence->scopes) &&
-        openai_try_old(job, OPENAI_READING_FILES) != CT_OK && bear_with(job) != CT_OK)
+        openai_try_old(job, OPENAI_READING_FILES) != CT_OK && openai_bear_with(job) != CT_OK)
         return job->error->status;
     return logged && !openai_belies(job, evidence->scopes) ? CT_OK : try_everything(job, evidence);
 }

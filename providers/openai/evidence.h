@@ -19,4 +19,8 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
 /* Of the old key: from the log, our lineage, its owner's roles and what it is seen to do. */
 ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence);
 
+/* Call it on the failure of a look. After an exposure, one that repeats becomes a warning and
+ * CT_OK, since nothing that is down may keep an exposed key alive. */
+ct_status openai_bear_with(const openai_job *job);
+
 #endif

@@ -166,7 +166,9 @@ static json_t *scopes_by_habit(choice *made)
     if (habits->batches)
         json_object_set(rotation->journal, "instead", most);
     openai_scopes_add(least, kept);
-    return json_incref(least);
+    /* A key that calls no model is there for something that the usage cannot show. */
+    made->whole = !json_array_size(least);
+    return json_incref(made->whole ? most : least);
 }
 
 static json_t *scopes_by_profile(choice *made)

@@ -69,7 +69,8 @@ def test_a_key_that_passes_no_try_is_open_until_acknowledged(app, cli, openai):
 def test_tries_that_fail_do_not_hold_back_containment(app, openai):
     openai.organization.audit_logging = False
     old = app.leak(openai.add_key())
-    openai.inject("create_response", "error", times=None, when=lambda r: r.bearer == old.value)
+    openai.inject("create_response", "error", times=None)
+    openai.inject("list_files", "error", times=None, when=lambda r: r.bearer != old.value)
     assert "scopes are unknown" in app.rotate(expect=3)["next"]
     app.assert_replaced(old)
 

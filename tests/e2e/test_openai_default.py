@@ -142,6 +142,13 @@ def test_administration_goes_even_where_the_rest_is_kept(app, openai):
     assert app.key.scopes == ["api.files.read", "api.model.read"]
 
 
+def test_a_key_that_calls_no_model_keeps_all_but_administration(app, openai):
+    app.leak(openai.add_key(scopes=["api.files.write", "api.management.write"]))
+    app.configure(store=CHECKED)
+    app.rotate()
+    assert app.key.scopes == ["api.files.write"]
+
+
 def test_a_habit_never_widens_a_key(app, openai):
     old = app.leak(
         openai.add_key(scopes=["api.responses.write", "api.files.read", "api.threads.read"])
