@@ -3,6 +3,7 @@
 #include "core/config/paths.h"
 #include "core/config/reader.h"
 #include "core/discover/discover.h"
+#include "core/discover/matches.h"
 #include "core/report/report.h"
 
 #include <errno.h>
@@ -51,6 +52,8 @@ static ct_status look_around(const ct_config *config, const ct_list *reports, js
     }
     CT_EACH (ct_report, report, reports) {
         ct_report_resolve(report, &stored);
+        if (ct_match_or_refuse(&site, report, error) != CT_OK)
+            return error->status;
         CT_EACH (const ct_variables, variables, &report->environments)
             look_for_providers(&site, variables, seen);
     }

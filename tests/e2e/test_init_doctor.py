@@ -93,6 +93,16 @@ class TestInit:
         assert "set CREDTURN_POSTGRES_ADMIN_URL" in result.out
         assert result.out.endswith("run: credturn doctor\n")
 
+    def test_prose_is_a_report_only_if_it_shows_a_stored_secret(self, newcomer, openai):
+        (key,) = openai.create().values()
+        newcomer.deploy({"LLM": key})
+        command = ["init", "leak.txt", "--store", "app.env"]
+        newcomer.report.write_text("Dear team, all is well.\n")
+        assert "not an exposure report" in newcomer.run(*command, expect=2).err
+        assert not newcomer.written.exists()
+        newcomer.report.write_text(f"Dear team, the agent printed {key} today.\n")
+        assert newcomer.run(*command, "--json", expect=0).json["providers"] == ["openai"]
+
     def test_a_store_chooses_them_too(self, newcomer):
         newcomer.deploy({"DATABASE_URL": URL})
         result = newcomer.run("init", "--store", "app.env", "--json", expect=0)
