@@ -1,6 +1,6 @@
 /* The compliance report: each credential's rotations, and its age against the policy. */
-#include "compose.h"
 #include "lineage.h"
+#include "open.h"
 
 #include <string.h>
 
@@ -19,12 +19,12 @@ static bool is_within(const period *span, int64_t time)
 static ct_status add_record(void *context, const char *line, size_t size, ct_error *error)
 {
     period *span = context;
-    if (!strstr(line, "\"fingerprint\":\"") || strstr(line, "\"event\":\"progress\""))
+    if (ct_line_has_event(line, "progress run-started run-finished"))
         return CT_OK;
     json_auto_t *record = NULL;
     if (ct_record_parse(line, size, &record, error))
         return error->status;
-    ct_lives_add_record(&span->lives, record);
+    ct_lives_add_record(&span->lives, record, false);
     int64_t time = ct_record_time_ms(record);
     if (is_within(span, time) && ct_record_is(record, "event", "outcome") &&
         (ct_record_is(record, "state", "failed") || ct_record_is(record, "state", "refused"))) {
@@ -77,7 +77,8 @@ static json_t *days(bool known, int64_t ms)
     return known ? json_real((double)hundredths / 100) : json_null();
 }
 
-static void add_data_row(ct_evidence *report, const ct_life *life, const view *seen)
+static void add_data_row(ct_evidence *report, const period *span, const ct_life *life,
+                         const view *seen)
 {
     CT_ROW(&report->data, ct_cell_list(json_object_get(life->facts, "variables"), " "),
            ct_cell_fact(life, "provider"), ct_cell_fact(life, "service"),
@@ -88,7 +89,8 @@ static void add_data_row(ct_evidence *report, const ct_life *life, const view *s
            seen->live ? json_null() : ct_cell_fact(life, "trigger"),
            seen->live ? json_null() : ct_cell_fact(life, "run"), days(life->born, seen->age),
            days(seen->managed, life->max_age_ms), ct_cell_time(seen->lapse_from),
-           days(seen->lapse_from, seen->end - seen->lapse_from));
+           days(seen->lapse_from, seen->end - seen->lapse_from), ct_cell_open(&span->lives, life),
+           ct_cell_still_in(life));
 }
 
 static void add_life(period *span, const ct_life *life, const view *seen, ct_lane *lane)
@@ -146,7 +148,7 @@ static void add_lineage(ct_evidence *report, period *span, const ct_life *first)
         view seen = view_of(span, life);
         if (seen.shown) {
             add_life(span, life, &seen, lane);
-            add_data_row(report, life, &seen);
+            add_data_row(report, span, life, &seen);
         }
     }
 }
@@ -165,8 +167,8 @@ static void add_finding(ct_evidence *report, const period *span)
     ct_text_putc(&text, '.');
     if (span->unknown_ages)
         ct_text_printf(&text, " The age of %zu cannot be judged.", span->unknown_ages);
-    report->finding = ct_text_take(&text);
     report->alarming = lapses > 0;
+    ct_evidence_conclude(report, &span->lives, &text);
 }
 
 static void add_tables(ct_evidence *report, period *span)
@@ -179,7 +181,7 @@ static void add_tables(ct_evidence *report, period *span)
     CT_COLUMNS(setbacks, "Time (UTC)", "Credential", "Detail");
     CT_COLUMNS(data, "variables", "provider", "service", "principal", "fingerprint", "replaces",
                "created_at", "retired_at", "state", "trigger", "run", "age_days", "max_age_days",
-               "lapsed_at", "lapse_days");
+               "lapsed_at", "lapse_days", "open", "still_in");
     span->credentials =
         ct_evidence_add_table(report, "Credentials", credentials, "None is known in this period.");
     span->lapses = ct_evidence_add_table(report, "Lapses", lapses, "None.");
@@ -212,15 +214,16 @@ static void compose(ct_evidence *report, period *span)
     report->picture.legend[CT_SHAPE_AT_RISK] = "past its maximum age";
     report->picture.legend[CT_SHAPE_DEAD] = "old value proven dead";
     CT_EACH (ct_life, life, &span->lives.all)
-        if (!life->previous)
+        if (!life->previous && *ct_life_text(life, "fingerprint"))
             add_lineage(report, span, life);
+    ct_evidence_add_open(report, &span->lives, false);
     add_finding(report, span);
     ct_evidence_add_fact(
         report, "Method",
         json_string("A lapse is the time from a value's passing its maximum age to the proof that "
                     "it is dead. Only credentials that credturn has seen are listed. Where the "
                     "trail gives no age or policy, as before a first rotation, they come from the "
-                    "state's unsigned notes and the configuration."));
+                    "state's unsigned notes and the configuration. Open work is as of today."));
 }
 
 ct_status ct_compose_compliance(ct_state *state, const ct_config *config,

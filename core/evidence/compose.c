@@ -71,7 +71,7 @@ json_t *ct_cell_span(int64_t ms)
         return json_sprintf("%" PRId64 " min %" PRId64 " s", ms / MINUTE, ms % MINUTE / 1000);
     if (ms < 2 * (int64_t)DAY)
         return json_sprintf("%" PRId64 " h %" PRId64 " min", ms / HOUR, ms % HOUR / MINUTE);
-    return json_sprintf("%.*f days", ms % DAY ? 1 : 0, (double)ms / DAY);
+    return json_sprintf("%.*f days", ms % DAY ? 1 : 0, (double)ms / (double)DAY);
 }
 
 json_t *ct_cell_name(const ct_life *life)
@@ -115,6 +115,7 @@ void ct_evidence_drop(ct_evidence *report)
     ct_list_drop(&report->tables);
     json_decref(report->data.rows);
     json_decref(report->facts);
+    json_decref(report->open);
     ct_free(report->subtitle);
     ct_free(report->finding);
 }

@@ -25,9 +25,9 @@ json_t *ct_cell_fact(const ct_life *life, const char *name);
 json_t *ct_cell_list(const json_t *strings, const char *separator);
 json_t *ct_cell_count(size_t count, const char *noun); /* 1 lapse, 2 lapses */
 
-/* Each verifies the trail as it reads it. `run` and `since` are as in ct_evidence_request. */
-ct_status ct_compose_incident(ct_state *state, const char *run, ct_evidence *report,
-                              ct_error *error);
+/* Each verifies the trail as it reads it. `runs` is as ct_incident_runs fills it. */
+ct_status ct_compose_incident(ct_state *state, const char *run, const json_t *runs,
+                              ct_evidence *report, ct_error *error);
 ct_status ct_compose_compliance(ct_state *state, const ct_config *config,
                                 const ct_evidence_request *request, ct_evidence *report,
                                 ct_error *error);

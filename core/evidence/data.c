@@ -27,23 +27,68 @@ static void add_string(ct_text *output, const char *text)
     ct_text_putc(output, '"');
 }
 
+static void add_row(ct_text *output, const json_t *row)
+{
+    size_t at;
+    const json_t *cell;
+    json_array_foreach (row, at, cell) {
+        if (json_is_string(cell))
+            add_string(output, json_string_value(cell));
+        else if (json_is_number(cell))
+            ct_text_printf(output, "%.12g", json_number_value(cell));
+        ct_text_putc(output, ',');
+    }
+    ct_text_puts(output, "verified\r\n");
+}
+
+static size_t column_of(const ct_evidence *report, const char *name)
+{
+    size_t at = 0;
+    while (strcmp(report->data.columns[at], name) != 0)
+        at++;
+    return at;
+}
+
+static const char *cell_text(const ct_evidence *report, const json_t *row, const char *column)
+{
+    const char *text = json_string_value(json_array_get(row, column_of(report, column)));
+    return text ? text : "";
+}
+
+/* A CSV has one table, so open work that no credential's row tells of gets a row of its own. */
+static void add_open_rows(const ct_evidence *report, ct_text *output)
+{
+    json_auto_t *told = json_object();
+    size_t at;
+    const json_t *row, *item;
+    json_array_foreach (report->data.rows, at, row) {
+        const char *key = cell_text(report, row, "fingerprint");
+        json_object_set_new(told, *key ? key : cell_text(report, row, "variables"),
+                            json_string(cell_text(report, row, "open")));
+    }
+    json_array_foreach (report->open, at, item) {
+        const char *key = ct_json_string(item, "fingerprint");
+        const char *text = ct_json_string(told, key ? key : ct_json_string(item, "variables"));
+        if (text && strstr(text, ct_json_string(item, "text")))
+            continue;
+        json_auto_t *added = json_array();
+        for (const char *const *column = report->data.columns; *column; column++) {
+            json_t *cell = json_object_get(item, strcmp(*column, "open") == 0 ? "text" : *column);
+            json_array_append(added, cell ? cell : json_null());
+        }
+        json_array_set_new(added, column_of(report, "state"), json_string("open work"));
+        add_row(output, added);
+    }
+}
+
 void ct_evidence_csv(const ct_evidence *report, ct_text *output)
 {
     for (const char *const *column = report->data.columns; *column; column++)
         ct_text_printf(output, "%s,", *column);
     ct_text_puts(output, "trail\r\n");
-    size_t line, at;
-    const json_t *row, *cell;
-    json_array_foreach (report->data.rows, line, row) {
-        json_array_foreach (row, at, cell) {
-            if (json_is_string(cell))
-                add_string(output, json_string_value(cell));
-            else if (json_is_number(cell))
-                ct_text_printf(output, "%.12g", json_number_value(cell));
-            ct_text_putc(output, ',');
-        }
-        ct_text_puts(output, "verified\r\n");
-    }
+    for (size_t at = 0; at < json_array_size(report->data.rows); at++)
+        add_row(output, json_array_get(report->data.rows, at));
+    add_open_rows(report, output);
 }
 
 json_t *ct_evidence_json(const ct_evidence *report)
@@ -57,8 +102,15 @@ json_t *ct_evidence_json(const ct_evidence *report)
             json_object_set(credential, report->data.columns[at], cell);
         json_array_append_new(credentials, credential);
     }
-    return json_pack("{s:i, s:s, s:s, s:s, s:{s:b, s:I, s:I}, s:o}", "schema", 1, "kind",
-                     report->kind, "subject", report->subtitle, "finding", report->finding, "trail",
-                     "intact", true, "records", (json_int_t)report->verdict.records, "signed",
-                     (json_int_t)report->verdict.checkpoint.link.seq, "credentials", credentials);
+    json_t *result =
+        json_pack("{s:i, s:s, s:s, s:s, s:{s:b, s:I, s:I}, s:o, s:O}", "schema", 1, "kind",
+                  report->kind, "subject", report->subtitle, "finding", report->finding, "trail",
+                  "intact", true, "records", (json_int_t)report->verdict.records, "signed",
+                  (json_int_t)report->verdict.checkpoint.link.seq, "credentials", credentials,
+                  "open_work", report->open);
+    json_object_set_new(
+        result, "started_at",
+        ct_json_text(report->started_ms ? ct_time_format(report->started_ms / 1000).text : NULL));
+    json_object_set_new(result, "reason", ct_json_text(ct_json_string(report->facts, "Reason")));
+    return result;
 }

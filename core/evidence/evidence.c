@@ -1,8 +1,8 @@
 /* Choosing the report, and the parts that both kinds have. */
 #include "compose.h"
+#include "runs.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 ct_status ct_evidence_read(ct_state *state, ct_trail_visit *visit, void *context,
                            ct_evidence *report, ct_error *error)
@@ -11,19 +11,6 @@ ct_status ct_evidence_read(ct_state *state, ct_trail_visit *visit, void *context
     return ct_trail_verify(state, &check, &report->verdict, error)
                ? error->status
                : ct_verdict_require(&report->verdict, error);
-}
-
-static ct_status note_incident(void *context, const char *line, size_t size, ct_error *error)
-{
-    if (!strstr(line, "\"event\":\"exposed\""))
-        return CT_OK;
-    json_auto_t *record = NULL;
-    if (ct_record_parse(line, size, &record, error))
-        return error->status;
-    char **run = context;
-    ct_free(*run);
-    *run = ct_strdup(ct_json_string(record, "run"));
-    return CT_OK;
 }
 
 static void add_verification(ct_evidence *report)
@@ -75,11 +62,13 @@ ct_status ct_evidence_gather(ct_state *state, const ct_config *config,
 {
     CT_SCOPED char *run = ct_strdup(request->run);
     bool has_period = request->since != INT64_MIN || request->until != INT64_MAX;
-    if (!run && !has_period && ct_trail_each(state, note_incident, (void *)&run, error))
+    json_auto_t *runs = json_object();
+    if (!has_period && ct_incident_runs(state, &run, runs, error))
         return error->status;
     report->facts = json_object();
+    report->open = json_array();
     report->data.rows = json_array();
-    if (run ? ct_compose_incident(state, run, report, error)
+    if (run ? ct_compose_incident(state, run, runs, report, error)
             : ct_compose_compliance(state, config, request, report, error))
         return error->status;
     add_verification(report);

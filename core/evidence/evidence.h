@@ -34,15 +34,18 @@ typedef struct {
 typedef struct {
     const char *kind, *title;
     char *subtitle, *finding;
-    bool alarming; /* the finding is bad news */
-    json_t *facts; /* label to text */
+    int64_t started_ms; /* of an incident */
+    bool alarming;      /* the finding is bad news */
+    json_t *facts;      /* label to text */
     struct {
         int64_t from_ms, to_ms;
         const char *legend[CT_SHAPE_KINDS]; /* NULL for a kind that is not used */
         ct_list lanes;
     } picture;
     ct_list tables;
-    ct_evidence_table data; /* one row for each credential value, for CSV and JSON */
+    ct_evidence_table data;           /* one row for each credential value, for CSV and JSON */
+    json_t *open;                     /* [{variables, fingerprint, kind, since, text}] */
+    size_t open_here, open_elsewhere; /* names with open work; items outside the incident */
     ct_verdict verdict;
 } ct_evidence;
 

@@ -1,40 +1,46 @@
-/* The incident report: one run's credentials, followed through every run that touched them. */
-#include "compose.h"
+/* The incident report: its runs' credentials, followed through every run that touched them. */
+#include "open.h"
 
 #include <string.h>
 
 typedef struct {
     const char *run;
-    ct_map wanted;   /* the keys of the lives that the run names */
-    json_t *started; /* its first record */
+    const json_t *runs; /* all of the incident's */
+    ct_map wanted;      /* the keys of the lives and of the work that they name */
+    json_t *starts;     /* the first record of each, by run */
     bool finished;
+    json_t *audit; /* the record of its latest audit, or NULL */
     json_t *events;
     ct_lives lives;
 } incident;
 
-/* Spares most lines the parser. Within a string, these quotes would be escaped. */
-static bool may_matter(const incident *story, const char *line)
+static bool is_ours(const incident *story, const char *line)
 {
-    static const char member[] = "\"fingerprint\":\"";
-    const char *found = strstr(line, member);
-    if (strstr(line, story->run))
-        return true;
-    if (!found)
-        return strstr(line, "\"variables\":") != NULL;
-    found += strlen(member);
-    return ct_map_get(&story->wanted, found, strcspn(found, "\"")) != NULL;
+    CT_SCOPED char *run = ct_line_member(line, "run");
+    return run && json_object_get(story->runs, run);
+}
+
+static char *key_of(const json_t *record)
+{
+    const char *work = ct_json_string(record, "work");
+    return work ? ct_strdup(work) : ct_life_key(record);
+}
+
+static bool is_wanted(const incident *story, const char *key)
+{
+    return key && ct_map_get(&story->wanted, key, strlen(key));
 }
 
 static ct_status note_credential(void *context, const char *line, size_t size, ct_error *error)
 {
     incident *story = context;
-    if (!strstr(line, story->run))
+    if (!is_ours(story, line))
         return CT_OK;
     json_auto_t *record = NULL;
     if (ct_record_parse(line, size, &record, error))
         return error->status;
-    CT_SCOPED char *key = ct_life_key(record);
-    if (key && ct_record_is(record, "run", story->run))
+    CT_SCOPED char *key = key_of(record);
+    if (key)
         *ct_map_slot(&story->wanted, key, strlen(key)) = story;
     return CT_OK;
 }
@@ -55,6 +61,8 @@ static const char *milestone(const json_t *record)
         {"resumed", "Resumed"},
         {"notify-failed", "Notification failed"},
     };
+    if (ct_record_is(record, "event", "work"))
+        return json_is_true(json_object_get(record, "open")) ? "Work opened" : "Work closed";
     if (ct_record_is(record, "event", "outcome"))
         return ct_record_is(record, "state", "rotated") || ct_record_is(record, "state", "revoked")
                    ? NULL
@@ -84,28 +92,29 @@ static void add_event(incident *story, const json_t *record)
 static ct_status add_record(void *context, const char *line, size_t size, ct_error *error)
 {
     incident *story = context;
-    if (!may_matter(story, line))
+    bool ours = is_ours(story, line);
+    CT_SCOPED char *fingerprint = ct_line_member(line, "fingerprint");
+    /* Of other credentials, only what opens or closes work is read. */
+    if (!ours && !is_wanted(story, fingerprint) &&
+        !ct_line_has_event(line, "exposed planned proven outcome ack work"))
         return CT_OK;
     json_auto_t *record = NULL;
     if (ct_record_parse(line, size, &record, error))
         return error->status;
-    bool ours = ct_record_is(record, "run", story->run);
-    CT_SCOPED char *key = ct_life_key(record);
-    if (!ours && !(key && ct_map_get(&story->wanted, key, strlen(key))))
-        return CT_OK;
-    if (ours && !story->started)
-        story->started = json_incref(record);
-    story->finished |= ours && ct_record_is(record, "event", "run-finished");
-    ct_lives_add_record(&story->lives, record);
-    add_event(story, record);
+    CT_SCOPED char *key = key_of(record);
+    bool wanted = ours || is_wanted(story, key);
+    ct_lives_add_record(&story->lives, record, wanted);
+    if (wanted)
+        add_event(story, record);
+    if (ours && !json_object_get(story->starts, ct_record_text(record, "run")))
+        json_object_set(story->starts, ct_record_text(record, "run"), record);
+    if (ours && ct_record_is(record, "event", "audit")) {
+        json_decref(story->audit);
+        story->audit = json_incref(record);
+    }
+    story->finished |=
+        ct_record_is(record, "run", story->run) && ct_record_is(record, "event", "run-finished");
     return CT_OK;
-}
-
-static const char *state_of(const ct_life *life)
-{
-    if (*ct_life_text(life, "state"))
-        return ct_life_text(life, "state");
-    return life->planned ? "unfinished" : "exposed";
 }
 
 static int64_t start_of(const ct_life *life)
@@ -116,33 +125,6 @@ static int64_t start_of(const ct_life *life)
 static bool has_review(const ct_life *life)
 {
     return json_array_size(json_object_get(life->facts, "review")) > 0;
-}
-
-/* What a person still has to do; NULL if nothing. */
-static json_t *open_work(const ct_life *life)
-{
-    const char *error = ct_life_text(life, "error"), *next = ct_life_text(life, "next");
-    bool awaits_ack = *ct_life_text(life, "open");
-    if (life->acked ||
-        (life->ended && !awaits_ack && !*error && strcmp(state_of(life), "unfinished") != 0))
-        return NULL;
-    CT_SCOPED_TEXT work = {0};
-    if (!life->ended)
-        ct_text_puts(&work, json_is_true(json_object_get(life->facts, "old_live"))
-                                ? "Still live. "
-                                : "Not proven dead. ");
-    if (*error)
-        ct_text_printf(&work, "Cause: %s. ", error);
-    if (has_review(life)) {
-        ct_text_puts(&work, "To review: ");
-        ct_text_join(&work, json_object_get(life->facts, "review"), "; ");
-        ct_text_puts(&work, ". ");
-    }
-    if (!*next && !strcmp(state_of(life), "unfinished"))
-        next = "credturn resume";
-    if (*next)
-        ct_text_printf(&work, "Next: %s ", next);
-    return work.size ? json_stringn(work.data, work.size - 1) : json_string("See: credturn status");
 }
 
 static json_t *containment(const ct_life *life)
@@ -178,30 +160,18 @@ static void add_credentials(ct_evidence *report, const ct_list *lives)
     CT_EACH (ct_life, life, lives)
         CT_ROW(table, ct_cell_name(life), ct_cell_fact(life, "provider"),
                identity_of(life, "principal", "old_key"),
-               identity_of(life, "new_principal", "new_key"), json_string(state_of(life)),
+               identity_of(life, "new_principal", "new_key"), json_string(ct_life_state(life)),
                containment(life));
 }
 
-static size_t add_open_work(ct_evidence *report, const ct_list *lives)
-{
-    CT_COLUMNS(columns, "Credential", "Result", "What is left");
-    ct_evidence_table *table = ct_evidence_add_table(report, "What is open", columns, "Nothing.");
-    CT_EACH (ct_life, life, lives) {
-        json_t *work = open_work(life);
-        if (work)
-            CT_ROW(table, ct_cell_name(life), json_string(state_of(life)), work);
-    }
-    return json_array_size(table->rows);
-}
-
 /* What an intruder may have done, where nothing waits for an `ack`. */
-static void add_advice(ct_evidence *report, const ct_list *lives)
+static void add_advice(ct_evidence *report, const ct_lives *all, const ct_list *lives)
 {
     CT_COLUMNS(columns, "Credential", "Advice");
     ct_evidence_table *table = ct_evidence_add_table(report, "Worth a look", columns, "Nothing.");
     CT_EACH (ct_life, life, lives) {
-        json_auto_t *work = open_work(life);
-        if (!work && has_review(life))
+        json_auto_t *work = ct_cell_open(all, life);
+        if (json_is_null(work) && has_review(life))
             CT_ROW(table, ct_cell_name(life),
                    ct_cell_list(json_object_get(life->facts, "review"), "; "));
     }
@@ -223,24 +193,25 @@ static void add_rights(ct_evidence *report, const ct_list *lives)
     }
 }
 
-static void add_data(ct_evidence *report, const ct_list *lives)
+static void add_data(ct_evidence *report, const ct_lives *all, const ct_list *lives)
 {
     CT_COLUMNS(columns, "variables", "provider", "service", "principal", "fingerprint", "old_key",
                "new_principal", "new_key", "admin", "state", "exposed_at", "replaced_at",
-               "proven_dead_at", "seconds_to_containment", "proof", "rights_removed", "open");
+               "proven_dead_at", "seconds_to_containment", "proof", "rights_removed", "open",
+               "still_in");
     report->data.columns = columns;
     CT_EACH (ct_life, life, lives) {
-        json_t *work = open_work(life);
         CT_ROW(&report->data, ct_cell_list(json_object_get(life->facts, "variables"), " "),
                ct_cell_fact(life, "provider"), ct_cell_fact(life, "service"),
                ct_cell_fact(life, "principal"), ct_cell_fact(life, "fingerprint"),
                ct_cell_fact(life, "old_key"), ct_cell_fact(life, "new_principal"),
                ct_cell_fact(life, "new_key"), ct_cell_fact(life, "admin"),
-               json_string(state_of(life)), ct_cell_moment(life->exposed),
+               json_string(ct_life_state(life)), ct_cell_moment(life->exposed),
                ct_cell_moment(life->replaced), ct_cell_moment(life->proven),
                life->proven ? json_real((double)(life->proven - start_of(life)) / 1000)
                             : json_null(),
-               ct_cell_fact(life, "proof"), rights_removed(life), work ? work : json_null());
+               ct_cell_fact(life, "proof"), rights_removed(life), ct_cell_open(all, life),
+               ct_cell_still_in(life));
     }
 }
 
@@ -277,53 +248,82 @@ static void add_picture(ct_evidence *report, const ct_list *lives, bool exposure
     }
 }
 
-static void add_finding(ct_evidence *report, const ct_list *lives, size_t open)
+static void add_finding(ct_evidence *report, const incident *story, const ct_list *lives)
 {
-    size_t proven = 0, found_dead = 0, by_hand = 0;
+    size_t proven = 0, found_dead = 0, by_hand = 0, failed = 0;
     int64_t slowest = 0;
     CT_EACH (ct_life, life, lives) {
         proven += life->proven != 0;
         found_dead += !life->proven && life->found_dead;
+        failed += life->proven && ct_record_is(life->facts, "state", "failed");
         by_hand += !life->ended && life->acked;
         slowest = later(slowest, life->proven ? life->proven - start_of(life) : 0);
     }
     json_auto_t *count = ct_cell_count(lives->count, "credential");
     json_auto_t *span = ct_cell_span(slowest);
     ct_text text = {0};
-    ct_text_printf(&text, "%zu of %s proven dead", proven, json_string_value(count));
+    if (story->audit)
+        ct_text_printf(&text, "The audit's verdict was %s. ",
+                       ct_record_text(story->audit, "verdict"));
+    if (lives->count)
+        ct_text_printf(&text, "%zu of %s proven dead", proven, json_string_value(count));
+    else
+        ct_text_puts(&text, "No credential was handled");
     if (proven)
         ct_text_printf(&text, ", within %s", json_string_value(span));
     if (found_dead)
         ct_text_printf(&text, "; %zu already dead", found_dead);
     if (by_hand)
         ct_text_printf(&text, "; %zu closed by hand, without proof", by_hand);
-    if (open)
-        ct_text_printf(&text, ". Work is open on %zu.", open);
-    else
-        ct_text_puts(&text, ". Nothing is open.");
-    report->finding = ct_text_take(&text);
-    report->alarming = open > 0;
+    if (failed)
+        ct_text_printf(&text, "; %zu failed after the revocation", failed);
+    ct_text_putc(&text, '.');
+    /* An audit that names no runner opened no work, so the trail cannot tell that it was mended. */
+    report->alarming =
+        ct_record_is(story->audit, "verdict", "leaking") && !ct_json_string(story->audit, "runner");
+    ct_evidence_conclude(report, &story->lives, &text);
 }
 
-static void add_facts(ct_evidence *report, const incident *story, bool exposure)
+static void add_starts(ct_evidence *report, const incident *story)
 {
-    const json_t *started = story->started, *source;
-    CT_SCOPED char *actor = ct_record_actor(started);
+    enum { LISTED = 10 };
+    json_auto_t *reasons = json_array();
+    json_auto_t *sources = json_array();
+    const json_t *first = json_object_iter_value(json_object_iter(story->starts));
+    const json_t *started, *source;
+    const char *run;
+    json_object_foreach (story->starts, run, started) {
+        size_t at;
+        if (*ct_record_text(started, "reason") && json_array_size(reasons) < LISTED)
+            ct_json_add_once(reasons, ct_record_text(started, "reason"));
+        json_array_foreach (json_object_get(started, "reports"), at, source) {
+            CT_SCOPED char *text =
+                ct_format("%s (%s, SHA-256 %s)", ct_record_text(source, "source"),
+                          ct_record_text(source, "format"), ct_record_text(source, "sha256"));
+            if (started == first || json_array_size(sources) < LISTED)
+                ct_json_add_once(sources, text);
+        }
+    }
+    CT_SCOPED char *actor = ct_record_actor(first);
+    report->started_ms = ct_record_time_ms(first);
     ct_evidence_add_fact(report, "Started",
                          json_sprintf("%s by %s, with credturn %s%s",
-                                      ct_time_format(ct_record_time_ms(started) / 1000).text, actor,
-                                      ct_record_text(started, "command"),
+                                      ct_time_format(report->started_ms / 1000).text, actor,
+                                      ct_record_text(first, "command"),
                                       story->finished ? "" : ". This run has not finished"));
-    ct_evidence_add_fact(report, "Reason", json_string(ct_record_text(started, "reason")));
-    CT_SCOPED_TEXT sources = {0};
-    size_t at;
-    json_array_foreach (json_object_get(started, "reports"), at, source)
-        ct_text_printf(&sources, "%s%s (%s, SHA-256 %s)", at ? "; " : "",
-                       ct_record_text(source, "source"), ct_record_text(source, "format"),
-                       ct_record_text(source, "sha256"));
-    ct_evidence_add_fact(report, "Exposure report", json_string(ct_text_string(&sources)));
+    if (json_object_size(story->starts) > 1)
+        ct_evidence_add_fact(report, "Runs",
+                             json_sprintf("%zu, of which the first was %s",
+                                          json_object_size(story->starts),
+                                          ct_record_text(first, "run")));
+    ct_evidence_add_fact(report, "Reason", ct_cell_list(reasons, "; "));
+    ct_evidence_add_fact(report, "Exposure report", ct_cell_list(sources, "; "));
+}
+
+static void add_facts(ct_evidence *report, const ct_list *lives, bool exposure)
+{
     json_auto_t *admins = json_array();
-    CT_EACH (ct_life, life, &story->lives.all)
+    CT_EACH (ct_life, life, lives)
         if (*ct_life_text(life, "admin"))
             ct_json_add_once(admins, ct_life_text(life, "admin"));
     ct_evidence_add_fact(report, "Acting as", ct_cell_list(admins, "; "));
@@ -336,32 +336,40 @@ static void add_facts(ct_evidence *report, const incident *story, bool exposure)
 static void compose(ct_evidence *report, const incident *story)
 {
     CT_COLUMNS(columns, "Time (UTC)", "Credential", "Event", "Detail");
-    const ct_list *lives = &story->lives.all;
+    CT_SCOPED_LIST own = {0};
+    CT_EACH (ct_life, life, &story->lives.all)
+        if (life->in_incident)
+            ct_list_add(&own, life);
+    const ct_list *lives = &own;
     bool exposure = false;
     CT_EACH (ct_life, life, lives)
         exposure |= life->exposed != 0;
     report->kind = "incident";
-    report->title = exposure ? "Credential exposure report" : "Credential rotation report";
+    report->title = exposure       ? "Credential exposure report"
+                    : story->audit ? "Runner audit report"
+                                   : "Credential rotation report";
     report->subtitle = ct_format("Run %s", story->run);
     add_credentials(report, lives);
-    add_finding(report, lives, add_open_work(report, lives));
-    add_advice(report, lives);
+    ct_evidence_add_open(report, &story->lives, true);
+    add_finding(report, story, lives);
+    add_advice(report, &story->lives, lives);
     add_rights(report, lives);
     json_array_extend(ct_evidence_add_table(report, "Timeline", columns, "Nothing happened.")->rows,
                       story->events);
-    add_facts(report, story, exposure);
+    add_starts(report, story);
+    add_facts(report, lives, exposure);
     add_picture(report, lives, exposure);
-    add_data(report, lives);
+    add_data(report, &story->lives, lives);
 }
 
-ct_status ct_compose_incident(ct_state *state, const char *run, ct_evidence *report,
-                              ct_error *error)
+ct_status ct_compose_incident(ct_state *state, const char *run, const json_t *runs,
+                              ct_evidence *report, ct_error *error)
 {
-    incident story = {.run = run, .events = json_array(), .lives.detailed = true};
+    incident story = {.run = run, .runs = runs, .starts = json_object(), .events = json_array()};
     ct_status status = ct_trail_each(state, note_credential, &story, error);
     if (status == CT_OK)
         status = ct_evidence_read(state, add_record, &story, report, error);
-    if (status == CT_OK && !story.started) {
+    if (status == CT_OK && !json_object_get(story.starts, run)) {
         ct_fail(error, CT_INVALID, "the audit trail has no such run");
         status = ct_hint(error, "to see the runs: credturn log --since 7d");
     }
@@ -369,7 +377,8 @@ ct_status ct_compose_incident(ct_state *state, const char *run, ct_evidence *rep
         compose(report, &story);
     ct_map_drop(&story.wanted);
     ct_lives_drop(&story.lives);
-    json_decref(story.started);
+    json_decref(story.starts);
+    json_decref(story.audit);
     json_decref(story.events);
     return status;
 }

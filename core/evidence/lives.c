@@ -7,12 +7,19 @@ static const char *const identity[] = {
     "new_principal", "new_key",  "trigger", "new_fingerprint", NULL};
 static const char *const replacement[] = {"new_principal", "new_key", "new_fingerprint", NULL};
 static const char *const outcome[] = {"state", "run", "old_live", NULL};
-static const char *const advice[] = {"error", "next", "open", NULL};
+static const char *const advice[] = {"error", "next", "open", "unfinished", NULL};
 static const char *const findings[] = {"proof", "privileges", "warnings", "review", "stores", NULL};
 
 const char *ct_life_text(const ct_life *life, const char *name)
 {
     return ct_record_text(life->facts, name);
+}
+
+const char *ct_life_state(const ct_life *life)
+{
+    if (*ct_life_text(life, "state"))
+        return ct_life_text(life, "state");
+    return life->planned ? "unfinished" : "exposed";
 }
 
 int64_t ct_seconds_member_ms(const json_t *object, const char *name)
@@ -27,6 +34,8 @@ int64_t ct_seconds_member_ms(const json_t *object, const char *name)
 char *ct_life_key(const json_t *record)
 {
     const char *name = json_string_value(json_array_get(json_object_get(record, "variables"), 0));
+    if (ct_json_string(record, "work"))
+        return NULL; /* opening or closing it says nothing of the value */
     if (*ct_record_text(record, "fingerprint"))
         return ct_strdup(ct_record_text(record, "fingerprint"));
     return name && !ct_record_is(record, "event", "audit") ? ct_format("%c%s", MASKED, name) : NULL;
@@ -66,19 +75,23 @@ static void forget(ct_life *life, const char *const *names)
         json_object_del(life->facts, *names);
 }
 
-static void add_outcome(const ct_lives *lives, ct_life *life, const json_t *record, int64_t time)
+static void add_outcome(ct_life *life, const json_t *record, int64_t time)
 {
     if (json_is_true(json_object_get(record, "old_live")))
         life->proven = life->found_dead = life->ended = life->acked = 0;
-    if (ct_json_string(record, "open"))
+    bool is_in_work =
+        json_array_size(json_object_get(record, "work")) && ct_record_is(record, "open", "review");
+    if (ct_json_string(record, "open") && !is_in_work)
         life->acked = 0;
     forget(life, outcome);
     forget(life, advice);
     learn(life, record, outcome);
-    if (lives->detailed) {
-        learn(life, record, advice);
+    learn(life, record, advice);
+    learn(life, record, (const char *const[]){"work", NULL});
+    if (life->in_incident)
         learn(life, record, findings);
-    }
+    else if (ct_json_string(record, "open"))
+        learn(life, record, (const char *const[]){"review", NULL});
     if (ct_seconds_member_ms(record, "created_at"))
         life->born = ct_seconds_member_ms(record, "created_at");
     if (ct_seconds_member_ms(record, "max_age"))
@@ -121,19 +134,59 @@ static void add_ack(ct_life *life, const json_t *record, int64_t time)
         json_object_del(life->facts, "open"); /* it says nothing of the value itself */
     else
         life->acked = time;
-    learn(life, record, (const char *const[]){"note", NULL});
+    json_object_del(life->facts, "still_in");
+    learn(life, record, (const char *const[]){"note", "still_in", NULL});
     if (!json_object_get(life->facts, "variables"))
         learn(life, record, (const char *const[]){"variables", NULL});
 }
 
-void ct_lives_add_record(ct_lives *lives, const json_t *record)
+static void add_work(ct_lives *lives, json_t *record)
+{
+    const char *key = ct_json_string(record, "work");
+    if (!ct_record_is(record, "event", "work") || !json_is_true(json_object_get(record, "open"))) {
+        json_object_del(lives->work, key);
+        return;
+    }
+    if (!lives->work)
+        lives->work = json_object();
+    json_t *kept = json_copy(record);
+    json_t *since = json_object_get(json_object_get(lives->work, key), "time");
+    if (since)
+        json_object_set(kept, "time", since);
+    json_object_set_new(lives->work, key, kept);
+}
+
+/* Ends the other readings of the text that a dead value was read from. Each is KEY[@SERVICE]. */
+static void end_aliases(ct_lives *lives, const json_t *record, int64_t time)
+{
+    size_t at;
+    const json_t *alias;
+    json_array_foreach (json_object_get(record, "aliases"), at, alias) {
+        const char *key = json_string_value(alias);
+        ct_life *life = key ? ct_map_get(&lives->by_key, key, strcspn(key, "@")) : NULL;
+        const char *service = key && strchr(key, '@') ? strchr(key, '@') + 1 : "";
+        for (; life; life = life->twin) {
+            if (life->ended ||
+                (*ct_life_text(life, "service") && !ct_record_is(life->facts, "service", service)))
+                continue;
+            life->ended = life->found_dead = time;
+            forget(life, advice);
+            json_object_set_new(life->facts, "state", json_string("already-dead"));
+        }
+    }
+}
+
+void ct_lives_add_record(ct_lives *lives, json_t *record, bool in_incident)
 {
     CT_SCOPED char *key = ct_life_key(record);
     const char *event = ct_record_text(record, "event");
+    if (ct_json_string(record, "work"))
+        add_work(lives, record);
     if (!key)
         return;
     int64_t time = ct_record_time_ms(record);
     ct_life *life = ct_lives_find(lives, key, ct_record_text(record, "service"));
+    life->in_incident |= in_incident;
     if (!life->first_seen)
         life->first_seen = time;
     if (!strcmp(event, "ack")) {
@@ -148,7 +201,9 @@ void ct_lives_add_record(ct_lives *lives, const json_t *record)
     learn(life, record, identity);
     add_step(life, event, time);
     if (!strcmp(event, "outcome")) {
-        add_outcome(lives, life, record, time);
+        add_outcome(life, record, time);
+    } else if (!strcmp(event, "exposed")) {
+        learn(life, record, (const char *const[]){"next", NULL});
     } else if (!strcmp(event, "planned")) {
         /* A new attempt: an earlier outcome, or a note that closed it, no longer stands. */
         forget(life, outcome);
@@ -157,7 +212,8 @@ void ct_lives_add_record(ct_lives *lives, const json_t *record)
     } else if (!strcmp(event, "proven")) {
         forget(life, outcome);
         forget(life, advice);
-        learn(life, record, (const char *const[]){"run", lives->detailed ? "proof" : NULL, NULL});
+        learn(life, record, (const char *const[]){"run", in_incident ? "proof" : NULL, NULL});
+        end_aliases(lives, record, time);
     }
     if (!life->issued && !life->replaced)
         forget(life, replacement);
@@ -171,4 +227,5 @@ void ct_lives_drop(ct_lives *lives)
     }
     ct_list_drop(&lives->all);
     ct_map_drop(&lives->by_key);
+    json_decref(lives->work);
 }

@@ -11,7 +11,9 @@ static double x_of(const ct_evidence *report, int64_t ms)
     int64_t from = report->picture.from_ms, to = report->picture.to_ms;
     if (ms <= from)
         return LEFT;
-    return ms >= to ? RIGHT : LEFT + (RIGHT - LEFT) * (double)(ms - from) / (double)(to - from);
+    return ms >= to
+               ? RIGHT
+               : (double)LEFT + (double)(RIGHT - LEFT) * (double)(ms - from) / (double)(to - from);
 }
 
 static void add_shape(ct_text *svg, ct_shape_kind kind, double from, double to, int y)
@@ -66,7 +68,7 @@ static void add_axis(ct_text *svg, const ct_evidence *report, int bottom)
     int64_t from = report->picture.from_ms, length = report->picture.to_ms - from;
     for (int tick = 0; tick <= TICKS; tick++) {
         int64_t offset = length * tick / TICKS;
-        double x = LEFT + (RIGHT - LEFT) * (double)tick / TICKS;
+        double x = (double)LEFT + (double)(RIGHT - LEFT) * tick / (double)TICKS;
         json_auto_t *text = length >= TICKS * (int64_t)DAY ? ct_cell_date(from + offset)
                             : tick                         ? ct_cell_span(offset)
                                                            : ct_cell_time(from);

@@ -1,5 +1,7 @@
 #include "record.h"
+#include "core/discover/signs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +35,21 @@ int64_t ct_record_time_ms(const json_t *record)
         return 0;
     const char *dot = strchr(text, '.');
     return second * 1000 + (dot && strlen(dot) == strlen(".000Z") ? strtol(dot + 1, NULL, 10) : 0);
+}
+
+char *ct_line_member(const char *line, const char *name)
+{
+    /* Within a string, these quotes would be escaped. */
+    char start[32];
+    int size = snprintf(start, sizeof start, "\"%s\":\"", name);
+    const char *found = strstr(line, start);
+    return found ? ct_strndup(found + size, strcspn(found + size, "\"")) : NULL;
+}
+
+bool ct_line_has_event(const char *line, const char *events)
+{
+    CT_SCOPED char *event = ct_line_member(line, "event");
+    return event && ct_word_among(event, strlen(event), events);
 }
 
 char *ct_record_actor(const json_t *record)
@@ -99,10 +116,15 @@ char *ct_record_detail(const json_t *record)
         {"proven", "proof", ""},
         {"outcome", "state", ""},
         {"audit", "verdict", ""},
+        {"audit", "runner", ""},
+        {"work", "text", ""},
         {"ack", "note", ""},
+        {"ack", "still_in", "still in "},
         {NULL, "error", ""},
     };
     ct_text detail = {0};
+    if (ct_record_is(record, "event", "work") && !json_is_true(json_object_get(record, "open")))
+        ct_text_puts(&detail, "mended");
     for (size_t at = 0; at < CT_COUNT(details); at++) {
         if (details[at].event && !ct_record_is(record, "event", details[at].event))
             continue;

@@ -9,6 +9,11 @@ const char *ct_record_text(const json_t *record, const char *name); /* "" if the
 bool ct_record_is(const json_t *record, const char *name, const char *text);
 int64_t ct_record_time_ms(const json_t *record); /* Unix; 0 if unreadable */
 
+/* These two spare a line the parser. The first gives a member that has no escape in it, or NULL
+ * (the caller frees it); the second says whether its event is one of the space-separated ones. */
+char *ct_line_member(const char *line, const char *name);
+bool ct_line_has_event(const char *line, const char *events);
+
 /* The caller frees these. Each may be empty. */
 char *ct_record_subject(const json_t *record); /* its first few variables */
 char *ct_record_detail(const json_t *record);  /* what it adds to its event's name */

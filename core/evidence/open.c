@@ -1,0 +1,183 @@
+#include "open.h"
+
+#include <string.h>
+
+static bool is_unfinished(const ct_life *life)
+{
+    return !strcmp(ct_life_state(life), "unfinished") ||
+           (json_is_true(json_object_get(life->facts, "unfinished")) &&
+            !ct_record_is(life->facts, "state", "pending"));
+}
+
+/* Whether the value itself needs a person. What its outcome put into `work` is judged there. */
+static bool is_open(const ct_life *life)
+{
+    if (life->acked)
+        return false;
+    if (!life->ended || is_unfinished(life))
+        return true;
+    if (json_array_size(json_object_get(life->facts, "work")))
+        return ct_record_is(life->facts, "open", "exposed");
+    return *ct_life_text(life, "open") || *ct_life_text(life, "error") ||
+           ct_record_is(life->facts, "state", "failed");
+}
+
+/* Outside the incident, a value that is merely in use or in its grace is not open. */
+static bool is_listed(const ct_life *life)
+{
+    bool unsettled = life->exposed && (!*ct_life_text(life, "state") ||
+                                       json_is_true(json_object_get(life->facts, "old_live")));
+    bool awaits_ack =
+        *ct_life_text(life, "open") && !(ct_record_is(life->facts, "open", "review") &&
+                                         json_array_size(json_object_get(life->facts, "work")));
+    return is_open(life) &&
+           (life->in_incident || unsettled || awaits_ack || life->ended || is_unfinished(life));
+}
+
+static void add_what_is_left(ct_text *text, const ct_life *life)
+{
+    const char *error = ct_life_text(life, "error"), *next = ct_life_text(life, "next");
+    const json_t *review = json_object_get(life->facts, "review");
+    if (!life->ended)
+        ct_text_puts(text, json_is_true(json_object_get(life->facts, "old_live"))
+                               ? "Still live. "
+                               : "Not proven dead. ");
+    else if (ct_record_is(life->facts, "state", "failed"))
+        ct_text_puts(text, "The old value is dead, but the rotation failed. ");
+    if (*error)
+        ct_text_printf(text, "Cause: %s. ", error);
+    if (json_array_size(review)) {
+        ct_text_puts(text, "To review: ");
+        ct_text_join(text, review, "; ");
+        ct_text_puts(text, ". ");
+    }
+    if (!*next && !strcmp(ct_life_state(life), "unfinished"))
+        next = "credturn resume";
+    if (*next)
+        ct_text_printf(text, "Next: %s ", next);
+    if (!text->size)
+        ct_text_puts(text, "See: credturn status ");
+}
+
+static json_t *trimmed(const ct_text *text)
+{
+    return text->size ? json_stringn(text->data, text->size - 1) : json_null();
+}
+
+json_t *ct_cell_open(const ct_lives *lives, const ct_life *life)
+{
+    CT_SCOPED_TEXT text = {0};
+    if (is_listed(life))
+        add_what_is_left(&text, life);
+    size_t at;
+    const json_t *key;
+    json_array_foreach (json_object_get(life->facts, "work"), at, key) {
+        const json_t *work = json_object_get(lives->work, json_string_value(key));
+        if (work)
+            ct_text_printf(&text, "To do: %s. ", ct_record_text(work, "text"));
+    }
+    return trimmed(&text);
+}
+
+json_t *ct_cell_still_in(const ct_life *life)
+{
+    if (!life->acked || life->proven || life->found_dead)
+        return json_null();
+    return ct_cell_list(json_object_get(life->facts, "still_in"), "; ");
+}
+
+static void add_item(ct_evidence *report, ct_evidence_table *table, const json_t *about,
+                     const char *kind, int64_t since, json_t *text)
+{
+    json_t *names = json_object_get(about, "variables");
+    CT_SCOPED char *subject = ct_record_subject(about);
+    json_array_append_new(report->open,
+                          json_pack("{s:o,s:s?,s:s,s:o,s:O}", "variables", ct_cell_list(names, " "),
+                                    "fingerprint", ct_json_string(about, "fingerprint"), "kind",
+                                    kind, "since", ct_cell_time(since), "text", text));
+    CT_ROW(table, json_string(subject), json_string(kind), ct_cell_time(since), text);
+}
+
+static void add_closed_by_hand(ct_evidence *report, const ct_lives *lives, bool incident)
+{
+    CT_COLUMNS(columns, "Credential", "Time (UTC)", "Note", "Stores at that time");
+    ct_evidence_table *table = NULL;
+    CT_EACH (ct_life, life, &lives->all) {
+        json_auto_t *stores = ct_cell_still_in(life);
+        bool held = json_is_string(stores);
+        if (!life->acked || life->proven || !(held || !incident || life->in_incident))
+            continue;
+        if (!table)
+            table = ct_evidence_add_table(report, "Closed by hand", columns, "");
+        CT_ROW(table, ct_cell_name(life), ct_cell_time(life->acked), ct_cell_fact(life, "note"),
+               held ? json_sprintf("%s still holds the value", json_string_value(stores))
+                    : json_null());
+    }
+}
+
+void ct_evidence_add_open(ct_evidence *report, const ct_lives *lives, bool incident)
+{
+    CT_COLUMNS(columns, "Name", "Kind", "Since (UTC)", "What is left");
+    ct_evidence_table *own = ct_evidence_add_table(report, "What is open", columns, "Nothing.");
+    ct_evidence_table others = {.rows = json_array()};
+    json_auto_t *own_work = json_object();
+    CT_EACH (ct_life, life, &lives->all) {
+        size_t at;
+        const json_t *key;
+        json_array_foreach (json_object_get(life->facts, "work"), at, key)
+            if (life->in_incident)
+                json_object_set_new(own_work, json_string_value(key), json_true());
+        if (!is_listed(life))
+            continue;
+        CT_SCOPED_TEXT text = {0};
+        add_what_is_left(&text, life);
+        add_item(report, !incident || life->in_incident ? own : &others, life->facts,
+                 ct_life_state(life), life->exposed ? life->exposed : life->planned,
+                 trimmed(&text));
+    }
+    const char *key;
+    const json_t *work;
+    json_object_foreach (lives->work, key, work) {
+        bool ours = !incident || json_object_get(own_work, key) ||
+                    ct_record_is(work, "kind", "runner"); /* it may be the cause of any leak */
+        add_item(report, ours ? own : &others, work, ct_record_text(work, "kind"),
+                 ct_record_time_ms(work), json_string(ct_record_text(work, "text")));
+    }
+    json_auto_t *names = json_object();
+    for (size_t at = 0; at < json_array_size(own->rows); at++)
+        json_object_set_new(names,
+                            json_string_value(json_array_get(json_array_get(own->rows, at), 0)),
+                            json_true());
+    report->open_here = json_object_size(names);
+    report->open_elsewhere = json_array_size(others.rows);
+    if (report->open_elsewhere) {
+        own->when_empty = "Nothing of this incident.";
+        json_array_extend(ct_evidence_add_table(report, "Other open work", columns, "")->rows,
+                          others.rows);
+    }
+    json_decref(others.rows);
+    add_closed_by_hand(report, lives, incident);
+}
+
+void ct_evidence_conclude(ct_evidence *report, const ct_lives *lives, ct_text *text)
+{
+    size_t held = 0;
+    CT_EACH (ct_life, life, &lives->all) {
+        json_auto_t *stores = ct_cell_still_in(life);
+        held += json_is_string(stores);
+    }
+    json_auto_t *values = ct_cell_count(held, "value");
+    json_auto_t *others = ct_cell_count(report->open_elsewhere, "item");
+    if (report->open_here)
+        ct_text_printf(text, " Work is open on %zu.", report->open_here);
+    if (report->open_elsewhere)
+        ct_text_printf(text, " Other work is open: %s.", json_string_value(others));
+    if (held)
+        ct_text_printf(text, " As of the ack, a store still holds %s closed by hand.",
+                       json_string_value(values));
+    if (held || json_array_size(report->open))
+        report->alarming = true;
+    else if (!report->alarming)
+        ct_text_puts(text, " Nothing is open.");
+    report->finding = ct_text_take(text);
+}
