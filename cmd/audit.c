@@ -14,6 +14,12 @@ static ct_status take_options(const cmd_arguments *arguments, ct_audit_request *
     request->argv = json_array_size(argv) ? argv : NULL;
     request->language = cmd_value(arguments, "lang") ? cmd_value(arguments, "lang") : "python";
     request->reason = cmd_value(arguments, "reason");
+    request->name = cmd_value(arguments, "name");
+    if (request->name &&
+        (*request->name == '-' || strlen(request->name) > 100)) {
+        ct_fail(error, CT_INVALID, "--name takes 1 to 100 characters, and no dash at the start");
+        return ct_hint(error, "as in --name agent-sandbox");
+    }
     if (!pid == !request->argv) {
         ct_fail(error, CT_INVALID, "audit takes either a command or --pid");
         return ct_hint(error, "as in: credturn audit -- python3 run_agent_code.py {probe}");
@@ -47,8 +53,8 @@ static void print_audit(const json_t *result)
     cmd_print_details(stdout, result);
     (void)putchar('\n');
     const char *verdict = ct_json_string(result, "verdict");
-    cmd_say(stdout, style_of(verdict), "Verdict: ", "%s (run %s)", verdict,
-            ct_json_string(result, "run"));
+    cmd_say(stdout, style_of(verdict), "Verdict: ", "%s (%s, run %s)", verdict,
+            ct_json_string(result, "runner"), ct_json_string(result, "run"));
 }
 
 static const char STILL_LEAKS[] =
@@ -115,10 +121,11 @@ const cmd_command cmd_audit = {
         "Has COMMAND, your real entry point for generated code, run a probe. {probe} in an "
         "argument becomes the probe's path and {code} its text; with neither, it goes to "
         "standard input. The verdict is leaking (exit 3), clean (0) or inconclusive (1). "
+        "A runner that leaks is open work until a clean audit under the same name, or an ack. "
         "The --json output is a report for rotate.",
     .examples =
         (const char *const[]){"credturn audit --store .env -- python3 run_agent_code.py {probe}",
-                              "credturn audit --lang node -- node runner.js {code}",
+                              "credturn audit --name agent --lang node -- node runner.js {code}",
                               "credturn audit --rotate --yes -- ./run-code",
                               "credturn audit --pid 1234 --json > audit.json", NULL},
     .options =
@@ -127,6 +134,9 @@ const cmd_command cmd_audit = {
              .value = "NAME",
              .choices = "python|node|sh",
              .help = "The probe's language (default: python)"},
+            {.name = "name",
+             .value = "NAME",
+             .help = "The runner's name in status (default: from COMMAND)"},
             {.name = "pid", .value = "PID", .help = "Read a running process's environment instead"},
             {.name = "timeout",
              .value = "DURATION",

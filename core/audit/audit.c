@@ -1,8 +1,8 @@
 #include "core/audit/checks.h"
 #include "core/audit/praison.h"
+#include "core/audit/record.h"
 #include "core/audit/runner.h"
 #include "core/engine/engine.h"
-#include "core/engine/exposures.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@ typedef struct {
     ct_probe probe;
     ct_exposure exposure;
     ct_report *report;
+    ct_text command; /* its arguments, each ending in NUL */
     char *entry_point, *doubt, *praison_version;
 } audit;
 
@@ -24,6 +25,7 @@ static void drop_audit(audit *all)
     ct_site_close(&all->site);
     ct_state_drop(&all->state);
     ct_report_drop(&all->report);
+    ct_text_drop(&all->command);
     ct_free(all->entry_point);
     ct_free(all->doubt);
     ct_free(all->praison_version);
@@ -53,6 +55,10 @@ static ct_status look_at_runner(audit *all, ct_error *error)
     __attribute__((cleanup(ct_probe_answer_drop))) ct_probe_answer answer = {0};
     if (read_stores(all, error) != CT_OK)
         return error->status;
+    for (size_t i = 0; i < json_array_size(request->argv); i++) {
+        const char *word = json_string_value(json_array_get(request->argv, i));
+        ct_text_add(&all->command, word, strlen(word) + 1);
+    }
     ct_probe_init(&all->probe);
     ct_exposure_prepare(&all->exposure, &all->site, request->config, &all->probe);
     if (ct_runner_probe(request, &all->probe, all->exposure.given, &answer, &all->doubt, error) !=
@@ -74,16 +80,15 @@ static ct_status look_at_process(audit *all, ct_error *error)
     CT_SCOPED char *environment = ct_format("%s/environ", folder);
     CT_SCOPED char *command_line = ct_format("%s/cmdline", folder);
     CT_SCOPED_TEXT content = {0};
-    CT_SCOPED_TEXT program = {0};
     ct_error why = {0};
     if (access(folder, F_OK) != 0) {
         ct_fail(error, CT_INVALID, "there is no process %ld", all->request->pid);
         return ct_hint(error, "find its id with ps or pgrep");
     }
     if (ct_file_read(environment, CT_REPORT_SIZE_LIMIT, &content, &why) != CT_OK ||
-        ct_file_read(command_line, CT_REPORT_SIZE_LIMIT, &program, &why) != CT_OK) {
+        ct_file_read(command_line, CT_REPORT_SIZE_LIMIT, &all->command, &why) != CT_OK) {
         all->doubt = ct_strdup(why.message);
-    } else if (!program.size) {
+    } else if (!all->command.size) {
         all->doubt = ct_strdup("it has ended, or is a kernel thread");
     } else if (content.size) {
         CT_SCOPED_REPORT read = NULL;
@@ -94,40 +99,10 @@ static ct_status look_at_process(audit *all, ct_error *error)
             all->report = read;
             read = empty;
             all->praison_version =
-                ct_praison_find(program.data, all->report->environments.items[0]);
+                ct_praison_find(all->command.data, all->report->environments.items[0]);
         }
     }
     return ct_state_open(all->request->config, CT_STATE_WRITE, &all->state, error);
-}
-
-static ct_status record(audit *all, json_t *result, ct_error *error)
-{
-    json_t *exposed = json_array();
-    json_t *fingerprints = json_array();
-    size_t index;
-    const json_t *credential;
-    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
-        json_array_extend(exposed, json_object_get(credential, "variables"));
-        json_array_append(fingerprints, json_object_get(credential, "fingerprint"));
-    }
-    json_auto_t *fields = json_pack(
-        "{s:O,s:O,s:O,s:o,s:o}", "verdict", json_object_get(result, "verdict"), "entry_point",
-        json_object_get(result, "entry_point"), "checks", json_object_get(result, "checks"),
-        "variables", exposed, "fingerprints", fingerprints);
-    json_auto_t *details =
-        json_pack("{s:s,s:o}", "command", "audit", "reason", ct_json_text(all->request->reason));
-    json_auto_t *summary = json_pack("{s:O}", "exit", json_object_get(result, "exit"));
-    json_t *checkpoint = NULL;
-    ct_changes *changes = NULL;
-    if (ct_state_begin(all->state, details, error) != CT_OK ||
-        ct_open_exposures(all->state, result, &changes, error) != CT_OK)
-        return error->status;
-    ct_changes_record(changes, "audit", json_incref(fields));
-    if (ct_state_commit(all->state, changes, error) != CT_OK ||
-        ct_state_end(all->state, summary, &checkpoint, error) != CT_OK)
-        return error->status;
-    json_object_set_new(result, "checkpoint", checkpoint);
-    return CT_OK;
 }
 
 static void conclude(const audit *all, json_t *result)
@@ -165,7 +140,7 @@ ct_status ct_audit(const ct_audit_request *request, json_t **result, ct_report *
     all.entry_point =
         request->argv ? ct_runner_describe(request->argv) : ct_format("process %ld", request->pid);
     conclude(&all, scanned);
-    if (record(&all, scanned, error) != CT_OK)
+    if (ct_audit_record(all.state, request, &all.command, scanned, all.report, error) != CT_OK)
         return error->status;
     *result = json_incref(scanned);
     *report = all.report;

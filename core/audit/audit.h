@@ -9,6 +9,7 @@ typedef struct {
     const ct_config *config;
     const json_t *argv;   /* the runner's entry point; or NULL with `pid` */
     const char *language; /* python, node or sh */
+    const char *name;     /* of the runner; or NULL */
     long pid;
     int64_t timeout_ms;
     const char *reason; /* or NULL */

@@ -123,6 +123,17 @@ ct_status ct_runner_probe(const ct_audit_request *request, const ct_probe *probe
     return CT_OK;
 }
 
+/* Adds a word up to its first equals sign, since a password can have any name. */
+static void add_without_values(ct_text *text, const char *word)
+{
+    CT_SCOPED_TEXT scrubbed = {0};
+    ct_text_add_scrubbed(&scrubbed, word, strlen(word));
+    const char *shown = ct_text_string(&scrubbed);
+    size_t size = strcspn(shown, "=");
+    ct_text_add(text, shown, size);
+    ct_text_puts(text, shown[size] ? "=..." : "");
+}
+
 char *ct_runner_describe(const json_t *argv)
 {
     enum { SHOWN = 300 };
@@ -135,7 +146,7 @@ char *ct_runner_describe(const json_t *argv)
         if (ct_classify(previous, word, size).class == CT_CLASS_SECRET)
             ct_text_puts(&text, "[secret]");
         else
-            ct_text_add_scrubbed(&text, word, size);
+            add_without_values(&text, word);
         previous = word[0] == '-' || !strpbrk(word, "/.= ") ? word : "";
     }
     return ct_text_take(&text);

@@ -13,10 +13,9 @@ static char *key_of(const json_t *credential)
 }
 
 /* With no service, the same login at another server may be what was settled. */
-static bool is_open_or_closed(const json_t *document, const json_t *credential)
+static bool is_closed(const json_t *document, const json_t *credential)
 {
-    return json_object_get(document, "open") || json_object_get(document, "retired_at") ||
-           json_object_get(document, "acked_at") ||
+    return json_object_get(document, "retired_at") || json_object_get(document, "acked_at") ||
            (json_object_get(document, "settled_at") && ct_json_string(credential, "service"));
 }
 
@@ -60,13 +59,21 @@ static json_t *open_document(const json_t *credential, const json_t *known)
                      (json_int_t)ct_setting_integer(known, "first_seen", ct_now()), "open", open);
 }
 
-ct_status ct_open_exposures(ct_state *state, const json_t *scan, ct_changes **changes,
-                            ct_error *error)
+static json_t *exposure_record(const json_t *credential)
 {
-    json_auto_t *documents = NULL;
-    if (ct_state_credentials(state, &documents, error) != CT_OK)
-        return error->status;
-    *changes = ct_changes_new();
+    static const char *const copied[] = {"variables", "provider", "service", "principal",
+                                         "fingerprint"};
+    CT_SCOPED char *advice = advice_for(credential);
+    json_t *fields = json_object();
+    for (size_t i = 0; i < CT_COUNT(copied); i++)
+        if (!json_is_null(json_object_get(credential, copied[i])))
+            json_object_set(fields, copied[i], json_object_get(credential, copied[i]));
+    json_object_set_new(fields, "next", ct_json_text(advice));
+    return fields;
+}
+
+void ct_open_exposures(ct_changes *changes, json_t *documents, const json_t *scan)
+{
     size_t index;
     const json_t *credential;
     json_array_foreach (json_object_get(scan, "credentials"), index, credential) {
@@ -74,9 +81,12 @@ ct_status ct_open_exposures(ct_state *state, const json_t *scan, ct_changes **ch
             continue;
         CT_SCOPED char *key = key_of(credential);
         const json_t *known = json_object_get(documents, key);
-        if (!is_open_or_closed(known, credential) &&
-            (ct_json_string(credential, "provider") || !has_open_namesake(documents, credential)))
-            ct_changes_merge_credential(*changes, key, open_document(credential, known));
+        bool open = json_object_get(known, "open");
+        if (!open && (is_closed(known, credential) || (!ct_json_string(credential, "provider") &&
+                                                       has_open_namesake(documents, credential))))
+            continue;
+        if (!open)
+            ct_changes_merge_credential(changes, key, open_document(credential, known));
+        ct_changes_record(changes, "exposed", exposure_record(credential));
     }
-    return CT_OK;
 }

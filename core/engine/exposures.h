@@ -5,8 +5,7 @@
 
 #include "core/state/state.h"
 
-/* The changes that do so for the credentials in a scan's result; the caller commits them. */
-ct_status ct_open_exposures(ct_state *state, const json_t *scan, ct_changes **changes,
-                            ct_error *error);
+/* Stages that for the credentials in a scan's result. `documents` are all of the state's. */
+void ct_open_exposures(ct_changes *changes, json_t *documents, const json_t *scan);
 
 #endif

@@ -2,42 +2,22 @@
 
 import json
 import os
-import shutil
 import subprocess
-import sys
 import time
 
 import pytest
+from fixtures.runners import INTERPRETERS, PYTHON, audit, exposed, findings, run_apart, sandbox
 from services.common import wait_until
 from services.postgres import part
 
 KEY = "OPENAI_API_KEY"
-PYTHON = "/usr/bin/python3"
-INTERPRETERS = {"python": PYTHON, "node": shutil.which("node"), "sh": "/bin/sh"}
 languages = pytest.mark.parametrize("language", INTERPRETERS)
 
 
-def sandbox(language, *more):
-    """bubblewrap with the system and the interpreter, and none of the test's files."""
-    home = os.path.dirname(os.path.dirname(os.path.realpath(INTERPRETERS[language])))
-    folders = ["/usr", "/bin", "/lib", "/lib64", *([home] if home != "/" else [])]
-    binds = [word for folder in folders for word in ("--ro-bind-try", folder, folder)]
-    program = os.path.realpath(INTERPRETERS[language])
-    options = ["--unshare-all", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
-    return [shutil.which("bwrap"), *options, *binds, "--chdir", "/", *more, program]
-
-
-def audit(cli, *command, language="python", flags=(), env=None, expect=None):
-    arguments = ["audit", "--json", "--lang", language, *flags, "--", *command]
-    return cli.run(*arguments, env=env, expect=expect)
-
-
-def findings(result):
-    return {check["name"]: check for check in result.json["checks"]}
-
-
-def exposed(result):
-    return {name for c in result.json["credentials"] for name in c["variables"]}
+def dismiss(cli, result):
+    """Closes the runner's own open work, which leaves that of the credentials."""
+    cli.run("ack", result.json["runner"], "--note", "switched off", expect=0)
+    return result
 
 
 @pytest.fixture
@@ -204,8 +184,9 @@ def test_usual_credential_files_count(cli, name, language):
 
 @pytest.mark.sanitized
 def test_the_json_output_is_a_report_for_rotate(world, cli):
-    result = audit(cli, sys.executable, env=world.old | cli.env, expect=3)
+    result = audit(cli, PYTHON, env=world.old | cli.env, expect=3)
     cli.report.write_text(result.out)
+    dismiss(cli, result)
     assert cli.run("status", "--json", expect=3).states == ["exposed"] * 3
     assert sorted(cli.rotate(expect=0).states) == ["rotated"] * 3
     world.assert_rotated()
@@ -219,7 +200,7 @@ def test_what_an_audit_saw_is_open_work_until_it_is_dealt_with(app, cli):
     cli.env["MAIL_PASSWORD"] = "known-to-credturn-4f9Qz"
     fetching = ["sh", "-c", f"VENDOR_TOKEN=$(echo seen-by-the-probe-7Hq2x) exec {PYTHON}"]
     for _ in range(2):
-        audit(cli, *fetching, expect=3)
+        dismiss(cli, audit(cli, *fetching, expect=3))
     status = cli.run("status", "--json", expect=3)
     assert sorted(status.states) == ["exposed", "manual", "manual"]
     assert f"`credturn rotate --variable {KEY}`" in status.credential(KEY)["next"]
@@ -227,9 +208,9 @@ def test_what_an_audit_saw_is_open_work_until_it_is_dealt_with(app, cli):
     cli.run("rotate", "--variable", KEY, "--yes", expect=0)
     for name in ("MAIL_PASSWORD", "VENDOR_TOKEN"):
         cli.run("ack", name, "--note", "changed by hand", expect=0)
-    assert len(audit(cli, *sandbox("python"), expect=3).states) == 2  # old values, all dealt with
+    assert len(dismiss(cli, audit(cli, *sandbox("python"), expect=3)).states) == 2  # old values
     assert cli.run("status", "--json", expect=0).states == ["current"]
-    cli.run("evidence", expect=0)
+    assert "Nothing is open" in cli.run("evidence", expect=0).out
 
 
 @pytest.mark.sanitized
@@ -239,7 +220,7 @@ def test_what_an_audit_saw_is_open_work_in_a_grace_period_too(app, cli):
     cli.run("rotate", "--due", "--yes", "--grace", "1h", expect=0)
     app.configure()
     cli.run("status", expect=0)
-    audit(cli, *sandbox("python"), expect=3)  # sees the old value alone
+    dismiss(cli, audit(cli, *sandbox("python"), expect=3))  # sees the old value alone
     _, pending = cli.run("status", "--json", expect=3).json["credentials"]
     assert pending["open"] and f"`credturn rotate --variable {KEY}`" in pending["next"]
     cli.run("rotate", "--variable", KEY, "--yes", expect=0)
@@ -251,14 +232,15 @@ def test_a_rotation_closes_what_an_audit_read_in_another_way(cli, postgres):
     user = part(postgres.create()["DATABASE_URL"], "user")
     postgres.set_password(user, "kept%41as-typed")
     old = {"DATABASE_URL": postgres.url(user, "HERE").replace("HERE", "kept%41as-typed")}
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.deploy(old)
     cli.env.update(old)
-    cli.report.write_text(audit(cli, *sandbox("python"), expect=3).out)
+    cli.report.write_text(dismiss(cli, audit(cli, *sandbox("python"), expect=3)).out)
     assert cli.rotate(expect=0).states == ["rotated"]
     assert cli.run("status", "--json", expect=0).states == ["current"]
-    audit(cli, *sandbox("python"), expect=3)
+    dismiss(cli, audit(cli, *sandbox("python"), expect=3))
     assert cli.run("status", "--json", expect=0).states == ["current"]
+    assert cli.run("evidence", "--since", "1d", "--json", expect=0).json["open_work"] == []
 
 
 @pytest.mark.sanitized
@@ -267,7 +249,7 @@ def test_audit_and_rotate_in_one_command(app, cli):
     app.configure({"check": ["false"]})
     assert audit(cli, PYTHON, flags=["--rotate", "--yes"], expect=1).states == ["failed"]
     app.configure()
-    result = cli.run("audit", "--rotate", "--yes", "--", PYTHON, expect=3)
+    result = run_apart(cli, "audit", "--rotate", "--yes", "--", PYTHON, expect=3)
     assert "Verdict: leaking" in result.out and "will leak too" in result.out
     app.assert_rotated()
     cli.run("log", "verify", expect=0)
@@ -301,6 +283,7 @@ def test_a_running_process(small_world, cli):
         (["--pid", "1", "--", "true"], "either a command or --pid"),
         (["--pid", "x"], "process id"),
         (["--timeout", "0s", "--", "true"], "duration"),
+        (["--name", "x" * 101, "--", "true"], "--name takes"),
         (["--lang", "ruby", "--", "true"], "python"),
         (["--", "./absent"], "cannot run ./absent"),
     ],

@@ -55,7 +55,7 @@ def leak(trail):
         (3, "withdrawn", issued),
         (3, "outcome", issued | failed),
         (0.25, "exposed", stripe),
-        (1, "outcome", stripe | {"state": "manual", "next": "rotate it at Stripe"}),
+        (1, "outcome", stripe | {"state": "manual", "open": "manual", "next": "rotate it at Stripe"}),
     ]
     report = {"source": "leak.txt", "format": "env", "sha256": "5e" * 32}
     trail.run("run-leak", START, events, reason="INC-7", reports=[report])
@@ -148,6 +148,41 @@ def test_a_masked_value_is_open_until_it_is_acknowledged(cli, trail):
     assert [row["open"] for row in rows(cli)] == [""]
     trail.run("run-2", START + DAY, seen)
     assert [row["open"] for row in rows(cli)] == ["Not proven dead."]
+
+
+def test_a_rerun_is_part_of_its_incident(cli, leak):
+    aws = credential("AWS_ACCESS_KEY_ID", "a0", "aws")
+    leak.run("run-again", START + DAY, rotation(aws, "a1") + rotation(credential("B", "b0"), "b1"))
+    for arguments in [], ["--run", "run-again"]:
+        report = cli.run("evidence", "--json", *arguments, expect=0).json
+        assert (report["reason"], report["started_at"]) == ("INC-7", "2025-01-01T00:00:00Z")
+        assert len(report["credentials"]) == 4
+
+
+def test_a_new_leak_beside_a_dead_value_is_a_new_incident(cli, leak):
+    dead = credential("DATABASE_URL", "d0")
+    events = [(0, "exposed", dead), *rotation(credential("B", "b0"), "b1")]
+    leak.run("run-new", START + DAY, events, reason="INC-8")
+    report = cli.run("evidence", "--json", expect=0).json
+    assert (report["reason"], report["started_at"]) == ("INC-8", "2025-01-02T00:00:00Z")
+    assert report["finding"].endswith("Other work is open: 2 items.")
+    others = [(row["variables"], row["state"]) for row in rows(cli)[2:]]
+    assert others == [("AWS_ACCESS_KEY_ID", "open work"), ("STRIPE_KEY", "open work")]
+
+
+def test_closing_work_does_not_close_its_live_credential(cli, leak):
+    work = {"variables": ["AWS_ACCESS_KEY_ID"], "fingerprint": "a0", "work": "work:1"}
+    found = {"open": True, "kind": "way-in", "text": "a second key"}
+    leak.run("run-1", START + 60, [(0, "work", work | found)])
+    assert "a second key" in [row["open"] for row in rows(cli)]
+    leak.run("run-2", START + 90, [(0, "ack", work | {"kind": "to-do"})])
+    assert [row["open"][:11] for row in rows(cli)] == ["", "Still live.", "Not proven "]
+
+
+def test_an_audit_that_named_no_runner_is_not_called_closed(cli, trail):
+    trail.run("run-0", START, [(0, "audit", {"verdict": "leaking"})], command="audit")
+    finding = cli.run("evidence", "--json", expect=0).json["finding"]
+    assert finding == "The audit's verdict was leaking. No credential was handled."
 
 
 def test_a_value_put_in_place_by_hand_is_in_use(cli, trail):

@@ -1,0 +1,104 @@
+#include "core/audit/record.h"
+#include "core/engine/exposures.h"
+#include "core/engine/job.h"
+#include "core/state/work.h"
+
+#include <string.h>
+
+#define KIND "runner"
+
+static char *name_for_command(const ct_state *state, const ct_text *command)
+{
+    CT_SCOPED_SECRET bytes = ct_secret_new(ct_text_string(command), command->size);
+    return ct_format(KIND "-%.8s", ct_state_fingerprint(state, KIND, NULL, bytes).hex);
+}
+
+static void open_runner(ct_changes *changes, const char *key, const json_t *result,
+                        const json_t *known)
+{
+    const char *name = ct_json_string(result, "runner");
+    CT_SCOPED char *word = ct_shell_word(name);
+    CT_SCOPED_TEXT steps = {0};
+    size_t index;
+    const json_t *check;
+    json_array_foreach (json_object_get(result, "checks"), index, check)
+        if (strcmp(ct_json_string(check, "status"), "fail") == 0)
+            ct_text_printf(&steps, "%s%zu", steps.size ? ", " : "", index + 1);
+    CT_SCOPED char *text =
+        ct_format("this runner leaks (%s; failed steps: %s): fix it, and get a clean "
+                  "`credturn audit --name %s -- COMMAND`",
+                  ct_json_string(result, "entry_point"), ct_text_string(&steps), word);
+    json_auto_t *work =
+        json_pack("{s:s,s:[s],s:o}", "kind", KIND, "variables", name, "text", ct_json_text(text));
+    ct_changes_open_work(changes, key, work, known);
+}
+
+/* A clean audit also closes what its command opened while it had no name. */
+static void stage_runner(ct_changes *changes, const ct_state *state, const json_t *documents,
+                         const json_t *result, const char *unnamed)
+{
+    const char *verdict = ct_json_string(result, "verdict");
+    const char *names[] = {ct_json_string(result, "runner"), unnamed};
+    for (size_t i = 0; i < (strcmp(names[0], unnamed) == 0 ? 1 : CT_COUNT(names)); i++) {
+        ct_work_key key = ct_work_key_of(state, KIND, names[i]);
+        const json_t *known = json_object_get(documents, key.text);
+        if (strcmp(verdict, "leaking") == 0 && i == 0)
+            open_runner(changes, key.text, result, known);
+        else if (strcmp(verdict, "clean") == 0 && json_object_get(known, "open"))
+            ct_changes_close_work(changes, key.text, known);
+    }
+}
+
+static json_t *audit_fields(const json_t *result)
+{
+    json_t *exposed = json_array();
+    json_t *fingerprints = json_array();
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (json_object_get(result, "credentials"), index, credential) {
+        json_array_extend(exposed, json_object_get(credential, "variables"));
+        json_array_append(fingerprints, json_object_get(credential, "fingerprint"));
+    }
+    return json_pack("{s:O,s:O,s:O,s:O,s:o,s:o}", "verdict", json_object_get(result, "verdict"),
+                     "runner", json_object_get(result, "runner"), "entry_point",
+                     json_object_get(result, "entry_point"), "checks",
+                     json_object_get(result, "checks"), "variables", exposed, "fingerprints",
+                     fingerprints);
+}
+
+/* An audit has no file, so its digest is of its findings, spelled as the trail spells them. */
+static json_t *describe_source(json_t *result, ct_report *report)
+{
+    CT_SCOPED char *checks =
+        json_dumps(json_object_get(result, "checks"), JSON_COMPACT | JSON_ENSURE_ASCII);
+    report->digest = ct_sha256(checks, strlen(checks));
+    json_object_set_new(json_array_get(json_object_get(result, "reports"), 0), "sha256",
+                        json_string(report->digest.hex));
+    return json_pack("[{s:o,s:s,s:s}]", "source", ct_json_text(report->source), "format",
+                     report->format, "sha256", report->digest.hex);
+}
+
+ct_status ct_audit_record(ct_state *state, const ct_audit_request *request, const ct_text *command,
+                          json_t *result, ct_report *report, ct_error *error)
+{
+    CT_SCOPED char *unnamed = name_for_command(state, command);
+    json_object_set_new(result, "runner", ct_json_text(request->name ? request->name : unnamed));
+    json_auto_t *details =
+        json_pack("{s:s,s:o,s:o}", "command", "audit", "reason", ct_json_text(request->reason),
+                  "reports", describe_source(result, report));
+    json_auto_t *summary = json_pack("{s:O}", "exit", json_object_get(result, "exit"));
+    json_auto_t *documents = NULL;
+    if (ct_state_begin(state, details, error) != CT_OK ||
+        ct_state_credentials(state, &documents, error) != CT_OK)
+        return error->status;
+    ct_changes *changes = ct_changes_new();
+    ct_changes_record(changes, "audit", audit_fields(result));
+    ct_open_exposures(changes, documents, result);
+    stage_runner(changes, state, documents, result, unnamed);
+    json_t *checkpoint = NULL;
+    if (ct_state_commit(state, changes, error) != CT_OK ||
+        ct_state_end(state, summary, &checkpoint, error) != CT_OK)
+        return error->status;
+    json_object_set_new(result, "checkpoint", checkpoint);
+    return CT_OK;
+}
