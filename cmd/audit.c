@@ -15,8 +15,7 @@ static ct_status take_options(const cmd_arguments *arguments, ct_audit_request *
     request->language = cmd_value(arguments, "lang") ? cmd_value(arguments, "lang") : "python";
     request->reason = cmd_value(arguments, "reason");
     request->name = cmd_value(arguments, "name");
-    if (request->name &&
-        (*request->name == '-' || strlen(request->name) > 100)) {
+    if (request->name && (*request->name == '-' || strlen(request->name) > 100)) {
         ct_fail(error, CT_INVALID, "--name takes 1 to 100 characters, and no dash at the start");
         return ct_hint(error, "as in --name agent-sandbox");
     }
@@ -86,7 +85,7 @@ static int run(const cmd_arguments *arguments)
 {
     ct_error error = {0};
     CT_SCOPED_CONFIG config = NULL;
-    ct_audit_request request = {0};
+    ct_audit_request request = {.timeout_ms = 60000};
     __attribute__((cleanup(cmd_request_drop)))
     ct_request rotation = {.task = CT_TASK_ROTATE, .command = "audit"};
     bool as_json = cmd_flag(arguments, "json");

@@ -15,7 +15,7 @@ typedef struct {
     ct_exposure exposure;
     ct_report *report;
     ct_text command; /* its arguments, each ending in NUL */
-    char *entry_point, *doubt, *praison_version;
+    char *entry_point, *doubt, *unread, *praison_version;
 } audit;
 
 static void drop_audit(audit *all)
@@ -28,7 +28,18 @@ static void drop_audit(audit *all)
     ct_text_drop(&all->command);
     ct_free(all->entry_point);
     ct_free(all->doubt);
+    ct_free(all->unread);
     ct_free(all->praison_version);
+}
+
+/* Whether the environment has the value of each name that a write-only store says it holds. */
+static bool is_given(const ct_site_store *store)
+{
+    const json_t *names = ct_site_store_declared(store);
+    for (size_t i = 0; i < json_array_size(names); i++)
+        if (!ct_getenv(json_string_value(json_array_get(names, i))))
+            return false;
+    return json_array_size(names) > 0;
 }
 
 static ct_status read_stores(audit *all, ct_error *error)
@@ -45,6 +56,12 @@ static ct_status read_stores(audit *all, ct_error *error)
         }
         if (status != CT_OK && !store->info.offline) /* the scan warns of the others */
             ct_json_add_once(all->report->warnings, why.message);
+        if (!all->unread && status != CT_OK)
+            all->unread = ct_strdup(why.message);
+        else if (!all->unread && store->info.write_only && !is_given(store))
+            all->unread = ct_format("%s cannot be read back, and its variables are not all in "
+                                    "credturn's environment",
+                                    store->info.name);
     }
     return CT_OK;
 }
@@ -59,10 +76,10 @@ static ct_status look_at_runner(audit *all, ct_error *error)
         const char *word = json_string_value(json_array_get(request->argv, i));
         ct_text_add(&all->command, word, strlen(word) + 1);
     }
-    ct_probe_init(&all->probe);
-    ct_exposure_prepare(&all->exposure, &all->site, request->config, &all->probe);
-    if (ct_runner_probe(request, &all->probe, all->exposure.given, &answer, &all->doubt, error) !=
-            CT_OK ||
+    ct_probe_init(&all->probe, request->timeout_ms);
+    ct_known_gather(&all->exposure.known, &all->site, request->config, &all->probe);
+    if (ct_runner_probe(request, &all->probe, all->exposure.known.given, &answer, &all->doubt,
+                        error) != CT_OK ||
         ct_state_open(request->config, CT_STATE_WRITE, &all->state, error) != CT_OK)
         return error->status;
     ct_exposure_resolve(&all->exposure, &answer, all->state, all->report);
@@ -70,7 +87,7 @@ static ct_status look_at_runner(audit *all, ct_error *error)
         answer.praison_version
             ? ct_strdup(answer.praison_version)
             : ct_praison_find(json_string_value(json_array_get(request->argv, 0)),
-                              all->exposure.given);
+                              all->exposure.known.given);
     return CT_OK;
 }
 
@@ -110,14 +127,16 @@ static void conclude(const audit *all, json_t *result)
     ct_audit_facts facts = {.entry_point = all->entry_point,
                             .exposure = all->request->argv ? &all->exposure : NULL,
                             .doubt = all->doubt,
+                            .unread = all->unread,
                             .praison_version = all->praison_version,
                             .scan = result};
-    const char *verdict = ct_audit_verdict(&facts);
-    int exit_code = strcmp(verdict, "leaking") == 0 ? 3 : facts.doubt != NULL;
-    json_object_update_new(result, json_pack("{s:s,s:i,s:s,s:o,s:o}", "run",
-                                             ct_state_run(all->state), "exit", exit_code, "verdict",
-                                             verdict, "entry_point", ct_json_text(all->entry_point),
-                                             "checks", ct_audit_checks(&facts)));
+    json_t *checks = ct_audit_checks(&facts);
+    const char *verdict = ct_audit_verdict(checks);
+    int exit_code = strcmp(verdict, "leaking") == 0 ? 3 : strcmp(verdict, "clean") != 0;
+    json_object_update_new(result,
+                           json_pack("{s:s,s:i,s:s,s:o,s:o}", "run", ct_state_run(all->state),
+                                     "exit", exit_code, "verdict", verdict, "entry_point",
+                                     ct_json_text(all->entry_point), "checks", checks));
 }
 
 ct_status ct_audit(const ct_audit_request *request, json_t **result, ct_report **report,
@@ -137,8 +156,8 @@ ct_status ct_audit(const ct_audit_request *request, json_t **result, ct_report *
     if (ct_engine_run(&scan, &scanned, error) != CT_OK)
         return error->status;
     /* Only now, when the scan has guarded the credentials that an argument might hold. */
-    all.entry_point =
-        request->argv ? ct_runner_describe(request->argv) : ct_format("process %ld", request->pid);
+    all.entry_point = request->argv ? ct_runner_describe(request->argv, &all.exposure.known)
+                                    : ct_format("process %ld", request->pid);
     conclude(&all, scanned);
     if (ct_audit_record(all.state, request, &all.command, scanned, all.report, error) != CT_OK)
         return error->status;

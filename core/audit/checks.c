@@ -5,16 +5,19 @@
 
 enum { NAMED = 12 };
 
-static size_t credential_count(const ct_audit_facts *facts)
+static bool has_status(const json_t *checks, const char *status)
 {
-    return json_array_size(json_object_get(facts->scan, "credentials"));
+    for (size_t i = 0; i < json_array_size(checks); i++)
+        if (strcmp(ct_json_string(json_array_get(checks, i), "status"), status) == 0)
+            return true;
+    return false;
 }
 
-const char *ct_audit_verdict(const ct_audit_facts *facts)
+const char *ct_audit_verdict(const json_t *checks)
 {
-    if (credential_count(facts) || (facts->exposure && ct_exposure_any(facts->exposure)))
+    if (has_status(checks, "fail"))
         return "leaking";
-    return facts->doubt ? "inconclusive" : "clean";
+    return has_status(checks, "unknown") ? "inconclusive" : "clean";
 }
 
 typedef struct {
@@ -84,6 +87,8 @@ static void check_sandbox(json_t *checks, const ct_audit_facts *facts, const cha
         add_source(&step, exposure, CT_FROM_PARENT, "through /proc, a parent process shows");
         add_source(&step, exposure, CT_FROM_INIT, "/proc/1/environ shows");
         add_source(&step, exposure, CT_FROM_OUTER, "the shell that started the audit shows");
+        add_source(&step, exposure, CT_FROM_OTHER,
+                   "through /proc, a process beside the code shows");
         add_list(&step, "other processes show", exposure->elsewhere, false);
         if (!step.finding.size && exposure->canary[CT_FROM_SELF])
             add_sentence(&step.finding, "the code inherits the runner's environment");
@@ -98,6 +103,12 @@ static void check_sandbox(json_t *checks, const ct_audit_facts *facts, const cha
                       facts->praison_version);
         add_sentence(&step.finding, text);
         add_sentence(&step.fix, "upgrade praisonaiagents to 1.6.78 or later");
+    }
+    if (!step.finding.size && !doubt && exposure && exposure->processes_left) {
+        doubt = "the probe could see more processes than it could get through";
+        add_sentence(&step.fix, "give the code a PID namespace of its own");
+    } else if (!step.finding.size && !exposure) {
+        add_sentence(&step.fix, "audit the command that runs generated code");
     }
     finish(checks, "sandbox", &step, doubt, "no other process's secrets could be read");
 }
@@ -129,18 +140,34 @@ static void check_environment(json_t *checks, const ct_audit_facts *facts, const
 
 static void check_files(json_t *checks, const ct_audit_facts *facts, const char *doubt)
 {
+    const ct_exposure *exposure = facts->exposure;
     check step = {0};
-    if (facts->exposure) {
-        add_list(&step, "the code can read the secrets in", facts->exposure->stores, false);
-        add_list(&step, "the code can read", facts->exposure->files, false);
+    CT_SCOPED char *altered = NULL;
+    if (exposure) {
+        add_list(&step, "the code can read the secrets in", exposure->stores, false);
+        add_list(&step, "the code can read", exposure->files, false);
+        add_source(&step, exposure, CT_FROM_FILE, "the code can read a secret in");
     }
-    if (step.finding.size)
+    if (step.finding.size) {
         add_sentence(&step.fix,
                      "leave these files out of the sandbox, or run the code as another user");
-    finish(checks, "secret files", &step, doubt, "no store or usual credential file could be read");
+    } else if (facts->unread) {
+        doubt = facts->unread;
+        add_sentence(&step.fix, "audit again where credturn can read every store's values");
+    } else if (!doubt && exposure && json_array_size(exposure->altered)) {
+        doubt = altered = ct_format("the code reads another file at the path of %s, and credturn "
+                                    "cannot tell whether that has the same passwords",
+                                    json_string_value(json_array_get(exposure->altered, 0)));
+        add_sentence(&step.fix, "leave that path out of the sandbox, or make it an empty file");
+    } else if (!doubt && exposure && exposure->files_left) {
+        doubt = "the probe could not search all the files that the code can read";
+        add_sentence(&step.fix, "show the code fewer folders, or raise --timeout; --lang sh also "
+                                "needs find, grep and timeout");
+    }
+    finish(checks, "secret files", &step, doubt, "no file that it could read holds a known secret");
 }
 
-static void check_rotation(json_t *checks, const ct_audit_facts *facts, const char *doubt)
+static void check_rotation(json_t *checks, const ct_audit_facts *facts)
 {
     check step = {0};
     json_auto_t *names = exposed_names(facts);
@@ -154,19 +181,22 @@ static void check_rotation(json_t *checks, const ct_audit_facts *facts, const ch
     }
     if (step.finding.size)
         add_sentence(&step.fix, "then fix the runner and audit again");
-    finish(checks, "nothing to rotate", &step, doubt,
+    finish(checks, "nothing to rotate", &step,
+           has_status(checks, "unknown") ? "not known until the steps above are" : NULL,
            "no real secret was visible, so none needs rotating");
 }
 
 json_t *ct_audit_checks(const ct_audit_facts *facts)
 {
-    const char *doubt = facts->doubt ? "not known, since the look was not complete" : NULL;
+    const char *doubt = facts->doubt    ? "not known, since the look was not complete"
+                        : facts->unread ? "not known, since a store's values are not"
+                                        : NULL;
     const char *unprobed = facts->exposure ? doubt : "not tested: --pid reads only the environment";
     json_t *checks = json_array();
     check_entry_point(checks, facts);
     check_sandbox(checks, facts, unprobed);
     check_environment(checks, facts, doubt);
     check_files(checks, facts, unprobed);
-    check_rotation(checks, facts, doubt);
+    check_rotation(checks, facts);
     return checks;
 }

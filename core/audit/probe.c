@@ -15,11 +15,19 @@ EMBED(ct_python_probe, "core/audit/probe.py");
 EMBED(ct_node_probe, "core/audit/probe.js");
 EMBED(ct_sh_probe, "core/audit/probe.sh");
 
-enum { DIGEST_SIZE = sizeof(ct_probe_digest) - 1, WORD_LIMIT = 20000 };
+enum { DIGEST_SIZE = sizeof(ct_probe_digest) - 1, WORD_LIMIT = 20000, HINTS_LIMIT = 25000 };
 
-void ct_probe_init(ct_probe *probe)
+/* The search leaves out programs and their packages. It does take a mount or the working folder
+ * within them, unless that is named here too. */
+static const char SKIPPED[] =
+    "/proc /sys /bin /sbin /lib /lib32 /lib64 /usr /usr/bin /usr/sbin /usr/lib /usr/lib32 "
+    "/usr/lib64 /usr/libexec /usr/include /usr/share /usr/local /usr/local/bin /usr/local/lib "
+    "/var/cache /var/lib/apt /var/lib/dpkg /var/lib/rpm /etc/ssl/certs "
+    "*/node_modules */site-packages */__pycache__ */.git/objects";
+
+void ct_probe_init(ct_probe *probe, int64_t timeout_ms)
 {
-    *probe = (ct_probe){.files = json_array()};
+    *probe = (ct_probe){.files = json_array(), .seconds = (long)((timeout_ms + 3999) / 4000)};
     ct_random_tag(probe->nonce, sizeof probe->nonce);
     ct_random_tag(probe->salt, sizeof probe->salt);
 }
@@ -28,6 +36,10 @@ void ct_probe_drop(ct_probe *probe)
 {
     json_decref(probe->files);
     ct_text_drop(&probe->harmless);
+    ct_text_drop(&probe->wholes.text);
+    ct_map_drop(&probe->wholes.listed);
+    ct_text_drop(&probe->words.text);
+    ct_map_drop(&probe->words.listed);
 }
 
 /* A line break counts as byte 1, because the shell's probe works on lines. */
@@ -44,6 +56,19 @@ ct_probe_digest ct_probe_digest_of(const ct_probe *probe, const ct_secret *value
     return digest;
 }
 
+void ct_probe_want(ct_probe_hints *hints, const ct_probe *probe, const ct_secret *value,
+                   bool random)
+{
+    /* The probe's text may have to fit in one argument, and sizes repeat. */
+    int digits = random && hints->text.size < HINTS_LIMIT ? 4 : 0;
+    CT_SCOPED char *hint =
+        ct_format(" %zu:%.*s", ct_secret_size(value), digits, ct_probe_digest_of(probe, value).hex);
+    void **slot = ct_map_slot(&hints->listed, hint, strlen(hint));
+    if (!*slot)
+        ct_text_puts(&hints->text, hint);
+    *slot = hints;
+}
+
 const char *ct_probe_file_name(const char *language)
 {
     if (strcmp(language, "sh") == 0)
@@ -57,7 +82,7 @@ static void add_quoted(ct_text *program, const char *text, bool shell)
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         if (shell && *at == '\'')
             ct_text_puts(program, "'\\''");
-        else if (shell || (*at < 0x80 && isalnum(*at)) || strchr(" ./_-", *at))
+        else if (shell || (*at < 0x80 && isalnum(*at)) || strchr(" ./_-:*", *at))
             ct_text_putc(program, (char)*at);
         else
             ct_text_printf(program, "\\x%02x", *at);
@@ -73,11 +98,16 @@ char *ct_probe_program(const ct_probe *probe, const char *language)
     CT_SCOPED_TEXT files = {0};
     ct_text_join(&files, probe->files, "\n");
     CT_SCOPED char *auditor = ct_format("%ld", (long)getpid());
+    CT_SCOPED char *seconds = ct_format("%ld", probe->seconds);
     const char *const blanks[][2] = {{"{nonce}", probe->nonce},
                                      {"{salt}", probe->salt},
                                      {"{harmless}", ct_text_string(&probe->harmless)},
                                      {"{files}", ct_text_string(&files)},
-                                     {"{auditor}", auditor}};
+                                     {"{auditor}", auditor},
+                                     {"{wholes}", ct_text_string(&probe->wholes.text)},
+                                     {"{words}", ct_text_string(&probe->words.text)},
+                                     {"{skipped}", SKIPPED},
+                                     {"{seconds}", seconds}};
     ct_text program = {0};
     for (size_t i = 0; i < CT_COUNT(blanks); i++) { /* each stands once, in this order */
         const char *blank = strstr(at, blanks[i][0]);
@@ -92,7 +122,7 @@ char *ct_probe_program(const ct_probe *probe, const char *language)
 static size_t span_of_name(const char *word)
 {
     size_t size = 0;
-    while (isalnum((unsigned char)word[size]) || word[size] == '_')
+    while (isalnum((unsigned char)word[size]) || (word[size] && strchr("_.,-", word[size])))
         size++;
     return size;
 }
@@ -108,36 +138,51 @@ static bool take_variable(const char *word, ct_probe_source source, ct_probe_ans
     variable->source = source;
     variable->suspect = *rest == '!';
     memcpy(variable->name, word, size);
+    for (char *at = variable->name; (at = strchr(at, ','));)
+        *at = '/';
     if (digest)
         memcpy(variable->digest.hex, digest, DIGEST_SIZE);
     ct_list_add(&answer->variables, variable);
     return true;
 }
 
+static bool take_file(const ct_probe *probe, const char *word, ct_probe_answer *answer)
+{
+    char *rest;
+    const char *path = json_string_value(json_array_get(probe->files, strtoul(word, &rest, 10)));
+    if (!path || *rest != ':' || strlen(rest + 1) != DIGEST_SIZE)
+        return false;
+    ct_probe_file *file = ct_alloc(1, sizeof *file);
+    file->path = path;
+    memcpy(file->digest.hex, rest + 1, DIGEST_SIZE);
+    ct_list_add(&answer->files, file);
+    return true;
+}
+
 static bool take_word(const ct_probe *probe, const char *word, ct_probe_source *source,
                       ct_probe_answer *answer)
 {
-    static const char *const sources[] = {"@self", "@parent", "@outer", "@init"};
+    static const char *const sources[] = {"@self", "@parent", "@outer", "@init", "@other", "@file"};
     for (ct_probe_source each = 0; each < CT_PROBE_SOURCES; each++) {
         if (strcmp(word, sources[each]) == 0) {
             *source = each;
             return true;
         }
     }
-    if (word[0] == '+') {
-        const char *path =
-            json_string_value(json_array_get(probe->files, strtoul(word + 1, NULL, 10)));
-        if (path && !ct_json_has(answer->files, path))
-            json_array_append_new(answer->files, json_string_nocheck(path));
-        return path != NULL;
-    }
+    if (word[0] == '+')
+        return take_file(probe, word + 1, answer);
     if (word[0] == '=') {
         ct_free(answer->praison_version);
         answer->praison_version = ct_strndup(word + 1, strspn(word + 1, "0123456789."));
         return true;
     }
-    answer->overflowed |= strcmp(word, "~") == 0;
-    return strcmp(word, "~") == 0 || take_variable(word, *source, answer);
+    bool *cut = strcmp(word, "~") == 0            ? &answer->overflowed
+                : strcmp(word, "~files") == 0     ? &answer->files_left
+                : strcmp(word, "~processes") == 0 ? &answer->processes_left
+                                                  : NULL;
+    if (cut)
+        *cut = true;
+    return cut || take_variable(word, *source, answer);
 }
 
 /* The next word, or NULL. One that the output ends in may have been cut, and is not given. */
@@ -156,7 +201,6 @@ void ct_probe_parse(const ct_probe *probe, const char *output, size_t size, ct_p
     CT_SCOPED char *begin = ct_format("credturn-begin-%s", probe->nonce);
     CT_SCOPED char *finish = ct_format("credturn-end-%s", probe->nonce);
     const char *at = memmem(output, size, begin, strlen(begin));
-    answer->files = json_array();
     answer->began = at != NULL;
     if (!at)
         return;
@@ -181,7 +225,9 @@ void ct_probe_answer_drop(ct_probe_answer *answer)
     CT_EACH (ct_probe_variable, variable, &answer->variables)
         ct_free(variable);
     ct_list_drop(&answer->variables);
-    json_decref(answer->files);
+    CT_EACH (ct_probe_file, file, &answer->files)
+        ct_free(file);
+    ct_list_drop(&answer->files);
     ct_free(answer->praison_version);
     *answer = (ct_probe_answer){0};
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define KIND "runner"
+enum { SHOWN = 50 }; /* of its command */
 
 static char *name_for_command(const ct_state *state, const ct_text *command)
 {
@@ -18,16 +19,11 @@ static void open_runner(ct_changes *changes, const char *key, const json_t *resu
 {
     const char *name = ct_json_string(result, "runner");
     CT_SCOPED char *word = ct_shell_word(name);
-    CT_SCOPED_TEXT steps = {0};
-    size_t index;
-    const json_t *check;
-    json_array_foreach (json_object_get(result, "checks"), index, check)
-        if (strcmp(ct_json_string(check, "status"), "fail") == 0)
-            ct_text_printf(&steps, "%s%zu", steps.size ? ", " : "", index + 1);
-    CT_SCOPED char *text =
-        ct_format("this runner leaks (%s; failed steps: %s): fix it, and get a clean "
-                  "`credturn audit --name %s -- COMMAND`",
-                  ct_json_string(result, "entry_point"), ct_text_string(&steps), word);
+    const char *command = ct_json_string(result, "entry_point");
+    CT_SCOPED char *text = ct_format(
+        "this runner leaks (%.*s%s): fix it, and get a clean `credturn audit --name %s -- "
+        "COMMAND`; if it is gone, run `credturn ack %s --note TEXT`",
+        SHOWN, command, strlen(command) > SHOWN ? "..." : "", word, word);
     json_auto_t *work =
         json_pack("{s:s,s:[s],s:o}", "kind", KIND, "variables", name, "text", ct_json_text(text));
     ct_changes_open_work(changes, key, work, known);

@@ -134,7 +134,7 @@ static void add_without_values(ct_text *text, const char *word)
     ct_text_puts(text, shown[size] ? "=..." : "");
 }
 
-char *ct_runner_describe(const json_t *argv)
+char *ct_runner_describe(const json_t *argv, const ct_known *known)
 {
     enum { SHOWN = 300 };
     ct_text text = {0};
@@ -143,7 +143,8 @@ char *ct_runner_describe(const json_t *argv)
         const char *word = json_string_value(json_array_get(argv, i));
         size_t size = strlen(word);
         ct_text_puts(&text, i ? " " : "");
-        if (ct_classify(previous, word, size).class == CT_CLASS_SECRET)
+        if (ct_known_is_in(known, word) ||
+            ct_classify(previous, word, size).class == CT_CLASS_SECRET)
             ct_text_puts(&text, "[secret]");
         else
             add_without_values(&text, word);

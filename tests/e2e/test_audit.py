@@ -266,12 +266,19 @@ def test_a_vulnerable_praisonaiagents_is_flagged(cli, version, flagged, runs):
     assert ("CVE-2026-61447" in audit(cli, *command, env=env).out) == flagged
 
 
+def test_a_failed_step_is_never_clean(cli):
+    (cli.folder / "praisonaiagents-1.6.77.dist-info").mkdir()
+    result = audit(cli, "env", "-i", *sandbox("python"), expect=3)
+    assert findings(result)["sandbox"]["status"] == "fail" and not exposed(result)
+
+
 @pytest.mark.sanitized
 def test_a_running_process(small_world, cli):
-    for env, code in (({KEY: small_world.old[KEY]}, 3), ({"A": "1"}, 0), ({}, 0)):
+    for env, code in (({KEY: small_world.old[KEY]}, 3), ({"A": "1"}, 1), ({}, 1)):
         with subprocess.Popen(["/bin/cat"], env=env, stdin=subprocess.PIPE) as process:
             result = cli.run("audit", "--pid", process.pid, "--json", expect=code)
-        assert exposed(result) == ({KEY} if code else set())
+        assert exposed(result) == ({KEY} if code == 3 else set())
+        assert result.json["verdict"] == ("leaking" if code == 3 else "inconclusive")
     assert "no process" in cli.run("audit", "--pid", process.pid, expect=2).err
 
 

@@ -55,7 +55,11 @@ def leak(trail):
         (3, "withdrawn", issued),
         (3, "outcome", issued | failed),
         (0.25, "exposed", stripe),
-        (1, "outcome", stripe | {"state": "manual", "open": "manual", "next": "rotate it at Stripe"}),
+        (
+            1,
+            "outcome",
+            stripe | {"state": "manual", "open": "manual", "next": "rotate it at Stripe"},
+        ),
     ]
     report = {"source": "leak.txt", "format": "env", "sha256": "5e" * 32}
     trail.run("run-leak", START, events, reason="INC-7", reports=[report])
