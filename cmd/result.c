@@ -169,16 +169,24 @@ static void add_ignored(json_t *notes, const json_t *ignored, const char *class,
         add_line(notes, ct_format("%s: %s", what, finish_names(&names, count)));
 }
 
-static void add_report(json_t *notes, json_t *warnings, const json_t *report)
+static void add_names_of(json_t *notes, const json_t *report, const char *field, const char *what)
 {
-    const json_t *resolved = json_object_get(report, "resolved");
+    const json_t *listed = json_object_get(report, field);
     CT_SCOPED_TEXT names = {0};
     size_t count = 0;
-    for (size_t i = 0; i < json_array_size(resolved); i++)
-        add_name(&names, &count, json_string_value(json_array_get(resolved, i)));
+    for (size_t i = 0; i < json_array_size(listed); i++)
+        add_name(&names, &count, json_string_value(json_array_get(listed, i)));
     if (count)
-        add_line(notes, ct_format("%s hides these values, so they were taken from the stores: %s",
-                                  ct_json_string(report, "source"), finish_names(&names, count)));
+        add_line(notes, ct_format("%s %s: %s", ct_json_string(report, "source"), what,
+                                  finish_names(&names, count)));
+}
+
+static void add_report(json_t *notes, json_t *warnings, const json_t *report)
+{
+    add_names_of(notes, report, "resolved",
+                 "hides these values, so they were taken from the stores");
+    add_names_of(notes, report, "matched",
+                 "shows the values that the stores hold under these names");
     if (ct_json_string(report, "incomplete"))
         add_line(warnings,
                  ct_format("%s is incomplete, so more may have leaked: %s",

@@ -229,9 +229,10 @@ static json_t *describe_reports(const ct_run *run, int *exit_code)
     json_t *reports = json_array();
     CT_EACH (const ct_report, report, &run->request->reports) {
         json_array_append_new(
-            reports, json_pack("{s:o,s:s,s:s,s:o,s:O}", "source", ct_json_text(report->source),
+            reports, json_pack("{s:o,s:s,s:s,s:o,s:O,s:O}", "source", ct_json_text(report->source),
                                "format", report->format, "sha256", report->digest.hex, "incomplete",
-                               ct_json_text(report->incomplete), "resolved", report->resolved));
+                               ct_json_text(report->incomplete), "resolved", report->resolved,
+                               "matched", report->matched));
         if (report->incomplete)
             *exit_code = worse(*exit_code, EXIT_ACTION);
     }

@@ -355,7 +355,8 @@ static bool is_ruled_out(const ct_job *job)
 {
     return job->doubtful && !job->stored && !ct_job_known(job, "retired_at") &&
            job->rotation.liveness != CT_LIVE &&
-           (job->outcome == CT_ALREADY_DEAD || job->outcome == CT_OUTCOME_MANUAL);
+           (job->outcome == CT_ALREADY_DEAD ||
+            (job->outcome == CT_OUTCOME_MANUAL && !ct_matches_by_value(job->provider)));
 }
 
 /* Of the readings of one text, those that authenticate stay; failing that, the likeliest. */

@@ -18,6 +18,7 @@ from services.common import ROOT
         "roles.beside_peers(1, 3)",
         "cloud.measure(1, 2, '0s')",
         "scan.measure(1, 1000)",
+        "search.measure(1, 1)",
         "trail.measure(1, 100)",
     ],
 )

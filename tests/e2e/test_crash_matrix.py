@@ -212,7 +212,7 @@ def test_a_shared_state(matrix, drill, cli, openai, dotenv_store, shared_state):
 def test_every_change_that_a_service_saw_is_a_step(drill, faults, openai, aws, secrets_manager):
     drill([openai, aws], [secrets_manager]).rehearse(faults.watch())
     sent = [step for step in faults.steps if step.startswith("send")]
-    assert len(sent) == len(openai.changes) + len(aws.changes)
+    assert len(sent) == len(openai.changes) + len(aws.changes), "\n".join(sent)
 
 
 def test_a_hook_runs_without_the_library(drill, faults, openai, dotenv_store):

@@ -20,7 +20,7 @@ CHANGES = "|".join(
 READS = "|".join(
     [
         "Action=(Get|List)",
-        r"X-Amz-Target: [A-Za-z]*\.(Get|List|Describe)",
+        r"-[Tt]arget: [A-Za-z0-9_.]*\.(Get|List|Describe|Lookup)",
         "^[A-Z]* [^ ]*(dryRun=|/sys/capabilities)",
         "^COMMAND .*/get-secrets$",
     ]
@@ -78,5 +78,5 @@ class Faults:
 def _shorten(verb: str, what: str) -> str:
     if verb != "send":
         return Path(what).name
-    named = re.search(r"Action=\w+|X-Amz-Target: \w+\.\w+|^[A-Z]+ /\S*", what)
+    named = re.search(r"Action=\w+|[Tt]arget: [\w.]+|^[A-Z]+ /\S+", what)
     return named[0] if named else what[:80]
