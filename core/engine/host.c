@@ -53,10 +53,12 @@ bool ct_successor_of(const ct_secret *old, ct_login *successor)
     if (!old || successors_hidden)
         return false;
     pthread_mutex_lock(&successor_lock);
-    const ct_job *job = ct_map_get(&successors, ct_secret_expose(old), ct_secret_size(old));
-    if (job)
+    ct_job *job = ct_map_get(&successors, ct_secret_expose(old), ct_secret_size(old));
+    if (job) {
+        job->stood_in = true;
         *successor = (ct_login){ct_strdup(job->rotation.fresh.id),
                                 ct_secret_copy(job->rotation.fresh.secret)};
+    }
     pthread_mutex_unlock(&successor_lock);
     return job != NULL;
 }

@@ -290,7 +290,7 @@ bool ct_job_needs_last_check(const ct_job *job)
     CT_EACH (const ct_site_store, store, &job->stores)
         if (ct_site_store_has_hook(store, "check"))
             return true;
-    return job->rotation.is_admin || ct_job_has(job, CT_CHECK_FAILED) ||
+    return job->rotation.is_admin || job->stood_in || ct_job_has(job, CT_CHECK_FAILED) ||
            ct_job_note_text(job, CT_NOTE_RELOAD);
 }
 

@@ -123,7 +123,8 @@ typedef struct ct_job {
     struct ct_job *second_try_of; /* it gives back the rights that this one's replacement lost */
     ct_profile asked;             /* the profile before the provider or a rule of ours changed it */
     enum { CT_USE_UNKNOWN, CT_STILL_USED, CT_NO_WAIT } use; /* of the old credential */
-    bool only_work; /* it is in the result only to show open work */
+    _Atomic bool stood_in; /* a service or store of ours logged in with its replacement */
+    bool only_work;        /* it is in the result only to show open work */
     bool looked_again, rehearsed, recheck;
     unsigned tries, failures;
     int64_t step_began_ms, failing_since_ms, wake_ms;

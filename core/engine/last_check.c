@@ -85,6 +85,13 @@ static void check_store(ct_run *run, ct_site_store *store, const ct_list *all, c
 
 static void check_administrator(ct_job *job)
 {
+    CT_EACH (const ct_site_store, store, &job->run->site.stores)
+        if (job->stood_in && store->error.status == CT_OK && !store->info.offline &&
+            !store->info.write_only && !ct_store_still_opens(store))
+            ct_job_add_work(job, CT_WORK_ADMIN, "", store,
+                            "give credturn the new credential too: it still logs in to %s with the "
+                            "old one, so its next run cannot read that store",
+                            store->info.name);
     if (!job->rotation.is_admin || ct_admin_still_works(job->service))
         return;
     CT_SCOPED char *id = ct_format("%s\n%s", job->provider->name, job->service->name);

@@ -43,6 +43,15 @@ bool ct_admin_still_works(const ct_site_service *service)
     return status == CT_OK;
 }
 
+bool ct_store_still_opens(const ct_site_store *store)
+{
+    CT_SCOPED_SITE site = {0};
+    ct_host_hide_successors(true);
+    bool opens = ct_site_store_read(ct_site_add_store(&site, store->settings), 0) == CT_OK;
+    ct_host_hide_successors(false);
+    return opens;
+}
+
 typedef struct {
     ct_run *run;
     ct_site files; /* stores that the run itself does not have */
@@ -114,6 +123,8 @@ static bool is_mended(review *all, const char *key, const json_t *work)
         return store && store->store && ct_site_store_inspect(store)->status == CT_OK;
     if (ct_work_is(work, CT_WORK_DEAD_VALUE))
         return store && is_taken_out(all, store, work);
+    if (ct_work_is(work, CT_WORK_ADMIN) && json_object_get(work, "store"))
+        return store && ct_store_still_opens(store);
     if (ct_work_is(work, CT_WORK_ADMIN))
         return provider && service &&
                ct_admin_still_works(ct_site_find_service(&run->site, provider, service));

@@ -191,6 +191,13 @@ static void identified(ct_job *job)
     ct_policy_after_identify(job);
 }
 
+static void verified(ct_job *job)
+{
+    ct_host_set_successor(job, true);
+    if (!job->rotation.narrows && !job->rotation.applied) /* the plan's losses did not come about */
+        ct_job_drop_notes(job, CT_NOTE_DROPPED);
+}
+
 static void found_users(ct_job *job)
 {
     job->use = ct_job_note_text(job, CT_NOTE_IN_USE) ? CT_STILL_USED : CT_NO_WAIT;
@@ -209,7 +216,7 @@ static const char *succeeded(ct_job *job, ct_step_name step)
     else if (step == CT_STEP_PLAN)
         ct_policy_after_plan(job);
     else if (step == CT_STEP_VERIFY)
-        ct_host_set_successor(job, true);
+        verified(job);
     else if (step == CT_STEP_IN_USE)
         found_users(job);
     else if (step == CT_STEP_REVOKE)

@@ -42,6 +42,7 @@ json_t *ct_job_stage_work(const ct_job *job, ct_changes *changes);
 ct_status ct_run_load_work(ct_run *run, bool look, ct_error *error);
 /* Whether a service that is opened afresh, as by the next run, accepts its administrator. */
 bool ct_admin_still_works(const ct_site_service *service);
+bool ct_store_still_opens(const ct_site_store *store); /* likewise, and can be read */
 /* From the key of each credential in the store, as last read, to {variables, fingerprint, served}.
  * The caller frees. */
 json_t *ct_store_credentials(const ct_state *state, const ct_site *site,

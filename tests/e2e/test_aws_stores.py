@@ -222,16 +222,21 @@ def take_the_other_slot(aws, key):
 @pytest.mark.parametrize("check", ["true", "false"])
 def test_the_rotated_key_is_the_one_that_reaches_the_store(cli, aws, store, check):
     old = leak_the_stores_own_key(cli, aws, store, check=[check])
-    cli.rotate(*(["--revoke-first"] * (check == "true")), expect=int(check == "false"))
+    cli.rotate(*(["--revoke-first"] * (check == "true")), expect=1 if check == "false" else 3)
     assert aws.works(store.get()) and aws.live_count(old) == 1
     assert (store.get() == old) == (check == "false")
+    if check == "true":  # credturn itself still has the old key
+        assert "next run cannot read that store" in " ".join(cli.run("status").out.split())
+        cli.env.update(APP_ID=store.get()[ID], APP_SECRET=store.get()[SECRET])
+        cli.run("status", expect=0)
 
 
-@pytest.mark.parametrize(("profile", "code"), [("workload", 0), ("read-only", 3)])
-def test_the_stores_own_key_with_both_slots_taken(cli, aws, secrets_manager, profile, code):
+@pytest.mark.parametrize("profile", ["workload", "read-only"])
+def test_the_stores_own_key_with_both_slots_taken(cli, aws, secrets_manager, profile):
     old = leak_the_stores_own_key(cli, aws, secrets_manager)
     take_the_other_slot(aws, old)
-    (credential,) = cli.rotate("--privileges", profile, expect=code).json["credentials"]
+    (credential,) = cli.rotate("--privileges", profile, expect=3).json["credentials"]
+    assert len(credential["open_work"]) == 1 + (profile == "read-only")
     assert credential["privileges"]["applied"] == (profile == "workload")
     assert credential["privileges"]["profile"] == profile.replace("read-only", "keep")
     assert aws.works(secrets_manager.get()) and not aws.works(old)
@@ -245,7 +250,7 @@ def test_resume_reaches_the_store_after_its_own_key_is_gone(cli, aws, secrets_ma
     assert "AccessDenied" in cli.rotate(expect=1).json["credentials"][0]["error"]
     assert not aws.works(old)
     aws.heal()
-    cli.run("resume", "--yes", expect=0)
+    assert cli.run("resume", "--yes", "--json", expect=3).states == ["rotated"]
     assert aws.works(secrets_manager.get())
 
 

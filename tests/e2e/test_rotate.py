@@ -10,10 +10,12 @@ import pytest
 from services.common import BINARY, free_port
 from services.postgres import part
 
+CHECKED = {"reload": "none", "check": ["true"]}  # lets the default narrow
 pytestmark = pytest.mark.sanitized
 
 
 def test_one_command_rotates_all_three(world, cli, postgres):
+    world.configure(CHECKED)
     session = psycopg.connect(world.old["DATABASE_URL"], autocommit=True)
     result = cli.rotate(expect=0)
     assert result.states == ["rotated"] * 3
@@ -58,6 +60,7 @@ def test_a_second_run_changes_nothing_and_a_new_leak_rotates_again(world, cli, o
 
 
 def test_plan_changes_nothing_anywhere(world, cli, openai, aws, postgres):
+    world.configure(CHECKED)
     before = cli.env_file.stat().st_mtime_ns, len(openai.changes), len(aws.changes)
     logged = len(postgres.log())
     result = cli.run("plan", cli.report, "--json", expect=3)
@@ -160,6 +163,7 @@ def test_the_trail_tells_the_story(world, cli):
 
 @pytest.mark.parametrize(("answer", "code"), [("yes", 0), ("no", 3), ("", 3)])
 def test_on_a_terminal_it_shows_the_plan_and_asks(small_world, cli, answer, code):
+    small_world.configure(CHECKED)
     ours, theirs = pty.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     process = subprocess.Popen([BINARY, "rotate", cli.report], env=cli.env, **streams)
