@@ -26,7 +26,10 @@ def test_a_fingerprint_stands_for_its_login_at_every_server(cli, postgres, postg
     postgres_limited.set_password(user, password)
     old = {"MAIN_URL": first, "JOBS_URL": postgres_limited.url(user, password)}
     cli.env["JOBS_ADMIN"] = postgres_limited.admin_url
-    cli.configure([postgres, postgres_limited.config(admin={"env": "JOBS_ADMIN"})], [cli.dotenv()])
+    cli.configure(
+        [postgres, postgres_limited.config(admin={"env": "JOBS_ADMIN"})],
+        [cli.dotenv(reload="none")],
+    )
     cli.deploy(old)
     leak_fingerprints(cli)
     assert cli.rotate(expect=0).states == ["rotated"] * 2
@@ -37,7 +40,7 @@ def test_a_fingerprint_stands_for_its_login_at_every_server(cli, postgres, postg
 def test_a_fingerprint_stands_for_every_reading_of_its_text(cli, postgres):
     user = part(postgres.create()["DATABASE_URL"], "user")
     postgres.set_password(user, "kept%41as-typed")
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.deploy({"DATABASE_URL": postgres.url(user, "HERE").replace("HERE", "kept%41as-typed")})
     leak_fingerprints(cli)
     assert cli.rotate(expect=0).states == ["rotated"]
@@ -48,11 +51,12 @@ def test_a_fingerprint_stands_for_every_reading_of_its_text(cli, postgres):
 def second_store(cli):
     path = cli.folder / "second.env"
     path.write_text(cli.env_file.read_text())
-    return path, {"type": "dotenv", "path": str(path)}
+    return path, {"type": "dotenv", "path": str(path), "reload": "none"}
 
 
 def write_only(cli, *names):
-    return {"type": "command", "write": ["tee", str(cli.folder / "written")], "variables": names}
+    write = ["tee", str(cli.folder / "written")]
+    return {"type": "command", "write": write, "variables": names, "reload": "none"}
 
 
 def test_a_rule_knows_a_credential_by_its_name_in_the_store(small_world, cli):
@@ -74,9 +78,9 @@ def test_reissue_spares_the_password_that_another_store_holds(cli, postgres):
     cli.deploy(old)
     cli.leak(old)
     forgotten, store = second_store(cli)
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.rotate("--strategy", "in-place", expect=0)
-    cli.configure([postgres], [cli.dotenv(), store])
+    cli.configure([postgres], [cli.dotenv(reload="none"), store])
     assert (
         f"{cli.env_file} holds another" in cli.rotate(expect=3).credential("DATABASE_URL")["next"]
     )
@@ -100,7 +104,7 @@ def test_two_roles_with_one_password_are_not_each_others_leftovers(cli, postgres
     first, second = (postgres.create()["DATABASE_URL"] for _ in range(2))
     postgres.set_password(part(second, "user"), part(first, "password"))
     old = {"A_URL": first, "B_URL": postgres.url(part(second, "user"), part(first, "password"))}
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.deploy(old)
     cli.leak(old)
     alone = cli.run("plan", cli.report, "--json", "--variable", "A_URL", expect=3)
@@ -115,7 +119,7 @@ def test_a_key_id_and_its_secret_in_two_stores(cli, aws):
     cli.deploy({"AWS_ACCESS_KEY_ID": old["AWS_ACCESS_KEY_ID"]})
     ids, store = second_store(cli)
     cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
-    cli.configure([aws], [cli.dotenv(), store])
+    cli.configure([aws], [cli.dotenv(reload="none"), store])
     cli.leak(old)
     assert cli.rotate(expect=0).credential("AWS_ACCESS_KEY_ID")["warnings"] == []
     assert aws.works(cli.deployed() | dotenv_values(ids))
@@ -124,7 +128,7 @@ def test_a_key_id_and_its_secret_in_two_stores(cli, aws):
 def test_output_takes_the_key_id_that_no_store_holds(cli, aws):
     old = aws.create()
     cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
-    cli.configure([aws], [cli.dotenv()])
+    cli.configure([aws], [cli.dotenv(reload="none")])
     cli.leak(old)
     assert "--output" in cli.rotate(expect=3).credential("AWS_ACCESS_KEY_ID")["next"]
     cli.rotate("--output", "new.env", expect=0)
@@ -137,7 +141,8 @@ def test_a_key_that_one_endpoint_refuses_is_tried_at_the_next(cli, openai):
         old = second.create()
         (cli.env["SECOND_ADMIN"],) = [v for k, v in second.admin_env().items() if "ADMIN" in k]
         cli.configure(
-            [openai, second.config() | {"admin": {"env": "SECOND_ADMIN"}}], [cli.dotenv()]
+            [openai, second.config() | {"admin": {"env": "SECOND_ADMIN"}}],
+            [cli.dotenv(reload="none")],
         )
         cli.deploy(old)
         cli.leak(old)
@@ -233,7 +238,7 @@ def test_a_key_id_alone_is_no_delivery(cli, aws, output):
     cli.deploy({"AWS_ACCESS_KEY_ID": old["AWS_ACCESS_KEY_ID"]})
     ids, store = second_store(cli)
     cli.deploy({"AWS_SECRET_ACCESS_KEY": old["AWS_SECRET_ACCESS_KEY"]})
-    cli.configure([aws], [cli.dotenv(), store])
+    cli.configure([aws], [cli.dotenv(reload="none"), store])
     cli.leak(old)
     cli.rotate("--grace", "1s", expect=3)
     cli.env_file.unlink()

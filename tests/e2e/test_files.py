@@ -23,7 +23,7 @@ def key(cli, openai):
     cli.leak(leaked)
     cli.deploy(leaked)
     cli.secrets.add(leaked[KEY])
-    cli.configure([openai], [cli.dotenv()])
+    cli.configure([openai], [cli.dotenv(reload="none")])
     return leaked[KEY]
 
 
@@ -89,7 +89,7 @@ def test_a_reference_is_changed_at_its_source(cli, postgres):
     )
     cli.env_file.write_text(login.fill(template))
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
 
     cli.rotate(expect=0)
 
@@ -109,7 +109,7 @@ def test_a_user_name_that_another_value_shares_stays(cli, postgres):
     template = PARTS + "SCHEMA=${{PGUSER}}\n"
     cli.env_file.write_text(login.fill(template))
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
 
     cli.rotate(expect=0)
 
@@ -144,7 +144,7 @@ def test_any_reading_of_a_password_is_rolled_back_and_rotated(cli, postgres, wri
     assert cli.env_file.read_text() == before
     assert accepts(login.url)
 
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     cli.rotate(expect=0)
     now = cli.deployed()
     assert accepts(postgres.url(now["PGUSER"], now["PGPASSWORD"], login.database))
@@ -155,7 +155,7 @@ def test_any_reading_of_a_password_is_rolled_back_and_rotated(cli, postgres, wri
 def test_the_readings_of_a_password_are_one_credential(cli, postgres, written):
     login = Login(postgres, "pa$ssword1")
     cli.env_file.write_text(login.fill(PARTS, password=written))
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
     assert cli.run("status", "--json", expect=0).states == ["due"]
 
 
@@ -166,7 +166,7 @@ def test_a_password_made_of_parts_is_refused(cli, postgres):
     )
     cli.env_file.write_text(before)
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [cli.dotenv()])
+    cli.configure([postgres], [cli.dotenv(reload="none")])
 
     result = cli.rotate(expect=3)
 
@@ -191,7 +191,7 @@ def test_an_edit_made_during_the_run_is_kept(cli, openai, key):
 def test_processes_that_share_a_file_keep_each_others_work(cli, openai):
     leaked = {name: value for n in range(4) for name, value in openai.create(f"K{n}_").items()}
     cli.deploy(leaked)
-    cli.configure([openai], [cli.dotenv()])
+    cli.configure([openai], [cli.dotenv(reload="none")])
     running = []
     for name, value in leaked.items():
         (cli.folder / name).write_text(f"{name}={value}\n")
@@ -269,7 +269,7 @@ def test_a_disk_that_cannot_be_written_changes_nothing(cli, openai, key, disk):
     volume.mkdir()
     cli.env_file = volume / ".env"
     cli.deploy({KEY: key})
-    cli.configure([openai], [cli.dotenv()])
+    cli.configure([openai], [cli.dotenv(reload="none")])
     if disk == "read-only":
         result, reason = rotate_with_mounts(cli, "--ro-bind", volume, volume), "Read-only"
         assert "ReadWritePaths" in result.out + result.err
@@ -289,7 +289,7 @@ def test_each_format_takes_all_three_providers(cli, openai, aws, postgres, suffi
     store = FileStore(cli.folder / f"settings.{suffix}")
     store.put(others | leaked)
     cli.leak(leaked)
-    cli.configure(services, [store])
+    cli.configure(services, [store.config() | {"reload": "none"}])
 
     assert cli.rotate(expect=0).states == ["rotated"] * 3
 
@@ -304,7 +304,7 @@ def test_a_whole_file_secret_keeps_its_line_end(cli, openai, key, ending):
     path = cli.folder / "openai_key"
     path.write_bytes((key + ending).encode())
     path.chmod(0o400)
-    cli.configure([openai], [{"type": "file", "path": str(path)}])
+    cli.configure([openai], [{"type": "file", "path": str(path), "reload": "none"}])
     cli.rotate(expect=0)
     fresh = path.read_text().strip()
     assert path.read_bytes() == (fresh + ending).encode()
@@ -318,7 +318,7 @@ def test_pgpass_is_rotated_in_place_and_libpq_reads_it(cli, postgres):
     path.write_text(login.fill(template, password="pa\\:ss\\\\word1"))
     path.chmod(0o600)
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [{"type": "file", "path": str(path)}])
+    cli.configure([postgres], [{"type": "file", "path": str(path), "reload": "none"}])
 
     cli.rotate(expect=0)
 
@@ -337,7 +337,7 @@ def test_an_aws_credentials_file_keeps_its_other_profiles(cli, aws):
     path = cli.folder / "credentials"
     path.write_text(start + profile.format(**leaked))
     cli.leak(leaked)
-    cli.configure([aws], [{"type": "file", "path": str(path)}])
+    cli.configure([aws], [{"type": "file", "path": str(path), "reload": "none"}])
 
     cli.rotate(expect=0)
 
@@ -358,7 +358,7 @@ def test_an_ini_url_keeps_in_step_with_the_password_that_it_refers_to(cli, postg
     path = cli.folder / "app.ini"
     path.write_text(login.fill(template))
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [{"type": "file", "path": str(path)}])
+    cli.configure([postgres], [{"type": "file", "path": str(path), "reload": "none"}])
 
     cli.rotate(expect=0)
 
@@ -391,7 +391,7 @@ def test_a_nested_login_in_parts(cli, postgres, name):
     path = cli.folder / name
     path.write_text(login.fill(template))
     cli.leak({"DATABASE_URL": login.url})
-    cli.configure([postgres], [{"type": "file", "path": str(path)}])
+    cli.configure([postgres], [{"type": "file", "path": str(path), "reload": "none"}])
 
     cli.rotate(expect=0)
 

@@ -100,10 +100,10 @@ def assert_only_the_key_changes(cli, openai, key, texts, load):
     """Rotate `key` in all of `texts`, by file name, and in the application's own file."""
     for name, text in texts.items():
         (cli.folder / name).write_bytes(text.encode())
-    stores = [{"type": "file", "path": str(cli.folder / name)} for name in texts]
+    stores = [{"type": "file", "path": str(cli.folder / name), "reload": "none"} for name in texts]
     cli.deploy({KEY: key})
     cli.leak({KEY: key})
-    cli.configure([openai], [cli.dotenv(), *stores])
+    cli.configure([openai], [cli.dotenv(reload="none"), *stores])
 
     cli.rotate(expect=0)
 

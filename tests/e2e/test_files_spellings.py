@@ -397,7 +397,7 @@ def test_a_copy_that_cannot_be_replaced_is_open(cli, postgres, name):
     assert path.read_text() == login.fill(STRANDED[name])
     assert work in cli.run("status", "--json", expect=3).out
     cli.run("ack", "DATABASE_URL", "--note", "replaced by hand", expect=0)
-    cli.run("status", expect=0)
+    assert work not in cli.run("status", "--json").out
 
 
 def test_an_equal_value_of_another_thing_is_a_warning(cli, postgres):
@@ -408,7 +408,10 @@ def test_an_equal_value_of_another_thing_is_a_warning(cli, postgres):
         "REPORTS='host={host} port={port} dbname={user} user=reports password={password}'\n"
     )
     cli.env_file.write_text(f"DATABASE_URL={login.url}\n{others}")
-    (warning,) = rotate(cli, cli.env_file)["warnings"]
+    cli.configure([postgres], [cli.dotenv(reload="none")])
+    done = cli.rotate("--variable", "DATABASE_URL").credential("DATABASE_URL")
+    (warning,) = done["warnings"]
+    assert done["open_work"] == []
     for name in ("REDIS_PASSWORD", "BROKER", "SMTP_PASSWORD", "REPORTS", "a comment on line 6"):
         assert name in warning
     assert cli.env_file.read_text().endswith(others) and not accepts(login.url)
