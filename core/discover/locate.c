@@ -302,8 +302,8 @@ bool ct_search_changes_otherwise(const ct_survey *survey, const ct_search *searc
     return false;
 }
 
-/* Sorts a hit that is not to be replaced. In a variable that is a password, whose places are all
- * known and sorted by then. */
+/* Lists a hit that is not to be replaced. A variable has one only for a password, whose places are
+ * all known and sorted by then. */
 static void note_leftover(const sweep *all, ct_search *search, const ct_place *hit)
 {
     const ct_variable *variable = hit->variable;
@@ -375,6 +375,7 @@ void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)
         if (!searches[i].to)
             ct_find_stranded(survey, &searches[i]);
     }
+    ct_find_disguised(survey, searches, count);
     CT_EACH (probe, each, &all.probes)
         ct_free(each);
     ct_list_drop(&all.probes);

@@ -1,4 +1,5 @@
 #include "core/discover/stranded.h"
+#include "core/report/search.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -93,4 +94,77 @@ bool ct_is_stranded(const ct_survey *survey, const ct_search *search, const ct_p
     if (is_remark)
         return named || !is_in_url(text, hit->offset);
     return named && !is_in_url(text, hit->offset) && !ct_survey_knows(survey, hit);
+}
+
+typedef struct {
+    const ct_survey *survey;
+    ct_needles wanted;
+    ct_map listed; /* pairs of a search and a variable */
+    const ct_variable *variable;
+    bool is_remark, is_base64;
+} second_look;
+
+static bool is_first_listing(second_look *look, const ct_search *search,
+                             const ct_variable *variable)
+{
+    const void *pair[] = {search, variable};
+    void **slot = ct_map_slot(&look->listed, (const void *)pair, sizeof pair);
+    bool first = !*slot;
+    *slot = look;
+    return first;
+}
+
+static void on_disguised(void *context, void *owner, size_t offset, size_t size)
+{
+    (void)offset, (void)size;
+    second_look *look = context;
+    ct_search *search = owner;
+    const ct_variable *variable = look->variable;
+    const char *text = ct_secret_expose(variable->value), *id = search->from->id;
+    ct_place whole = {.variable = variable, .size = ct_secret_size(variable->value)};
+    if (!look->is_remark && (ct_search_covers(search, &whole) ||
+                             ct_search_changes_otherwise(look->survey, search, variable)))
+        return;
+    if (!is_first_listing(look, search, variable))
+        return;
+    bool used = !look->is_remark || (variable->flags & CT_VARIABLE_UNNAMED);
+    bool is_url = strstr(text, "://") && !strpbrk(text, " \n");
+    bool belongs = ct_matches_by_value(search->provider) || look->is_base64 || look->is_remark ||
+                   (id && strstr(text, id) && !is_url);
+    ct_list_add(used && belongs ? &search->stranded : &search->leftovers, (void *)variable);
+}
+
+static void look_through(second_look *look, const ct_variables *variables, bool are_remarks)
+{
+    look->is_remark = are_remarks;
+    for (size_t i = 0; i < ct_variables_count(variables); i++) {
+        look->variable = ct_variables_at(variables, i);
+        ct_span value = span_of_secret(look->variable->value);
+        CT_SCOPED_TEXT decoded = {0};
+        look->is_base64 = ct_text_decode_base64(&decoded, value.data, value.size);
+        if (look->is_base64)
+            ct_wanted_search(&look->wanted, span_of_text(&decoded), on_disguised, look);
+        look->is_base64 = false;
+        ct_wanted_search(&look->wanted, value, on_disguised, look);
+    }
+}
+
+void ct_find_disguised(const ct_survey *survey, ct_search *searches, size_t count)
+{
+    second_look look = {.survey = survey};
+    for (ct_search *search = searches; search < searches + count; search++) {
+        if (search->to || is_common(search->from->secret))
+            continue;
+        ct_wanted_add(&look.wanted, span_of_secret(search->from->secret), search);
+        const ct_list *known[] = {&search->stranded, &search->elsewhere, &search->leftovers};
+        for (size_t i = 0; i < CT_COUNT(known); i++)
+            CT_EACH (const ct_variable, variable, known[i])
+                is_first_listing(&look, search, variable);
+    }
+    if (look.wanted.all.count) {
+        look_through(&look, survey->variables, false);
+        look_through(&look, survey->remarks, true);
+    }
+    ct_needles_drop(&look.wanted);
+    ct_map_drop(&look.listed);
 }

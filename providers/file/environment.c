@@ -39,14 +39,15 @@ bool file_read_environment(document *doc, const char *section, int section_size,
     size_t sign = scan_blanks(doc, at + KEY_SIZE);
     if (doc->text[sign] != '=')
         return false;
-    size_t to = setting_end(doc, *end, syntax);
     at = next_word(doc, sign + 1);
-    if (at >= to || !name_end(doc, at))
+    size_t to = name_end(doc, at) ? setting_end(doc, *end, syntax) : 0;
+    if (at >= to)
         return false;
     for (size_t stop; at < to && !doc->fault; at = next_word(doc, stop)) {
         size_t equals = name_end(doc, at);
         stop = equals ? word_end(doc, at, to, syntax) : 0;
         if (!stop) {
+            doc_spend(doc, to - at); /* the search for a closing quote */
             stop = scan_line_end(doc, at);
             doc_unread(doc, at, stop);
             continue;

@@ -110,6 +110,7 @@ def write_only(cli, openai, postgres):
     leaked = {**openai.create(), **postgres.create()}
     write = script(cli.folder / "put", "cat >>written")
     entry = {"type": "command", "write": [write], "variables": [*leaked, "UNRELATED"]}
+    entry["reload"] = "none"
     cli.configure([openai, postgres], [entry])
     cli.leak(leaked)
     return entry, leaked

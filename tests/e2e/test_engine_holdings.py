@@ -146,7 +146,7 @@ def test_a_key_that_one_endpoint_refuses_is_tried_at_the_next(cli, openai):
         )
         cli.deploy(old)
         cli.leak(old)
-        assert cli.run("revoke", cli.report, "--yes", "--json", expect=0).states == ["revoked"]
+        assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"]
         assert not second.works(old)
         assert cli.rotate("--reissue", expect=0).states == ["rotated"]
         assert second.works(cli.deployed()) and not openai.changes

@@ -138,10 +138,10 @@ def test_public_env_files_rewrite_with_only_the_secret_changed(cli, openai):
     for sample in samples:
         text = sample.read_bytes().decode()
         entries = list(
-            re.finditer(r"""(?m)^(?:# ?)?(\w+ ?= ?["']?)[^"'\s]*(?=["']?( +#.*)?$)""", text)
+            re.finditer(r"""(?m)^(?:# ?)?\w+( ?= ?["']?)[^"'\s]*(?=["']?( +#.*)?$)""", text)
         )
         # The key takes the place of a value at the start, in the middle and at the end of the file.
         for n, entry in enumerate([entries[0], entries[len(entries) // 2], entries[-1]]):
-            start = text[: entry.start()] + "A_" + entry[1]
+            start = text[: entry.start()] + "A_KEY" + entry[1]
             texts[f"{sample.stem}.{n}.env"] = start + key + text[entry.end() :]
     assert_only_the_key_changes(cli, openai, key, texts, read_dotenv)

@@ -400,6 +400,20 @@ def test_a_copy_that_cannot_be_replaced_is_open(cli, postgres, name):
     assert work not in cli.run("status", "--json").out
 
 
+@pytest.mark.parametrize("field", ["data.DATABASE_URL", "stringData.job"])
+def test_an_encoded_copy_inside_a_value_is_open(cli, postgres, field):
+    login = leaked(cli, postgres, "Quay'4Gull")
+    cli.deploy({"DATABASE_URL": login.url})
+    outer, inner = field.split(".")
+    encoded = base64.b64encode(login.url.encode()).decode()
+    script = login.fill(SPELLINGS["shell backslash"][2])
+    manifest = {outer: {inner: encoded if outer == "data" else script}}
+    path = put(cli, "secret.yaml", yaml.safe_dump(manifest))
+    (work,) = rotate(cli, cli.env_file, path, expect=3)["open_work"]
+    assert f"{field} in {path}" in work
+    assert_replaced(postgres, login, *in_url(cli.deployed()["DATABASE_URL"]))
+
+
 def test_an_equal_value_of_another_thing_is_a_warning(cli, postgres):
     login = leaked(cli, postgres)
     others = login.fill(
@@ -411,7 +425,7 @@ def test_an_equal_value_of_another_thing_is_a_warning(cli, postgres):
     cli.configure([postgres], [cli.dotenv(reload="none")])
     done = cli.rotate("--variable", "DATABASE_URL").credential("DATABASE_URL")
     (warning,) = done["warnings"]
-    assert done["open_work"] == []
+    assert not done.get("open_work")
     for name in ("REDIS_PASSWORD", "BROKER", "SMTP_PASSWORD", "REPORTS", "a comment on line 6"):
         assert name in warning
     assert cli.env_file.read_text().endswith(others) and not accepts(login.url)

@@ -32,7 +32,7 @@ def plan(cli, expect=3):
 
 def configure_without_kubeconfig(cli, openai, store, **more):
     entry = {"type": "kubernetes", "namespace": store.namespace, "secret": "agent", **more}
-    cli.configure([openai], [entry])
+    cli.configure([openai], [entry | {"reload": "none"}])
 
 
 def exec_plugin(folder, status, **more):
