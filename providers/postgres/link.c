@@ -15,6 +15,7 @@ static const char prepare_session[] =
     "  'superuser', rolsuper, 'createrole', rolcreaterole, 'replication', rolreplication,"
     "  'may_signal', pg_has_role('pg_signal_backend', 'USAGE'),"
     "  'iterations', current_setting('scram_iterations', true)::int,"
+    "  'statistics', current_setting('pg_stat_statements.max', true) IS NOT NULL,"
     "  'standby', pg_is_in_recovery(), 'pid', pg_backend_pid())"
     " FROM pg_roles WHERE rolname = session_user";
 

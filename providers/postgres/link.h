@@ -16,7 +16,8 @@ typedef struct pg_link {
     const pg_endpoint *endpoint;
     PGconn *connection;
     int version;
-    /* name, quoted, superuser, createrole, replication, may_signal, iterations, standby */
+    /* name, quoted, superuser, createrole, replication, may_signal, iterations, standby; and
+     * statistics, if the server has loaded pg_stat_statements */
     json_t *admin;
     bool spent; /* close it instead of keeping it */
     struct pg_link *next_idle;

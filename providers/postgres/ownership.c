@@ -36,6 +36,8 @@ static const char statements_sql[] =
 
 static ct_status find_extension(pg_link *link, const pg_batch *batch, ct_error *error)
 {
+    if (!batch->count || !pg_admin_has(link, "statistics"))
+        return CT_OK;
     json_auto_t *rows = pg_query(link, extension_sql, NULL, error);
     for (size_t at = 0; json_array_size(rows) && at < batch->count; at++) {
         pg_survey_take(batch->items[at], "statistics_database", PQdb(link->connection));
@@ -72,32 +74,21 @@ static ct_status read_statements(ct_service *service, ct_rotation *rotation, ct_
     return rows ? CT_OK : error->status;
 }
 
-/* Whether the server keeps any statistics: the extension can exist without its library. */
-static bool is_collecting(pg_link *admin)
-{
-    ct_error error = {0};
-    json_auto_t *rows =
-        pg_query(admin, "SELECT to_json(current_setting('pg_stat_statements.max', true) IS NULL)",
-                 NULL, &error);
-    return !json_is_true(json_array_get(rows, 0));
-}
-
 void pg_ownership_judge(pg_link *admin, const pg_batch *batch)
 {
-    bool collecting = batch->count && is_collecting(admin);
     ct_error error = {0};
-    if (collecting && find_extension(admin, batch, &error) != CT_OK)
+    if (find_extension(admin, batch, &error) != CT_OK)
         pg_batch_fail(batch, &error);
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
         ct_error why = {0};
-        if (collecting && pg_survey_reason(rotation, "statistics_schema") &&
+        if (pg_survey_reason(rotation, "statistics_schema") &&
             !pg_survey_reason(rotation, "ownership") &&
             read_statements(admin->service, rotation, &why) != CT_OK)
             pg_survey_add(rotation, "ownership", "pg_stat_statements cannot be read: %s",
                           why.message);
         if (!ct_rotation_is_checked(rotation))
             pg_survey_take(rotation, "ownership",
-                           "no `check` shows that the application works without it");
+                           "no `check` shows that the application works with less");
     }
 }

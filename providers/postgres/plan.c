@@ -45,10 +45,12 @@ static const pg_endpoint *find_pooler(const pg_link *admin, const ct_rotation *r
 static ct_status check_pooler(const pg_link *admin, ct_rotation *rotation, const json_t *role)
 {
     const pg_endpoint *pooler = rotation->scheduled ? NULL : find_pooler(admin, rotation);
+    /* Each time that the name comes back is a finding of its own. */
     if (pooler && !pg_flag(role, "login"))
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "if %s is a pooler, its old clients get back in unless it was restarted",
-                         pooler->address);
+        ct_rotation_leave_open(rotation, CT_TO_DO, rotation->tag,
+                               "if %s is a pooler, its old clients get back in: restart it, unless "
+                               "that was done after the role was locked",
+                               pooler->address);
     if (!pooler || !pg_flag(role, "login"))
         return CT_OK;
     ct_fail(&rotation->error, CT_REFUSED,
@@ -167,34 +169,18 @@ static void plan_lockout(const pg_link *admin, ct_rotation *rotation, const json
                      reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
 }
 
-static void note_differences(ct_rotation *rotation)
+static void note_differences(const pg_link *admin, ct_rotation *rotation)
 {
     const json_t *differences = pg_surveyed(rotation, "differences");
     for (size_t at = 0; at < json_array_size(differences); at++)
         pg_differ(rotation, json_string_value(json_array_get(differences, at)),
                   "make that hold for the role's members too");
-    const json_t *uncopied = pg_surveyed(rotation, "uncopied");
-    for (size_t at = 0; at < json_array_size(uncopied); at++) {
-        const char *name = json_string_value(json_array_get(uncopied, at));
-        CT_SCOPED char *what = ct_format("the administrator may not copy its setting %s", name);
-        pg_differ(rotation, what,
-                  rotation->scheduled
-                      ? "let it, with GRANT SET ON PARAMETER"
-                      : "as a superuser, give it to the new login with ALTER ROLE ... SET");
-    }
-    const json_t *suspect = pg_surveyed(rotation, "suspect");
-    for (size_t at = 0; at < json_array_size(suspect); at++) {
-        const char *name = json_string_value(json_array_get(suspect, at));
-        CT_SCOPED char *what = ct_format("its setting %s is not copied", name);
-        pg_differ(rotation, what,
-                  "an intruder could have written it, so repeat it with ALTER ROLE ... SET only if "
-                  "it is yours");
-    }
+    pg_settings_note_left(admin, rotation);
 }
 
 static void plan_successor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
 {
-    note_differences(rotation);
+    note_differences(admin, rotation);
     if (rotation->error.status != CT_OK)
         return;
     pg_settle_profile(rotation);
@@ -239,8 +225,7 @@ static char *avoidable_difference(const pg_link *admin, const ct_rotation *rotat
     if ((!difference && !setting) ||
         (rotation->scheduled ? !rotation->revoke_first : find_pooler(admin, rotation) != NULL))
         return NULL;
-    return difference ? ct_strdup(difference)
-                      : ct_format("the administrator may not copy its setting %s", setting);
+    return difference ? ct_strdup(difference) : ct_format(PG_UNCOPIED, setting);
 }
 
 static void choose_strategy(const pg_link *admin, ct_rotation *rotation, const json_t *role)

@@ -1,6 +1,7 @@
 #include "predecessor.h"
 
 #include "address.h"
+#include "rights.h"
 #include "roles.h"
 #include "settings.h"
 #include "survey.h"
@@ -171,6 +172,21 @@ static void note_administration(ct_rotation *rotation, const json_t *reached)
         pg_set_flag(rotation, "superuser", true);
 }
 
+/* Surveys what the default must not take lightly. No health check shows that a role is done with
+ * replication, or with tables that do not exist yet. */
+static void note_special_uses(ct_rotation *rotation, const json_t *reached)
+{
+    const char *name = ct_json_string(reached, "name");
+    if (!name || !pg_is_default(rotation) || pg_flag(reached, "superuser"))
+        return;
+    if (pg_flag(reached, "replication") && pg_same(name, pg_noted(rotation, "role")))
+        pg_survey_take(rotation, "rights", "a new role could not replicate");
+    if (keeps_predefined(rotation, name))
+        pg_survey_add(rotation, "rights", "a new role would lack %s on future tables", name);
+    else if (strncmp(name, "pg_", 3) == 0 && !pg_slice_is(pg_slice_of(name), SERVER_ROLES))
+        pg_survey_take(rotation, "at_stake", name);
+}
+
 /* The roles whose objects are the login's own: itself, the one it acts as, and earlier heirs. */
 static json_t *find_estate(const ct_rotation *rotation, const json_t *reach)
 {
@@ -234,6 +250,7 @@ static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t
     for (size_t at = 0; at < json_array_size(reach); at++) {
         powerful |= note_reached(admin, rotation, json_array_get(reach, at));
         note_administration(rotation, json_array_get(reach, at));
+        note_special_uses(rotation, json_array_get(reach, at));
         if (pg_flag(json_array_get(reach, at), "createrole"))
             json_object_set_new(rotation->journal, "createrole", json_true());
     }
@@ -245,7 +262,7 @@ static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t
     if (pg_flag(role, "administers"))
         pg_survey_add(rotation, "losses", "can no longer grant roles to others");
     if (pg_flag(role, "owns_other"))
-        pg_survey_take(rotation, "owned", "other objects");
+        pg_survey_take(rotation, "at_stake", "other objects");
 }
 
 static void add_databases(ct_rotation *rotation, const json_t *role)

@@ -34,7 +34,8 @@ static const char *group_obstacle(const ct_rotation *rotation)
         return pg_survey_reason(rotation, "rows");
     if (pg_survey_reason(rotation, "rights") || pg_flag(rotation->journal, "heir"))
         return pg_survey_reason(rotation, "rights");
-    bool at_stake = pg_survey_reason(rotation, "owned") || pg_survey_reason(rotation, "statements");
+    bool at_stake =
+        pg_survey_reason(rotation, "at_stake") || pg_survey_reason(rotation, "statements");
     return at_stake ? pg_survey_reason(rotation, "ownership") : NULL;
 }
 

@@ -27,15 +27,15 @@
 /* SET ROLE is enough to change a password, so `joined` has the roles that it does not inherit.
  * A login of credturn's own has been dropped by now, but the roles that it was in are known. */
 static const char cluster_sql[] =
-    ", olds AS (SELECT * FROM json_to_recordset($1::json) s(subject int, old name, parents name[], "
-    "origin name)),"
+    ", olds AS (SELECT * FROM json_to_recordset($1::json) "
+    "   s(subject int, old name, parents name[], origin name)),"
     " joined(subject, role) AS (SELECT subject, oid FROM seeds"
     "   UNION SELECT subject, (SELECT oid FROM pg_roles WHERE rolname = parent)"
     "     FROM olds, unnest(parents) parent"
     "   UNION SELECT subject, unnest(ARRAY(SELECT roleid FROM pg_auth_members m"
     "     WHERE member = joined.role"
-    "     AND (admin_option OR to_json(m) ->> 'set_option' IS DISTINCT FROM 'false'))) FROM "
-    "joined),"
+    "     AND (admin_option OR to_json(m) ->> 'set_option' IS DISTINCT FROM 'false')))"
+    "     FROM joined),"
     " ways AS (SELECT subject, format('password of %s, for %s', login, origin),"
     "     format('it could have given the login %I a password, as its member: rotate that too',"
     "       login)"
@@ -159,6 +159,15 @@ static const char database_sql[] =
                                              "current_database()) AS what, name FROM "
                                              "listed)" SUMMARY;
 
+/* The cluster's catalogs show whose functions a closed database has. Its name follows. */
+static const char unseen_functions_sql[] =
+    ", owned AS (SELECT subject, datname, array_agg(objid ORDER BY objid) AS ids FROM holds"
+    "   JOIN pg_shdepend ON refobjid = role JOIN pg_database d ON d.oid = dbid"
+    "   WHERE classid = 'pg_proc'::regclass AND deptype = 'o' GROUP BY subject, datname)"
+    " SELECT json_build_array(subject, format('functions %s in %s', ids, datname),"
+    "   format('it owns functions in database %I, which is closed to credturn: look there for"
+    " SECURITY DEFINER ones that are not yours', datname)) FROM owned WHERE datname =";
+
 static void take_finding(ct_rotation *rotation, const char *kind, const char *text)
 {
     if (pg_same(kind, "review"))
@@ -167,14 +176,33 @@ static void take_finding(ct_rotation *rotation, const char *kind, const char *te
         ct_rotation_leave_open(rotation, CT_WAY_IN, kind, "%s", text);
 }
 
+/* Whoever owns a database can shut the administrator out of it, so the new login looks instead. */
+static void review_closed_database(const pg_visit *visit, ct_rotation *rotation)
+{
+    ct_error error = {0};
+    pg_batch alone = {{rotation}, 1};
+    PG_SCOPED_LINK own = rotation->fresh.secret ? pg_link_open_as(visit->service, &rotation->fresh,
+                                                                  visit->database, &error)
+                                                : NULL;
+    if (own && pg_query_subjects(own, database_sql, &alone, take_finding, &error) == CT_OK)
+        return;
+    ct_rotation_note(rotation, CT_NOTE_REVIEW, "database %s could not be looked at: %s",
+                     visit->database, visit->error.message);
+    CT_SCOPED_TEXT sql = {0};
+    pg_sql(&sql, "%s %L", unseen_functions_sql, visit->database);
+    PG_SCOPED_LINK admin =
+        pg_link_take(visit->service, visit->service->endpoints, NULL, &rotation->error);
+    if (admin)
+        pg_query_subjects(admin, sql.data, &alone, take_finding, &rotation->error);
+}
+
 static void review_database(pg_visit *visit, const pg_batch *batch)
 {
-    pg_link *link = visit->link;
-    if (link && pg_query_subjects(link, database_sql, batch, take_finding, &visit->error) == CT_OK)
+    if (visit->link &&
+        pg_query_subjects(visit->link, database_sql, batch, take_finding, &visit->error) == CT_OK)
         return;
     for (size_t at = 0; at < batch->count; at++)
-        ct_rotation_note(batch->items[at], CT_NOTE_REVIEW, "database %s could not be looked at: %s",
-                         visit->database, visit->error.message);
+        review_closed_database(visit, batch->items[at]);
 }
 
 static bool was_exposed(const ct_rotation *rotation)

@@ -86,6 +86,30 @@ void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *rol
     json_decref(server.granted);
 }
 
+void pg_settings_note_left(const pg_link *admin, ct_rotation *rotation)
+{
+    size_t at;
+    const json_t *name;
+    json_array_foreach (pg_surveyed(rotation, "uncopied"), at, name) {
+        CT_SCOPED char *what = ct_format(PG_UNCOPIED, json_string_value(name));
+        CT_SCOPED_TEXT cure = {0};
+        if (rotation->scheduled && !pg_same(json_string_value(name), "role"))
+            pg_sql(&cure, "as a superuser, run: GRANT SET ON PARAMETER %I TO %s",
+                   json_string_value(name), ct_json_string(admin->admin, "quoted"));
+        else if (rotation->scheduled)
+            ct_text_puts(&cure, "set one role for all databases");
+        else
+            ct_text_puts(&cure, "as a superuser, repeat it with ALTER ROLE ... SET");
+        pg_differ(rotation, what, cure.data);
+    }
+    json_array_foreach (pg_surveyed(rotation, "suspect"), at, name) {
+        CT_SCOPED char *what = ct_format("its setting %s is not copied", json_string_value(name));
+        pg_differ(rotation, what,
+                  "an intruder could have written it, so repeat it with ALTER ROLE ... SET only if "
+                  "it is yours");
+    }
+}
+
 const char *pg_settings_role(const json_t *role)
 {
     const json_t *found = json_object_get(role, "settings");

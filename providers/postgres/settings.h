@@ -8,6 +8,10 @@
 /* Puts in each journal's "settings" those of the old role that a successor gets. The names of the
  * others go into the survey, as "uncopied" or "suspect". `roles` has PG_FULL detail. */
 void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *roles);
+/* Reports those others as differences. */
+void pg_settings_note_left(const pg_link *admin, ct_rotation *rotation);
+#define PG_UNCOPIED "the administrator may not copy its setting %s"
+
 /* The role's own setting of "role" for all databases, or NULL. */
 const char *pg_settings_role(const json_t *role);
 

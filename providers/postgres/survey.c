@@ -123,6 +123,8 @@ static void take_hazard(ct_rotation *rotation, const char *kind, const char *tex
         pg_survey_take(rotation, kind, text);
     else if (pg_same(kind, "path") || pg_same(text, pg_noted(rotation, "acting")))
         json_object_set_new(member(rotation, "here", json_object), kind, ct_json_text(text));
+    if (pg_same(kind, "losses"))
+        pg_survey_take(rotation, "at_stake", text);
     if (pg_same(kind, "entrenched"))
         pg_survey_take(rotation, "administration", text);
 }
@@ -175,9 +177,9 @@ static void count_losses(ct_rotation *rotation, pg_right_list rights, const char
             loss kind = loss_of(right);
             counts[kind] += !pg_same(last[kind], right->target);
             last[kind] = right->target;
-            if (!pg_survey_reason(rotation, "owned") &&
+            if (!pg_survey_reason(rotation, "at_stake") &&
                 pg_slice_is(pg_slice_of(right->privilege), "OWN|CREATE"))
-                pg_survey_take(rotation, "owned", right->target);
+                pg_survey_take(rotation, "at_stake", right->target);
         }
         if (pg_same(right->privilege, "OWN") && pg_same(right->kind, "DATABASE"))
             pg_survey_add(rotation, "losses", "can no longer alter or drop database %s",
@@ -194,7 +196,7 @@ static void count_losses(ct_rotation *rotation, pg_right_list rights, const char
     if (counts[OWNED])
         ct_rotation_note(rotation, CT_NOTE_REACH, "owner of %zu table%s in database %s",
                          counts[OWNED], counts[OWNED] == 1 ? "" : "s", database);
-    if (counts[OTHER] && !told)
+    if (counts[OTHER] && !told && !pg_flag(rotation->journal, "superuser"))
         pg_survey_add(rotation, "losses", "loses other rights in database %s, such as on %s",
                       database, last[OTHER]);
 }

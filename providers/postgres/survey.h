@@ -15,7 +15,8 @@ void pg_survey(pg_link *admin, const pg_batch *batch);
  *   differences      how a successor would be treated differently
  *   uncopied         settings that the administrator may not give a successor
  *   suspect          settings that an intruder could have written to do harm
- *   losses           what a group would lack, as sentences; `owned` if ownership is among it
+ *   losses           what a group would lack, as sentences
+ *   at_stake         ownership, and other losses that the default allows only past `ownership`
  *   administration   what the login can do to other roles and the server; `entrenched` if that is
  *                    more than the CREATEROLE of the line's first role
  *   ownership, statements, migrators    see ownership.h */

@@ -1,4 +1,5 @@
 /* The new login works wherever the old one was used, and has the planned rights. */
+#include "address.h"
 #include "hba.h"
 #include "probe.h"
 #include "rights.h"
@@ -102,21 +103,36 @@ static char *key_of(const pg_right *right)
     return ct_format("%s ON %s %s %s", right->privilege, right->kind, right->target, right->column);
 }
 
+static void note_excess(ct_rotation *rotation, const pg_right *right)
+{
+    if (rotation->applied)
+        ct_rotation_note(
+            rotation, CT_NOTE_WARNING, "the new login has more than its profile allows: %s on %s%s",
+            right->privilege, right->target, right->is_public ? ", as PUBLIC has" : "");
+    rotation->applied = false;
+}
+
+/* Whether everyone may change a table's rows, though the profile is to forbid that. */
+static bool is_public_write(const ct_rotation *rotation, const pg_right *right)
+{
+    return right->is_public && !right->is_system && !pg_is_default(rotation) &&
+           pg_same(right->kind, "TABLE") && !pg_profile_keeps(rotation, right) &&
+           pg_slice_is(pg_slice_of(right->privilege), "INSERT|UPDATE|DELETE|TRUNCATE");
+}
+
 static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right_list after)
 {
     json_auto_t *held = json_object();
     for (const pg_right *right = after.items; right < after.items + after.count; right++) {
         CT_SCOPED char *key = key_of(right);
         json_object_set_new_nocheck(held, key, json_true());
-        if (rotation->applied && pg_profile_drops(rotation, right)) {
-            rotation->applied = false;
-            ct_rotation_note(rotation, CT_NOTE_WARNING,
-                             "the new login has more than its profile allows: %s on %s",
-                             right->privilege, right->target);
-        }
+        if (pg_profile_drops(rotation, right))
+            note_excess(rotation, right);
     }
     for (const pg_right *right = before.items; right < before.items + before.count; right++) {
         CT_SCOPED char *key = key_of(right);
+        if (is_public_write(rotation, right))
+            note_excess(rotation, right);
         if (pg_profile_needs(rotation, right) && !json_object_get(held, key)) {
             ct_fail(&rotation->error, CT_FAILED, "the new login did not get %s on %s",
                     right->privilege, right->target);

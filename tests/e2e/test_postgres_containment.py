@@ -228,6 +228,18 @@ def test_a_function_that_runs_as_the_role_is_open_until_it_was_read(postgres_app
     assert "door()" in str(app.rotate(expect=3)["open_work"])
 
 
+@pytest.mark.parametrize("command, found", [("rotate", "door()"), ("revoke", "owns functions")])
+def test_a_function_is_not_hidden_by_closing_the_database(
+    postgres_app, postgres_limited, command, found
+):
+    app = postgres_app(postgres_limited, database=postgres_limited.database())
+    app.sql(f"ALTER DATABASE {app.database} OWNER TO {{role}}")
+    app.query(f"""CREATE FUNCTION door() RETURNS int LANGUAGE sql SECURITY DEFINER RETURN 1;
+        REVOKE CONNECT ON DATABASE {app.database} FROM PUBLIC""")
+    assert found in str(app.run(command, expect=3)["open_work"])
+    assert not accepts(app.first)
+
+
 def test_another_login_that_it_is_in_is_open(postgres_app, any_postgres):
     app, other = postgres_app(any_postgres), f"other_{secrets.token_hex(4)}"
     any_postgres.create_roles([other], tables=False)

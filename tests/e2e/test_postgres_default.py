@@ -3,7 +3,7 @@
 import secrets
 
 import pytest
-from services.postgres import Postgres
+from services.postgres import Postgres, query
 
 pytestmark = pytest.mark.sanitized
 
@@ -64,6 +64,21 @@ def test_with_no_check_a_login_that_owns_nothing_is_narrowed(postgres_app, postg
     app.configure(store={"check": None})
     app.rotate()
     assert app.may("TABLE items") and not app.may("CREATE DATABASE never")
+
+
+def test_with_no_check_a_monitor_stays_one(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.sql("DROP OWNED BY {role}; GRANT pg_monitor TO {role}")
+    app.configure(store={"check": None})
+    app.rotate()
+    assert app.may("SHOW data_directory")
+
+
+def test_a_login_that_replicates_goes_on_doing_so(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.sql("ALTER ROLE {role} REPLICATION")
+    assert "replicate" in kept(app.rotate())
+    assert query(f"{app.url}?replication=database", "IDENTIFY_SYSTEM")
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_schedule_copies_every_setting_that_it_may(postgres_app, limited_postg
         ALTER ROLE {role} SET enable_nestloop = off; ALTER ROLE {role} SET array_nulls = off;
         ALTER ROLE {role} IN DATABASE appdb SET app.region = 'eu'""")
     assert "app.region" in stops_a_schedule(app)
-    app.sql("GRANT SET ON PARAMETER app.region TO credturn")
+    app.sql(app.scheduled(expect=3)["next"].split("run: ")[1].split(";")[0])
     assert app.scheduled()["state"] == "rotated"
     for name, value in [("enable_nestloop", "off"), ("array_nulls", "off"), ("app.region", "eu")]:
         assert app.query(f"SHOW {name}") == [(value,)]

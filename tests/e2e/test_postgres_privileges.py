@@ -143,7 +143,10 @@ def test_a_reader_of_all_data_stays_one(postgres_app, postgres):
     database = postgres.database()
     app = postgres_app(postgres, database=database)
     app.sql("CREATE TABLE public.theirs (x int); GRANT pg_read_all_data, pg_monitor TO {role}")
-    dropped = app.rotate()["privileges"]["dropped"]
+    app.rotate()
+    app.sql("CREATE TABLE public.later (x int)")
+    assert app.may("TABLE later")
+    dropped = app.rotate("--privileges", "workload")["privileges"]["dropped"]
     assert "is no longer a member of pg_monitor" in dropped
     assert "has the rights of pg_read_all_data on present tables alone" in str(dropped)
     assert app.may("TABLE theirs") and not app.may("DELETE FROM theirs")
@@ -209,6 +212,14 @@ def test_a_named_profile_that_cannot_be_applied_is_open(postgres_app, postgres):
     assert "row-level security" in str(credential["warnings"])
     assert app.query("UPDATE items SET note = '' RETURNING id") == [(1,)]
     app.ack()
+
+
+def test_read_only_is_not_applied_while_everyone_may_write(postgres_app, postgres):
+    app = postgres_app(postgres)
+    app.query("GRANT DELETE ON items TO PUBLIC")
+    credential = app.rotate("--privileges", "read-only", expect=3)
+    assert not credential["privileges"]["applied"] and "PUBLIC" in str(credential["warnings"])
+    assert app.may("DELETE FROM items")
 
 
 def test_a_login_that_acts_as_a_group_goes_on_doing_so(postgres_app, postgres):

@@ -44,8 +44,8 @@ def test_an_idle_client_of_a_pooler_gets_no_further(pooled):
 def test_a_name_does_not_come_back_behind_a_pooler(pooled):
     assert "restart the pooler" in pooled.turned_away("--strategy", "in-place")
     pooled.run("revoke", expect=3)
-    credential = pooled.run("rotate", "--reissue", "--strategy", "in-place", expect=0)
-    assert "unless it was restarted" in str(credential["warnings"])
+    credential = pooled.run("rotate", "--reissue", "--strategy", "in-place", expect=3)
+    assert "restart it" in str(credential["open_work"])
     assert pooled.user == pooled.role and works_pooled(pooled.url)
 
 
