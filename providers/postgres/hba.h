@@ -10,7 +10,7 @@ void pg_hba_survey(pg_link *admin, const pg_batch *batch);
 
 /* Where the file cannot be read, tries both names at each database that the new login may use.
  * A difference stops a schedule, and is open after an exposure, as a way in with no password is. */
-void pg_hba_compare(pg_link *admin, const pg_batch *batch);
+void pg_hba_compare(pg_link *admin, const pg_batch *all);
 
 /* Leaves each `trust` line that admits the replacement open, where the file can be read. */
 ct_status pg_hba_review(pg_link *admin, const pg_batch *batch, ct_error *error);

@@ -14,6 +14,7 @@
  * matched as stored, since printing one waits for a lock on its table. */
 static const char names_sql[] =
     ", bodies AS (SELECT oid, proname, lower(p::text) AS body FROM pg_proc p WHERE oid >= 16384"
+    "   AND prorettype <> 'trigger'::regtype"
     "   AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))),"
     " views AS (SELECT r.oid, ev_class, relname, ev_action FROM pg_rewrite r"
     "   JOIN pg_class c ON c.oid = ev_class WHERE r.oid >= 16384 AND relkind = 'v'),"
@@ -22,7 +23,8 @@ static const char names_sql[] =
     "  UNION SELECT 'pg_class'::regclass, ev_class, relname FROM views"
     "   WHERE ev_action::text" READS_NAME "  UNION SELECT next.* FROM readers r, LATERAL ("
     "   SELECT 'pg_proc'::regclass, oid, proname FROM bodies"
-    "    WHERE strpos(body, lower(r.name)) > 0 OR (r.class = 'pg_proc'::regclass"
+    "    WHERE CASE WHEN r.name ~ '\\W' THEN strpos(body, lower(r.name)) > 0"
+    "      ELSE body ~ ('\\m' || lower(r.name) || '\\M') END OR (r.class = 'pg_proc'::regclass"
     "      AND strpos(body, ':funcid ' || r.id || ' ') > 0)"
     "   UNION SELECT 'pg_class'::regclass, ev_class, relname FROM views JOIN pg_depend"
     "    ON classid = 'pg_rewrite'::regclass AND objid = views.oid"

@@ -15,8 +15,8 @@ static const char sessions_sql[] =
     " JOIN pg_stat_activity ON usesysid = o.oid::oid"
     " WHERE application_name IS DISTINCT FROM current_setting('application_name')"
     " AND coalesce(backend_type, 'walsender') IN ('client backend', 'walsender')"
-    " GROUP BY position, application_name, client_addr, CASE client_port WHEN -1 THEN 'the socket' "
-    "END"
+    " GROUP BY position, application_name, client_addr,"
+    "   CASE client_port WHEN -1 THEN 'the socket' END"
     " ORDER BY position, count(*) DESC";
 
 /* Adds a text for each kind of session at the link's server to `users`, by position. */

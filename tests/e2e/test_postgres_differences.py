@@ -104,12 +104,16 @@ def test_a_view_that_reads_the_name_shows_the_same_rows(postgres_app, postgres_l
     assert app.query("TABLE mine") == [(1,)]
 
 
-def test_a_trigger_that_records_the_name_changes_no_strategy(postgres_app, postgres_limited):
+def test_code_that_only_records_the_name_changes_no_strategy(postgres_app, postgres_limited):
     app = postgres_app(postgres_limited)
     app.query("""
         CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS
             'BEGIN NEW.note = session_user; RETURN NEW; END';
-        CREATE TRIGGER stamp BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION stamp()""")
+        CREATE TRIGGER stamp BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION stamp();
+        CREATE FUNCTION sta() RETURNS text LANGUAGE sql RETURN session_user;
+        CREATE FUNCTION started() RETURNS text LANGUAGE sql AS $$ SELECT 'first' $$;
+        ALTER TABLE items ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+        CREATE POLICY early ON items USING (note = started())""")
     assert app.scheduled()["state"] == "rotated"
 
 

@@ -56,6 +56,22 @@ def test_a_kill_after_each_change(postgres_app, relay, cli, strategy, roles):
     assert number >= 5
 
 
+def test_a_kill_while_a_superusers_tables_change_hands(postgres_app, postgres, cli):
+    with Relay(postgres) as relay:
+        app = postgres_app(postgres, database=postgres.database())
+        app.sql("ALTER ROLE {role} SUPERUSER")
+        app.configure(admin=relay.through(postgres.admin_url), store={"check": None})
+        app.deploy(relay.through(app.first))
+        runs = []
+        relay.after = lambda sent: (runs[0].kill() or b"") if b' OWNER TO "' in sent.data else None
+        runs.append(cli.start("rotate", cli.report, "--yes"))
+        assert cli.finish(runs[0]).code < 0
+        relay.after = lambda _: None
+        assert cli.run("resume", "--json", expect=0).states == ["rotated"]
+        assert app.may("ALTER TABLE items ADD x int") and not app.may("CREATE ROLE never")
+        assert not accepts(app.first)
+
+
 @pytest.mark.sanitized
 def test_every_reply_to_a_change_is_lost_once(postgres_app, relay):
     app = relayed(postgres_app, relay)
