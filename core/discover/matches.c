@@ -47,21 +47,6 @@ static held *holders_of(const matcher *state, const ct_secret *secret)
                   : NULL;
 }
 
-/* The password of a URL, or the default of a reference; else nothing. */
-static ct_span inner_secret(ct_span value)
-{
-    ct_span inner, user;
-    inner.data = ct_value_default(value.data, value.size, &inner.size);
-    const char *scheme = span_find(value, "://"), *at_sign = memrchr(value.data, '@', value.size);
-    if (inner.data)
-        return inner;
-    if (!scheme || !at_sign || at_sign < scheme)
-        return span_of("");
-    inner = span_between(scheme + 3, at_sign);
-    span_split(&inner, ':', &user);
-    return inner;
-}
-
 static void want(matcher *state, ct_span secret, held *owner)
 {
     if (!ct_value_is_common(secret.data, secret.size) &&
@@ -83,8 +68,10 @@ static void index_stores(matcher *state)
         each->same_secret = *first;
         *first = each;
         want(state, secret, each);
-        if (!each->credential->provider)
-            want(state, inner_secret(secret), each);
+        ct_span inner = secret;
+        inner.data = ct_value_core(inner.data, &inner.size);
+        if (!each->credential->provider && inner.size < secret.size)
+            want(state, inner, each);
     }
     for (held *each = state->all; each < state->all + credentials->count; each++)
         each->likeliest = *login_slot(&state->by_login, ct_likeliest_reading(each->credential));

@@ -24,6 +24,8 @@ bool ct_word_among(const char *word, size_t size, const char *words);
 bool ct_value_is_blank(const char *value, size_t size);
 /* The default of a value that is ${NAME:default} or ${NAME:-default}, with its size; or NULL. */
 const char *ct_value_default(const char *value, size_t size, size_t *default_size);
+/* The secret part of a value, whose size it changes: a default, a URL's password, or all of it. */
+const char *ct_value_core(const char *value, size_t *size);
 /* So short or so usual that it turns up in text by chance: postgres, changethis, admin123. */
 bool ct_value_is_common(const char *value, size_t size);
 /* Typed by a person as an example of a key: my-api-key, changeme, 123abc. */

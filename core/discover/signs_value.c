@@ -76,6 +76,21 @@ const char *ct_value_default(const char *value, size_t size, size_t *default_siz
     return at;
 }
 
+const char *ct_value_core(const char *value, size_t *size)
+{
+    const char *fallback = ct_value_default(value, *size, size);
+    if (fallback)
+        return fallback;
+    const char *scheme = memmem(value, *size, "://", 3), *at_sign = memrchr(value, '@', *size);
+    const char *colon = scheme && at_sign && at_sign > scheme
+                            ? memchr(scheme + 1, ':', (size_t)(at_sign - scheme - 1))
+                            : NULL;
+    if (!colon)
+        return value;
+    *size = (size_t)(at_sign - colon - 1);
+    return colon + 1;
+}
+
 bool ct_value_is_blank(const char *value, size_t size)
 {
     for (const char *inner; (inner = ct_value_default(value, size, &size));)

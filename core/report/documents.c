@@ -187,6 +187,7 @@ void ct_read_other_fields(ct_reader *reader, json_t *document, const char *diale
     other_fields rest = {.by_name = !format || is_generic(format)};
     search_rest(reader, document, &rest);
     ct_read_unread(reader, span_of_text(&rest.unread));
+    reader->report->has_other_text |= span_trim(span_of_text(&rest.unread)).size > 0;
     ct_text_drop(&rest.unread);
     if (json_array_size(reader->report->names) > names)
         ct_reader_found(reader, dialect, false);

@@ -175,6 +175,6 @@ void ct_read_dotenv(ct_reader *reader)
             continue;
         }
         read_unquoted(reader, &entry);
-        ct_reader_erase(reader, line);
+        ct_reader_erase(reader, span_between(line.data, span_end(without_comment(entry.value))));
     }
 }

@@ -26,6 +26,12 @@ static bool next_secret(ct_span *rest, ct_span *word, const char **kind)
     return false;
 }
 
+/* Rather than in a document's string. */
+static bool is_in_text(const ct_reader *reader, ct_span part)
+{
+    return (uintptr_t)part.data - (uintptr_t)reader->text->data < reader->text->size;
+}
+
 /* password=[MASKED] has leaked nothing, but a key or a URL with dots after it has. */
 static void add_loose(ct_reader *reader, ct_span secret, const char *place, size_t number)
 {
@@ -38,7 +44,7 @@ static void add_loose(ct_reader *reader, ct_span secret, const char *place, size
         return;
     CT_SCOPED char *label = ct_format("%s %zu", place, number);
     ct_reader_add_unnamed(reader, label, secret, false, span_of(""));
-    if (strcmp(place, "line") == 0)
+    if (is_in_text(reader, secret))
         ct_reader_erase(reader, secret);
 }
 
@@ -55,14 +61,22 @@ bool ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, s
     return true;
 }
 
+/* Whether it is a variable's name, and no secret that happens to stand before an equals sign. */
+static bool is_safe_name(ct_span name)
+{
+    return name.size <= CT_REPORT_NAME_LIMIT && !ct_value_has_issued_run(name.data, name.size) &&
+           (ct_is_upper_name(name) || span_count_until(name, "_.") < name.size ||
+            ct_span_is_secret_name(name));
+}
+
 /* A variable that was commented out keeps its name, by which it is joined to its neighbours. */
 static void read_comment(ct_reader *reader, ct_span line, size_t number)
 {
     ct_span rest = span_after(line, span_count(line, "# \t")), word;
     ct_assignment entry;
     const char *kind;
-    if (ct_assignment_parse(rest, &entry) && entry.name.size <= CT_REPORT_NAME_LIMIT &&
-        ct_is_typical_name(entry.name) && span_next_word(&entry.value, " \t\"'", &word)) {
+    if (ct_assignment_parse(rest, &entry) && is_safe_name(entry.name) &&
+        span_next_word(&entry.value, " \t\"'", &word)) {
         CT_SCOPED char *name = ct_format("commented %.*s", (int)entry.name.size, entry.name.data);
         if (word.size <= CT_REPORT_VALUE_LIMIT && !ct_is_masked(word))
             ct_variables_add(reader->report->comments, name, word.data, word.size);
@@ -86,6 +100,7 @@ void ct_read_leftovers(ct_reader *reader)
     for (ct_span line; !reader->failed && span_next_line(&rest, &line);) {
         number++;
         line = span_trim(line);
+        reader->report->has_other_text |= line.size > 0;
         if (span_starts(line, "#") && !span_starts(line, "##[")) {
             read_comment(reader, line, number);
         } else if (ct_says_truncated(line, rest)) {

@@ -38,8 +38,9 @@ typedef struct {
     ct_variables *comments;   /* what may be secrets in its comments */
 
     /* For the search for the stores' secrets; see core/discover/matches.h. */
-    ct_text text;     /* without colour codes, in UTF-8 */
-    ct_list unread;   /* of ct_secret: text after a secret's name, which no reader took */
+    ct_text text;        /* without colour codes, in UTF-8 */
+    ct_list unread;      /* of ct_secret: text after a secret's name, which no reader took */
+    bool has_other_text; /* beside its variables, where only the search could find a secret */
     ct_error refusal; /* set if it is in no known format, and so a report only if that finds one */
 } ct_report;
 

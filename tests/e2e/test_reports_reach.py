@@ -50,19 +50,38 @@ def test_a_pointer_to_no_file_is_ignored(cli):
     assert [each["variable"] for each in cli.rotate(expect=0).json["ignored"]] == POINTERS
 
 
+def add_twin(login):
+    """Makes another login with the same password, and gives its URL."""
+    twin = f"reports_{login.user}"
+    login.server.create_roles([twin], tables=False)
+    login.server.set_password(twin, login.password)
+    return login.server.url(twin, login.password)
+
+
 @pytest.mark.parametrize("password", [None, "postgres"])
 def test_a_second_stored_login_with_the_same_password_is_rotated(cli, postgres, password):
     login = Login(cli, postgres, password)
-    twin = f"reports_{login.user}"
-    postgres.create_roles([twin], tables=False)
-    postgres.set_password(twin, login.password)
-    other = postgres.url(twin, login.password)
+    other = add_twin(login)
     cli.deploy(login.variables | {"REPORTS_URL": other})
     for state in ("rotated", "already-dead"):
         assert login.rotate(f"DATABASE_URL={login.url}\n", expect=0).states == [state, state]
         login.assert_rotated()
         assert not accepts(other)
         assert accepts(cli.deployed()["REPORTS_URL"])
+
+
+def test_a_second_login_that_variable_leaves_out_is_open(cli, postgres):
+    login = Login(cli, postgres)
+    other = add_twin(login)
+    cli.deploy(login.variables | {"REPORTS_URL": other})
+    result = cli.run("rotate", "--variable", "PGPASSWORD", "--yes", "--json", expect=3)
+    assert result.states == ["rotated", "refused"]
+    login.assert_rotated()
+    assert accepts(other)
+    assert cli.run("status", "--json", expect=3).credential("REPORTS_URL")["open"]
+    cli.run("rotate", "--variable", "REPORTS_URL", "--yes", expect=0)
+    assert not accepts(other)
+    cli.run("status", expect=0)
 
 
 def test_another_services_stored_login_with_the_same_password_is_open(cli, postgres):
@@ -84,11 +103,9 @@ def test_a_variable_that_a_login_refers_to_is_no_second_login(cli, postgres):
 
 def test_a_second_login_that_no_store_holds_is_not_taken_for_a_misreading(cli, postgres):
     login = Login(cli, postgres)
-    twin = f"reports_{login.user}"
-    postgres.create_roles([twin], tables=False)
-    postgres.set_password(twin, login.password)
+    other = add_twin(login)
     for _ in range(2):
-        result = login.rotate(f"REPORTS_URL={postgres.url(twin, login.password)}\n", expect=3)
+        result = login.rotate(f"REPORTS_URL={other}\n", expect=3)
         assert result.credential("REPORTS_URL")["old_live"] is True
         login.assert_rotated()
 
@@ -117,7 +134,9 @@ def test_a_stored_key_in_a_comment_is_rotated(small_world, openai):
     small_world.assert_rotated()
 
 
-@pytest.mark.parametrize("line", ["# DATABASE_URL={}", "# it used to be {}", 'MODE="a" # {}'])
+@pytest.mark.parametrize(
+    "line", ["# DATABASE_URL={}", "# it was {}", 'B="a" # {}', "B=a # {}\nC='x'"]
+)
 def test_a_login_in_a_comment_counts_if_it_works(cli, postgres, line):
     login = Login(cli, postgres, "tiger")
     cli.deploy({"A": "1"})
@@ -127,7 +146,20 @@ def test_a_login_in_a_comment_counts_if_it_works(cli, postgres, line):
     assert (found["principal"], found["old_live"]) == (login.user, True)
 
 
-def test_only_an_issued_key_in_a_comment_is_left_to_a_person(scan):
+def test_a_pair_in_a_comment_is_tried_and_an_id_alone_is_no_secret(cli, aws):
+    stored, former = aws.create(), aws.create()
+    cli.secrets |= {*aws.secrets(stored), *aws.secrets(former)}
+    cli.deploy(stored)
+    cli.configure([aws], [cli.dotenv(reload="none")])
+    comments = "".join(f"# {name.lower()} = {value}\n" for name, value in former.items())
+    cli.report.write_text(f"A=1\n# now {stored['AWS_ACCESS_KEY_ID']}\n{comments}")
+    (found,) = cli.rotate(expect=3).json["credentials"]
+    assert (found["state"], found["old_live"]) == ("refused", True)
+    assert cli.deployed() == stored
+    assert aws.works(stored)
+
+
+def test_only_a_real_looking_key_in_a_comment_is_left_to_a_person(scan):
     examples = "# SMTP_PASSWORD=changeme\n# REDIS_URL=redis://:secret@cache\n# API_KEY=sk-...\n"
     assert scan("A=1\n" + examples, expect=0).states == []
     key = SECRETS["ANTHROPIC_API_KEY"]

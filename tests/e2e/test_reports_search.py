@@ -263,6 +263,15 @@ def test_a_secret_that_was_refused_is_rotated_once_it_has_a_provider(login):
     cli.run("status", expect=0)
 
 
+def test_text_that_could_not_be_searched_is_not_called_clean(cli):
+    down = {"type": "command", "read": ["false"], "write": ["true"], "variables": ["A_KEY"]}
+    cli.configure([], [down])
+    cli.report.write_text("It sent Pier41c9Gull away.\n")
+    assert "its secrets were not looked for" in cli.rotate(expect=2).err
+    cli.report.write_text("It sent Pier41c9Gull away.\nA=1\nB=2\n")
+    assert "not searched" in cli.rotate(expect=3).json["reports"][0]["incomplete"]
+
+
 def test_a_secret_that_left_the_store_unrotated_stays_open(login):
     report = REPORTS["sentence"](login.variables)
     login.cli.configure([login.server], [login.cli.dotenv(reload="none", check=["false"])])

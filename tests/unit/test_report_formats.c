@@ -317,7 +317,7 @@ static void own_output(void **state)
 static void secrets_between_the_entries(void **state)
 {
     CT_SCOPED_REPORT report = read_text("A=1\n# OLD=" API_KEY "\n", NULL);
-    assert_string_equal(ct_variables_at(report->comments, 0)->name, "comment on line 2");
+    assert_string_equal(ct_variables_at(report->comments, 0)->name, "commented OLD");
     CHECK_CASES(
         READS("env", "A=1\nB=2\ncalling with key=" API_KEY ", retrying\n",
               "A=1|B=2||line 3=" API_KEY "|"),
