@@ -101,7 +101,8 @@ static void advise_on_outcome(const ct_job *job, json_t *advice)
 static bool closes_itself(const json_t *item)
 {
     return ct_work_is(item, CT_WORK_STORE) || ct_work_is(item, CT_WORK_DEAD_VALUE) ||
-           ct_work_is(item, CT_WORK_ADMIN) || ct_work_is(item, CT_WORK_UNHEALTHY);
+           ct_work_is(item, CT_WORK_ADMIN) || ct_work_is(item, CT_WORK_UNHEALTHY) ||
+           ct_work_is(item, "runner");
 }
 
 static void advise_on_work(const ct_job *job, const json_t *work, json_t *advice)

@@ -262,6 +262,8 @@ def test_a_pending_rotation_ends_although_its_replacement_was_revoked(world, cli
     cli.rotate("--grace", "1h", expect=3)
     cli.leak(cli.deployed())
     assert cli.run("revoke", cli.report, "--yes", "--json", expect=3).states == ["revoked"] * 3
+    # The replacement could have set the password of its predecessor, which still logged in.
+    cli.run("ack", "DATABASE_URL", "--note", "it is ended next", expect=0)
     cli.run(*first, env=later(0.1), expect=0)
     cli.rotate("--reissue", expect=0)
     world.assert_rotated()
