@@ -63,7 +63,7 @@ def test_a_kill_while_a_superusers_tables_change_hands(postgres_app, postgres, c
         app.configure(admin=relay.through(postgres.admin_url), store={"check": None})
         app.deploy(relay.through(app.first))
         runs = []
-        relay.after = lambda sent: (runs[0].kill() or b"") if b' OWNER TO "' in sent.data else None
+        relay.after = lambda sent: (runs[0].kill() or b"") if b"ALTER TABLE " in sent.data else None
         runs.append(cli.start("rotate", cli.report, "--yes"))
         assert cli.finish(runs[0]).code < 0
         relay.after = lambda _: None
