@@ -181,7 +181,8 @@ static void take_users(const ct_survey *survey, ct_search *search)
     for (size_t i = 0; changes && i < CT_COUNT(lists); i++)
         for (const ct_sighting *each = lists[i]; each; each = each->same_login)
             search->id_fixed |= !ct_search_covers(search, each->finding->places);
-    if (next.id && ct_survey_find(survey, provider, search->service, &next))
+    if (next.id && (ct_survey_find(survey, provider, search->service, &next) ||
+                    (!changes && ct_survey_find(survey, provider, NULL, &next))))
         search->holds_new_id = true;
 }
 

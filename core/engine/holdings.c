@@ -25,10 +25,12 @@ static void keep_open(ct_job *job, const ct_site_store *store, const ct_list *co
         /* Each later copy is a new finding, since somebody has to replace it again. */
         CT_SCOPED char *id =
             ct_format("copy\n%s\n%s\n%s", store->info.name, copy->name, job->fingerprint.hex);
-        if (!*slot && job->rotation.replace)
-            ct_job_keep_open(job, id, "%s in %s holds this credential %s", copy->name,
-                             store->info.name, why);
-        *slot = job->rotation.replace ? job : NULL;
+        if (!*slot)
+            ct_job_keep_open(job, id, "%s in %s holds this credential %s: once it is %s",
+                             copy->name, store->info.name, why,
+                             job->rotation.replace ? "rotated, put the new one there by hand"
+                                                   : "revoked, take it out");
+        *slot = job;
     }
 }
 
@@ -38,11 +40,8 @@ static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_sea
 {
     CT_SCOPED_MAP told = {0};
     keep_open(job, store, &search->elsewhere,
-              "at an address that no provider has: if that is the same server, put the new one "
-              "there by hand, and add the address to `aliases`",
-              &told);
-    keep_open(job, store, &search->stranded,
-              "in a form that credturn cannot replace: put the new one there by hand", &told);
+              "at an address that is not among the provider's `aliases`", &told);
+    keep_open(job, store, &search->stranded, "in a form that credturn cannot replace", &told);
     CT_SCOPED_TEXT names = {0};
     size_t count = 0;
     CT_EACH (const ct_variable, left, &search->leftovers)
@@ -76,14 +75,27 @@ static bool is_in_parts(const ct_search *search)
     return false;
 }
 
+/* A store that may not take a secret, as a file that git tracks, would lose a new user name at its
+ * next checkout. */
+static bool would_lose_user(const ct_job *job, ct_site_store *store, const ct_search *search)
+{
+    return search->holds_id && !search->holds_secret && !ct_matches_by_value(job->provider) &&
+           ct_site_store_inspect(store)->status == CT_REFUSED;
+}
+
 static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
 {
     if (search->holds_rival)
         job->rival = store;
-    if (search->id_fixed)
+    if (search->id_fixed || would_lose_user(job, store, search))
         job->rotation.id_writable = false;
-    if (!search->count)
+    /* Where only a user name stands that must stay, the application still needs its reload. */
+    if (!search->count && !(search->id_fixed && ct_site_store_has_hook(store, "reload")))
         return;
+    if (search->holds_secret && !job->secret_in)
+        job->secret_in = json_array();
+    if (search->holds_secret)
+        ct_json_add_once(job->secret_in, store->info.name);
     if (store->info.piecemeal && is_in_parts(search))
         job->piecemeal = store;
     ct_list_add(&job->stores, store);

@@ -363,6 +363,22 @@ def test_a_user_whose_password_comes_from_nowhere_stays(cli, postgres, line):
     assert_replaced(postgres, login, login.user, cli.deployed()["POSTGRES_PASSWORD"])
 
 
+@pytest.mark.parametrize("case", ["url", "unknown host"])
+def test_a_tracked_file_keeps_its_user_and_is_reloaded(cli, postgres, case):
+    login = leaked(cli, postgres)
+    cli.env_file.write_text(login.fill(IMAGE))
+    text = login.fill(in_compose(*REFERENCES[case][0]))
+    path = put(cli, "compose.yaml", text)
+    subprocess.run(
+        ["sh", "-ec", "git init -q; git add compose.yaml"], cwd=cli.folder, env=cli.env, check=True
+    )
+    store = {"type": "file", "path": str(path), "reload": ["touch", "reloaded"]}
+    cli.configure([postgres], [cli.dotenv(reload="none"), store])
+    cli.rotate(expect=0)
+    assert path.read_text() == text and (cli.folder / "reloaded").exists()
+    assert_replaced(postgres, login, *compose(path, cli.deployed()))
+
+
 def test_another_user_beside_a_reference_is_left_alone(cli, postgres):
     login = leaked(cli, postgres)
     cli.env_file.write_text(login.fill(IMAGE))
@@ -398,6 +414,14 @@ def test_a_copy_that_cannot_be_replaced_is_open(cli, postgres, name):
     assert work in cli.run("status", "--json", expect=3).out
     cli.run("ack", "DATABASE_URL", "--note", "replaced by hand", expect=0)
     assert work not in cli.run("status", "--json").out
+
+
+def test_revoke_names_a_copy_that_it_leaves_dead(cli, postgres):
+    login = leaked(cli, postgres)
+    path = put(cli, "jobs.env", login.fill(STRANDED["BACKUP"]))
+    done = cli.run("revoke", cli.report, "--store", path, "--yes", "--json", expect=3)
+    (work,) = done.credential("DATABASE_URL")["open_work"]
+    assert f"BACKUP in {path}" in work and not accepts(login.url)
 
 
 @pytest.mark.parametrize("field", ["data.DATABASE_URL", "stringData.job"])
