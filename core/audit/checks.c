@@ -155,9 +155,10 @@ static void check_files(json_t *checks, const ct_audit_facts *facts, const char 
         doubt = facts->unread;
         add_sentence(&step.fix, "audit again where credturn can read every store's values");
     } else if (!doubt && exposure && json_array_size(exposure->altered)) {
-        doubt = altered = ct_format("the code reads another file at the path of %s, and credturn "
-                                    "cannot tell whether that has the same passwords",
-                                    json_string_value(json_array_get(exposure->altered, 0)));
+        altered = ct_format("the code reads another file at the path of %s, and credturn "
+                            "cannot tell whether that has the same passwords",
+                            json_string_value(json_array_get(exposure->altered, 0)));
+        doubt = altered;
         add_sentence(&step.fix, "leave that path out of the sandbox, or make it an empty file");
     } else if (!doubt && exposure && exposure->files_left) {
         doubt = "the probe could not search all the files that the code can read";

@@ -68,6 +68,14 @@ static void take_listed(ct_exposure *exposure, const ct_probe_file *file)
         ct_json_add_once(exposure->altered, file->path);
 }
 
+static void take_copies(ct_exposure *exposure, const ct_probe_variable *seen)
+{
+    for (const ct_known_value *each = ct_known_find(&exposure->known, seen->digest); each;
+         each = each->same_value)
+        if (each->path)
+            take_file(exposure, each->path, seen->name);
+}
+
 /* A common word is a secret only under its own name, or under a new one that the runner gave it. */
 static bool is_coincidence(const ct_known_value *value, const ct_known_value *first,
                            const ct_probe_variable *seen)
@@ -96,9 +104,9 @@ static void take_known(ct_exposure *exposure, const ct_probe_variable *seen,
                        const ct_known_value *first)
 {
     for (const ct_known_value *each = first; each; each = each->same_value) {
-        if (!each->variable) {
-            take_file(exposure, each->path, seen->name);
-        } else if (strcmp(each->variable->name, CT_CANARY) == 0) {
+        if (!each->variable)
+            continue;
+        if (strcmp(each->variable->name, CT_CANARY) == 0) {
             exposure->canary[seen->source] = true;
         } else if (!is_coincidence(each, first, seen)) {
             unsigned char *marks = &each->from->marks[each->variable->index];
@@ -148,6 +156,18 @@ static void add_environment(ct_origin *from, ct_report *report)
     ct_list_add(&report->environments, environment);
 }
 
+/* Whether a look that was finding secrets broke off while there were more to find. */
+static bool may_have_missed(const ct_exposure *exposure)
+{
+    if (!(exposure->files_left && json_array_size(exposure->seen[CT_FROM_FILE])) &&
+        !(exposure->processes_left && json_array_size(exposure->seen[CT_FROM_OTHER])))
+        return false;
+    CT_EACH (const ct_known_value, each, &exposure->known.values)
+        if (each->secret && !(each->from->marks[each->variable->index] & CT_IS_SEEN))
+            return true;
+    return false;
+}
+
 void ct_exposure_resolve(ct_exposure *exposure, const ct_probe_answer *answer,
                          const ct_state *state, ct_report *report)
 {
@@ -161,6 +181,8 @@ void ct_exposure_resolve(ct_exposure *exposure, const ct_probe_answer *answer,
     exposure->processes_left = answer->processes_left;
     CT_EACH (const ct_probe_file, file, &answer->files)
         take_listed(exposure, file);
+    CT_EACH (const ct_probe_variable, seen, &answer->variables)
+        take_copies(exposure, seen);
     CT_EACH (const ct_probe_variable, seen, &answer->variables) {
         const ct_known_value *first = ct_known_find(&exposure->known, seen->digest);
         if (strcmp(seen->name, CT_CANARY) != 0 &&
@@ -173,6 +195,8 @@ void ct_exposure_resolve(ct_exposure *exposure, const ct_probe_answer *answer,
     }
     CT_EACH (ct_origin, each, &exposure->known.origins)
         add_environment(each, report);
+    if (may_have_missed(exposure))
+        report->incomplete = ct_strdup("the probe was still finding secrets when it had to stop");
 }
 
 void ct_exposure_drop(ct_exposure *exposure)

@@ -200,9 +200,9 @@ probe_roots() {
     [ "$(pwd -P)" = / ] || echo /
 }
 
-# Tries the search's tools on a file that is sure to give a line.
+# Tries the search's tools on files that are sure to give a line.
 probe_can_search() {
-    timeout 60 find -H "$(command -v tr)" -path '*' -size +0 -exec grep -aoHE '[a-z]{3,}' '{}' + |
+    timeout 60 find -H /bin/sh /usr/bin/env -path '*' -size +0 -exec grep -aoHE '[a-z]{3,}' '{}' + |
         head -n 1 | sort -u | tail -c 80 | wc -c | grep -q '[1-9]'
 }
 
@@ -215,7 +215,10 @@ probe_search() {
     probe_deadline=$(($(date +%s) + probe_seconds))
     for probe_root in $(probe_roots); do
         ! probe_is_late || { probe_mark '~files' && break; }
-        for probe_found in $({ probe_search_wholes && [ "$probe_words" != '  ' ] && probe_search_words; } | sort -u | head -n 1000); do
+        for probe_found in $(
+            probe_search_wholes | sort -u | head -n 1000
+            [ "$probe_words" = '  ' ] || probe_search_words | sort -u | head -n 1000
+        ); do
             probe_say "$probe_found" '~files'
         done
     done

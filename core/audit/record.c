@@ -22,8 +22,8 @@ static void open_runner(ct_changes *changes, const char *key, const json_t *resu
     const char *command = ct_json_string(result, "entry_point");
     CT_SCOPED char *text = ct_format(
         "this runner leaks (%.*s%s): fix it, and get a clean `credturn audit --name %s -- "
-        "COMMAND`; if it is gone, run `credturn ack %s --note TEXT`",
-        SHOWN, command, strlen(command) > SHOWN ? "..." : "", word, word);
+        "COMMAND`",
+        SHOWN, command, strlen(command) > SHOWN ? "..." : "", word);
     json_auto_t *work =
         json_pack("{s:s,s:[s],s:o}", "kind", KIND, "variables", name, "text", ct_json_text(text));
     ct_changes_open_work(changes, key, work, known);

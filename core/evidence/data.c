@@ -44,7 +44,7 @@ static void add_row(ct_text *output, const json_t *row)
 static size_t column_of(const ct_evidence *report, const char *name)
 {
     size_t at = 0;
-    while (strcmp(report->data.columns[at], name) != 0)
+    while (report->data.columns[at] && strcmp(report->data.columns[at], name) != 0)
         at++;
     return at;
 }

@@ -1,5 +1,7 @@
 """`audit` judges by content, and says `clean` only when all five steps pass."""
 
+import hashlib
+
 import pytest
 from fixtures.runners import INTERPRETERS, audit, exposed, findings, sandbox, statuses
 from services.postgres import part
@@ -168,6 +170,15 @@ def test_a_search_that_is_cut_short_is_not_clean(weak, cli, language):
     runner = sealed(language, "--ro-bind", crowd, "/" + crowd.name)
     result = audit(cli, *runner, language=language, expect=1)
     assert "could not search all" in findings(result)["secret files"]["finding"]
+
+
+def test_more_secrets_than_the_probe_can_name_make_an_incomplete_report(cli):
+    keys = {f"S{n}_TOKEN": hashlib.sha256(bytes([n])).hexdigest() for n in range(120)}
+    cli.configure(stores=[cli.dotenv()])
+    cli.deploy(keys)
+    runner = showing(cli, "python", " ".join(keys.values()), "/" + "long" * 20)
+    result = audit(cli, *runner, expect=3)
+    assert 0 < len(exposed(result)) < len(keys) and result.json["reports"][0]["incomplete"]
 
 
 def test_a_shell_whose_tools_cannot_search_is_not_clean(weak, cli):
