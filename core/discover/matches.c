@@ -322,7 +322,7 @@ ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct
         state.variable = NULL;
         ct_wanted_search(&state.wanted, span_of_text(&report->text), on_hit, &state);
         ct_text_drop(&report->text);
-        for (size_t i = 0; i < report->environments.count; i++)
+        for (size_t left = report->environments.count; left && next_survey < surveys->count; left--)
             search_survey(&state, surveys->items[next_survey++]);
         expose_shown(&state);
         match->whole = explains_unread(&state, report);
@@ -355,8 +355,9 @@ ct_status ct_match_or_refuse(const ct_site *site, ct_report *report, ct_error *e
         ct_list_add(&surveys, ct_survey_new(site, environment, NULL));
     CT_EACH (const ct_site_store, store, &site->stores)
         ct_list_add(&stores, ct_survey_new(site, store->snapshot.variables, NULL));
-    CT_SCOPED_MATCHES matches =
+    ct_list matches =
         ct_match_stores(&(ct_list){(void *[]){report}, 1, 1}, &surveys, &stores, &found);
+    ct_matches_drop(&matches);
     CT_EACH (ct_survey, survey, &surveys)
         ct_survey_drop(&survey);
     CT_EACH (ct_survey, survey, &stores)

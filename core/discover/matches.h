@@ -21,7 +21,6 @@ typedef struct {
 ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct_list *stores,
                         ct_discovery *found);
 void ct_matches_drop(ct_list *matches);
-#define CT_SCOPED_MATCHES __attribute__((cleanup(ct_matches_drop))) ct_list
 
 /* For a caller that wants no more than to know that it is a report: its refusal, unless it shows a
  * secret of the site's stores, which have been read. */
