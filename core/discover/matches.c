@@ -190,15 +190,16 @@ static void on_hit_at_start(void *context, void *owner, size_t offset, size_t si
     *(bool *)context |= offset == 0;
 }
 
-static bool explains_unread(const matcher *state, const ct_report *report)
+static const char *first_unexplained(const matcher *state, const ct_variables *unread)
 {
-    CT_EACH (const ct_secret, value, &report->unread) {
+    for (size_t i = 0; i < ct_variables_count(unread); i++) {
+        const ct_variable *each = ct_variables_at(unread, i);
         bool stored = false;
-        ct_wanted_search(&state->wanted, span_of_secret(value), on_hit_at_start, &stored);
+        ct_wanted_search(&state->wanted, span_of_secret(each->value), on_hit_at_start, &stored);
         if (!stored)
-            return false;
+            return each->name;
     }
-    return true;
+    return NULL;
 }
 
 /* The readings of one text stay together, under the first that was exposed. */
@@ -325,8 +326,9 @@ ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct
         for (size_t left = report->environments.count; left && next_survey < surveys->count; left--)
             search_survey(&state, surveys->items[next_survey++]);
         expose_shown(&state);
-        match->whole = explains_unread(&state, report);
-        match->needed |= report->refusal.status != CT_OK || report->unread.count || report->settled;
+        match->unexplained = first_unexplained(&state, report->unread);
+        match->needed |= report->refusal.status != CT_OK || ct_variables_count(report->unread) ||
+                         report->settled;
     }
     if (state.stored.credentials.count && mark_doubtful(&state))
         CT_EACH (ct_match, match, &matches)

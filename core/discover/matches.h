@@ -9,10 +9,10 @@
 /* What one report shows of the stores. */
 typedef struct {
     ct_report *report;
-    ct_list shown;   /* of ct_credential, which `found` owns */
-    bool whole;      /* no unread text may hold a secret that the stores lack */
-    bool needed;     /* the readers alone would give another result */
-    json_t *earlier; /* for the engine: what earlier runs found in it, or NULL; owned */
+    ct_list shown;           /* of ct_credential, which `found` owns */
+    const char *unexplained; /* a name in unread text whose value no store holds, or NULL */
+    bool needed;             /* the readers alone would give another result */
+    json_t *earlier;         /* for the engine: what earlier runs found in it, or NULL; owned */
 } ct_match;
 
 /* Adds to `found` the credentials of the stores that the reports show, and marks what the readers

@@ -184,8 +184,8 @@ static void judge_completeness(const ct_run *run, const ct_match *match)
         report->incomplete = ct_format("%s could not be read, so the text around the variables "
                                        "was not searched for its secrets",
                                        unread->info.name);
-    if (!match->whole)
-        ct_report_leave_unread(report);
+    if (match->unexplained)
+        ct_report_leave_unread(report, match->unexplained);
 }
 
 ct_status ct_run_intake(ct_run *run, ct_error *error)

@@ -78,7 +78,8 @@ ct_status ct_recall(ct_run *run, ct_match *match, ct_error *error)
     if (ct_state_credential(run->state, report_key(run, match->report).hex, &match->earlier,
                             error) != CT_OK)
         return error->status;
-    match->whole |= json_is_true(json_object_get(match->earlier, "whole"));
+    if (json_is_true(json_object_get(match->earlier, "whole")))
+        match->unexplained = NULL;
     if (!match->earlier)
         return CT_OK;
     /* A password gets another key once a provider is configured for its server. */
@@ -125,7 +126,8 @@ static json_t *document_for(const ct_run *run, const ct_match *match, const ct_d
         if (credential->doubtful || !match->earlier)
             json_object_set_new(doubts, fingerprint.hex, json_boolean(credential->doubtful));
     }
-    return json_pack("{s:o,s:o,s:b}", "shown", shown, "doubts", doubts, "whole", match->whole);
+    return json_pack("{s:o,s:o,s:b}", "shown", shown, "doubts", doubts, "whole",
+                     !match->unexplained);
 }
 
 ct_status ct_remember(ct_run *run, const ct_list *matches, const ct_discovery *found,

@@ -19,6 +19,7 @@ static ct_report *allocate(const char *source)
     report->matched = json_array();
     report->fingerprints = json_array();
     report->comments = ct_variables_new();
+    report->unread = ct_variables_new();
     report->warnings = json_array();
     return report;
 }
@@ -43,9 +44,7 @@ void ct_report_drop(ct_report **slot)
     ct_hidden_drop(&report->hidden);
     ct_variables_drop(&report->comments);
     ct_text_drop(&report->text);
-    CT_EACH (ct_secret, value, &report->unread)
-        ct_secret_drop(&value);
-    ct_list_drop(&report->unread);
+    ct_variables_drop(&report->unread);
     json_decref(report->names);
     json_decref(report->unresolved);
     json_decref(report->resolved);

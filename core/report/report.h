@@ -38,9 +38,9 @@ typedef struct {
     ct_variables *comments;   /* what may be secrets in its comments */
 
     /* For the search for the stores' secrets; see core/discover/matches.h. */
-    ct_text text;        /* without colour codes, in UTF-8 */
-    ct_list unread;      /* of ct_secret: text after a secret's name, which no reader took */
-    bool has_other_text; /* beside its variables, where only the search could find a secret */
+    ct_text text;         /* without colour codes, in UTF-8 */
+    ct_variables *unread; /* secrets' names and the text after them, which no reader took */
+    bool has_other_text;  /* beside its variables, where only the search could find a secret */
     ct_error refusal; /* set if it is in no known format, and so a report only if that finds one */
 } ct_report;
 
@@ -54,8 +54,8 @@ ct_report *ct_report_new(const char *source, const char *format);
 /* Call once, before looking at `environments` or `incomplete`. Fills hidden values from `stores`,
  * a list of ct_variables that may be empty. */
 void ct_report_resolve(ct_report *report, const ct_list *stores);
-/* Calls it incomplete, for something in `unread` that no store accounts for. */
-void ct_report_leave_unread(ct_report *report);
+/* Calls it incomplete, for the name of something in `unread` that no store accounts for. */
+void ct_report_leave_unread(ct_report *report, const char *name);
 void ct_report_drop(ct_report **slot);
 #define CT_SCOPED_REPORT __attribute__((cleanup(ct_report_drop))) ct_report *
 

@@ -72,7 +72,7 @@ static bool may_be_secret(ct_name_sense sense, ct_span value)
 
 void ct_read_unread(ct_reader *reader, ct_span rest)
 {
-    ct_list *kept = &reader->report->unread;
+    ct_variables *kept = reader->report->unread;
     for (ct_span name; (name = take_name(&rest)).size;) {
         ct_span after = rest;
         if (name.size < 4 || name.size > NAME_LIMIT || !take_gap(name, &after))
@@ -83,18 +83,24 @@ void ct_read_unread(ct_reader *reader, ct_span rest)
         after = at_most(after, VALUE_LIMIT);
         if (!may_be_secret(sense, (ct_span){after.data, span_count_until(after, WORD_ENDS)}))
             continue;
-        if (kept->count == KEPT_LIMIT) {
-            ct_report_leave_unread(reader->report);
+        /* It is printed, and a word such as MySecret42 may be a password itself. */
+        bool printable = span_count_until(name, "0123456789") == name.size &&
+                         (ct_is_upper_name(name) || span_find_byte(name, '_'));
+        CT_SCOPED char *shown =
+            printable ? ct_strndup(name.data, name.size) : ct_strdup("a password or key");
+        if (ct_variables_count(kept) == KEPT_LIMIT) {
+            ct_report_leave_unread(reader->report, shown);
             return;
         }
-        ct_list_add(kept, ct_secret_new(after.data, span_count_until(after, "\n")));
+        ct_variables_add(kept, shown, after.data, span_count_until(after, "\n"));
     }
 }
 
-void ct_report_leave_unread(ct_report *report)
+void ct_report_leave_unread(ct_report *report, const char *name)
 {
     if (!report->incomplete)
         report->incomplete =
-            ct_strdup("text in no known format seems to set a secret that no store holds; add the "
-                      "store that does, or give those lines as NAME=value");
+            ct_format("text in no known format seems to set %s to a value that no store holds; add "
+                      "the store that does, or give those lines as NAME=value",
+                      name);
 }

@@ -184,7 +184,7 @@ def test_unread_text_that_sets_another_secret_is_incomplete(login, kind):
     report = REPORTS[kind](login.variables | other)
     for _ in range(2):
         result = login.rotate(report, expect=3)
-        assert "seems to set a secret" in result.json["reports"][0]["incomplete"]
+        assert "to a value that no store holds" in result.json["reports"][0]["incomplete"]
         assert "manual" in result.states
         login.assert_rotated()
 
@@ -195,6 +195,12 @@ def test_unread_text_that_sets_another_secret_is_incomplete(login, kind):
 )
 def test_unread_text_beside_a_dump_is_incomplete(scan, line):
     assert scan(f"{line}\nPATH=/bin\nHOME=/root\nLANG=C\n").json["reports"][0]["incomplete"]
+
+
+def test_what_was_left_unread_is_named(scan):
+    result = scan("| DB_PASSWORD | tiger |\nA=1\nB=2\n")
+    assert "seems to set DB_PASSWORD" in result.json["reports"][0]["incomplete"]
+    assert "tiger" not in result.out
 
 
 def test_talk_of_secrets_beside_a_dump_is_not(scan):
