@@ -57,7 +57,7 @@ bool file_read_environment(document *doc, const char *section, int section_size,
         CT_SCOPED char *name =
             ct_format("%.*s%s%.*s", unit ? 0 : section_size, section, unit ? "" : ".",
                       (int)(equals - at - quoted), doc->text + at + quoted);
-        word_read(doc, equals + 1, stop, quoted ? doc->text[at] : '\0', syntax);
+        word_read(doc, equals + 1, stop, (char)(quoted ? doc->text[at] : '\0'), syntax);
         doc_finish(doc, name);
     }
     *end = to;

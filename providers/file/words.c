@@ -17,7 +17,7 @@ static bool pass_mark(cursor *c)
     char byte = c->doc->text[c->at];
     if (c->at == c->to || !(c->quote ? byte == c->quote : scan_is(byte, "\"'")))
         return false;
-    c->quote = c->quote ? '\0' : byte;
+    c->quote = (char)(c->quote ? '\0' : byte);
     c->at++;
     return true;
 }
