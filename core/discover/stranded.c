@@ -93,7 +93,11 @@ bool ct_is_stranded(const ct_survey *survey, const ct_search *search, const ct_p
     bool named = login->id && is_beside(login->id, hit);
     if (is_remark)
         return named || !is_in_url(text, hit->offset);
-    return named && !is_in_url(text, hit->offset) && !ct_survey_knows(survey, hit);
+    /* It is another login's, unless that password only seems longer, as in PGPASSWORD=x psql. */
+    const ct_place *known = ct_survey_password_at(survey, hit);
+    if (known)
+        return known->size > hit->size && isspace((unsigned char)text[hit->offset + hit->size]);
+    return named && !is_in_url(text, hit->offset);
 }
 
 typedef struct {

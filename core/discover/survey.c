@@ -83,14 +83,14 @@ static void index_places(ct_survey *survey, const ct_finding *finding)
     for (size_t i = 0; i < finding->place_count; i++) {
         place_key key = {finding->places[i].variable->index, finding->places[i].offset};
         if (finding->places[i].field == CT_FIELD_SECRET)
-            *ct_map_slot(&survey->by_place, &key, sizeof key) = survey;
+            *ct_map_slot(&survey->by_place, &key, sizeof key) = &finding->places[i];
     }
 }
 
-bool ct_survey_knows(const ct_survey *survey, const ct_place *place)
+const ct_place *ct_survey_password_at(const ct_survey *survey, const ct_place *place)
 {
     place_key key = {place->variable->index, place->offset};
-    return ct_map_get(&survey->by_place, &key, sizeof key) != NULL;
+    return ct_map_get(&survey->by_place, &key, sizeof key);
 }
 
 static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provider *provider,

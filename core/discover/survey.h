@@ -30,8 +30,8 @@ const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *pr
 /* The first sighting of a password with this user name, or NULL. */
 const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
                                      const ct_site_service *service, char *id);
-/* Whether some login's password starts at this place. */
-bool ct_survey_knows(const ct_survey *survey, const ct_place *place);
+/* The place of some login's password that starts where this one does, or NULL. */
+const ct_place *ct_survey_password_at(const ct_survey *survey, const ct_place *place);
 const ct_variable *ct_secret_variable(const ct_finding *finding);
 
 bool ct_matches_by_value(const ct_provider *provider);

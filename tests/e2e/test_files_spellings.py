@@ -392,6 +392,7 @@ STRANDED = {
     "BACKUP": 'BACKUP="dump --login {user} --pass {password}"',
     "the text on line 1": "echo {password} | psql -h {host}",
     "SHOP_PASSWORD": "SHOP_USER={user}\nSHOP_PASSWORD={password}",
+    "PGPASSWORD": "PGPASSWORD={password} pg_dump shop",
     "DB_SECRET": "DB_SECRET={password}",
     "PASSWORD": "PASSWORD={password}",
     "WORKER_URL": "WORKER_URL=postgresql://{user}:{password}@db/shop",
