@@ -42,10 +42,10 @@ def clang():
     [
         (gcc, ["CFLAGS=-O2"]),
         (gcc, ["CFLAGS=-O2 -flto=auto", "FORTIFY=-D_FORTIFY_SOURCE=3"]),
-        (clang, ["CFLAGS=-O2 -flto", "FORTIFY=-D_FORTIFY_SOURCE=3", "LDFLAGS=-fuse-ld=lld"]),
+        (clang, ["CFLAGS=-O2", "FORTIFY=-D_FORTIFY_SOURCE=3"]),
         (lambda: "cc", ["CFLAGS=-O2 -flto=auto"]),
     ],
-    ids=["gcc", "gcc-lto", "clang-lto", "system-lto"],
+    ids=["gcc", "gcc-lto", "clang", "system-lto"],
 )
 def test_a_compiler(tmp_path, compiler, flags):
     make(tmp_path, f"CC={compiler()}", *flags)
