@@ -10,10 +10,11 @@
 #include <sys/mman.h>
 
 enum { CONNECT_TIMEOUT_MS = 5000, HEADER_LIMIT = 200, LONGEST_RETRY_MS = 86400000 };
+enum { CANCEL_POLL_MS = 100 };
 
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
-static ct_list idle_handles; /* each keeps its open connections */
+static ct_list idle_pools; /* of CURLM; each keeps its open connections */
 
 static void *allocate(size_t size)
 {
@@ -27,9 +28,9 @@ static void *reallocate(void *block, size_t size)
 
 static void close_connections(void)
 {
-    CT_EACH (CURL, handle, &idle_handles)
-        curl_easy_cleanup(handle);
-    ct_list_drop(&idle_handles);
+    CT_EACH (CURLM, pool, &idle_pools)
+        curl_multi_cleanup(pool);
+    ct_list_drop(&idle_pools);
 }
 
 static void start_curl(void)
@@ -123,17 +124,12 @@ static size_t take_header(char *line, size_t one, size_t size, void *context)
     return size;
 }
 
-static int64_t retry_after_ms(const json_t *headers)
+static int64_t retry_after_ms(CURL *handle, const json_t *headers)
 {
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &seconds);
     const char *in_ms = ct_json_string(headers, "retry-after-ms");
-    const char *plain = ct_json_string(headers, "retry-after");
-    double delay = 0;
-    if (in_ms)
-        delay = strtod(in_ms, NULL);
-    else if (plain && isdigit((unsigned char)*plain))
-        delay = strtod(plain, NULL) * 1000;
-    else if (plain)
-        delay = (double)(curl_getdate(plain, NULL) - ct_now()) * 1000;
+    double delay = in_ms ? strtod(in_ms, NULL) : (double)seconds * 1000;
     if (!(delay > 0))
         return 0;
     return delay < (double)LONGEST_RETRY_MS ? (int64_t)delay : LONGEST_RETRY_MS;
@@ -251,6 +247,9 @@ static ct_status explain(CURL *handle, CURLcode code, const ct_http_request *req
                   code == CURLE_COULDNT_CONNECT || code == CURLE_SSL_CONNECT_ERROR ||
                   (code == CURLE_OPERATION_TIMEDOUT && !sent);
     ct_status status = request->changes && !unsent ? CT_IN_DOUBT : CT_TRANSIENT;
+    if (code == CURLE_ABORTED_BY_CALLBACK)
+        return ct_fail(error, request->changes ? CT_IN_DOUBT : CT_FAILED, "stopped waiting for %s",
+                       to->origin);
     if (code == CURLE_WRITE_ERROR)
         return ct_fail(error, request->changes ? CT_IN_DOUBT : CT_FAILED,
                        "the reply from %s is larger than %d MiB", to->origin, CT_REPLY_LIMIT >> 20);
@@ -258,22 +257,24 @@ static ct_status explain(CURL *handle, CURLcode code, const ct_http_request *req
                    to->origin, curl_easy_strerror(code));
 }
 
-static CURL *borrow_handle(void)
+/* Runs the exchange, on a kept connection if there is one, until it ends or is cancelled. */
+static CURLcode perform(CURL *handle)
 {
     pthread_mutex_lock(&idle_lock);
-    CURL *handle = idle_handles.count ? idle_handles.items[--idle_handles.count] : curl_easy_init();
+    CURLM *pool = idle_pools.count ? idle_pools.items[--idle_pools.count] : curl_multi_init();
     pthread_mutex_unlock(&idle_lock);
-    if (!handle)
+    if (!pool || curl_multi_add_handle(pool, handle) != CURLM_OK)
         ct_out_of_memory();
-    return handle;
-}
-
-static void return_handle(CURL *handle)
-{
-    curl_easy_reset(handle);
+    int count;
+    while (!ct_cancelled() && curl_multi_perform(pool, &count) == CURLM_OK && count)
+        curl_multi_poll(pool, NULL, 0, CANCEL_POLL_MS, NULL);
+    const CURLMsg *done = curl_multi_info_read(pool, &count);
+    CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+    curl_multi_remove_handle(pool, handle);
     pthread_mutex_lock(&idle_lock);
-    ct_list_add(&idle_handles, handle);
+    ct_list_add(&idle_pools, pool);
     pthread_mutex_unlock(&idle_lock);
+    return code;
 }
 
 ct_status ct_http_send(const ct_http_request *request, ct_http_reply *reply, ct_error *error)
@@ -288,20 +289,22 @@ ct_status ct_http_send(const ct_http_request *request, ct_http_reply *reply, ct_
         curl_slist_free_all(headers);
         return error->status;
     }
-    CURL *handle = borrow_handle();
+    CURL *handle = curl_easy_init();
+    if (!handle)
+        ct_out_of_memory();
     set_request(handle, request, &to);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, reply);
     curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, take_header);
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, reply);
-    CURLcode code = curl_easy_perform(handle);
+    CURLcode code = perform(handle);
     ct_status status = code == CURLE_OK ? CT_OK : explain(handle, code, request, &to, error);
     if (status == CT_OK) {
         curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply->status);
-        reply->retry_after_ms = retry_after_ms(reply->headers);
+        reply->retry_after_ms = retry_after_ms(handle, reply->headers);
     }
-    return_handle(handle);
+    curl_easy_cleanup(handle);
     curl_slist_free_all(headers);
     return status;
 }

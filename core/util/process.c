@@ -166,7 +166,8 @@ static int supervise(child *running, const ct_process *process, ct_process_resul
         ct_clock_ms() + (command->timeout_ms ? command->timeout_ms : DEFAULT_TIMEOUT_MS);
     int how = 0;
     for (int nap_ms = 1; waitpid(running->id, &how, WNOHANG) != running->id;) {
-        if (ct_clock_ms() >= deadline || (process->interruptible && ct_stopping())) {
+        if (ct_clock_ms() >= deadline || ct_cancelled() ||
+            (process->interruptible && ct_stopping())) {
             result->timed_out = true;
             /* One that we may not signal, as under sudo, is left to itself. */
             if (kill(-running->id, SIGKILL) == 0)
@@ -199,11 +200,13 @@ ct_status ct_process_run(const ct_process *process, ct_process_result *result, c
 {
     *result = (ct_process_result){.exit_code = -1};
     child running = {0};
-    int failure = start(process, &running);
+    int failure = ct_cancelled() ? ECANCELED : start(process, &running);
     int how = failure ? 0 : supervise(&running, process, result);
     if (running.relay)
         finish_relay(&running, process->command.output, result, how != 0);
     close_end(&running.output);
+    if (result->timed_out && ct_cancelled())
+        failure = ECANCELED;
     if (failure) {
         const char *program = json_string_value(json_array_get(process->command.argv, 0));
         return ct_fail(error, CT_FAILED, "cannot run %s: %s",

@@ -5,7 +5,6 @@
 #include <malloc.h>
 #include <openssl/crypto.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -16,6 +15,7 @@ static char **received;      /* every variable */
 static char **for_libraries; /* what `environ` points to: the same strings, less PG* */
 static ct_map withheld;
 static atomic_bool stopping;
+static _Thread_local const atomic_bool *cancel_flag;
 
 static void *json_allocate(size_t size)
 {
@@ -138,4 +138,14 @@ void ct_catch_signals(void)
 bool ct_stopping(void)
 {
     return stopping;
+}
+
+void ct_cancel_with(const atomic_bool *flag)
+{
+    cancel_flag = flag;
+}
+
+bool ct_cancelled(void)
+{
+    return cancel_flag && *cancel_flag;
 }

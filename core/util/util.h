@@ -3,6 +3,7 @@
 #define CORE_UTIL_UTIL_H
 
 #include <credturn/host.h>
+#include <stdatomic.h>
 
 /* Call first. Turns off core dumps and SIGPIPE, gives the libraries wiping allocators, and takes
  * the copy of the environment that ct_getenv reads. */
@@ -16,6 +17,12 @@ bool ct_environment_is_withheld(const char *name);
 /* From now on SIGINT, SIGTERM and SIGHUP only set the flag that ct_stopping returns. */
 void ct_catch_signals(void);
 bool ct_stopping(void);
+
+/* Lets another thread cut short this thread's waits. Once *flag is true, ct_http_send and
+ * ct_process_run give up within about 100 ms, with CT_FAILED; a request that `changes` gives
+ * CT_IN_DOUBT. The flag must outlive the thread, or a later call with NULL. */
+void ct_cancel_with(const atomic_bool *flag);
+bool ct_cancelled(void);
 
 /* Where ct_debug lines go; NULL, the default, drops them. */
 void ct_debug_to(void (*print)(const char *line));

@@ -1,7 +1,10 @@
 #include "core/util/util.h"
 
+#include <netinet/in.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -213,6 +216,44 @@ static void test_a_command_ends_however_its_pipes_behave(void **state)
                      CT_IN_DOUBT);
 }
 
+static void *raise_soon(void *flag)
+{
+    ct_sleep_ms(50);
+    *(atomic_bool *)flag = true;
+    return NULL;
+}
+
+static void test_another_thread_cuts_a_wait_short(void **state)
+{
+    (void)state;
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    int mute = socket(AF_INET, SOCK_STREAM, 0);
+    assert_int_equal(bind(mute, (struct sockaddr *)&address, size), 0);
+    assert_int_equal(listen(mute, 4), 0);
+    assert_int_equal(getsockname(mute, (struct sockaddr *)&address, &size), 0);
+    CT_SCOPED char *url = ct_format("http://127.0.0.1:%d/", ntohs(address.sin_port));
+    json_auto_t *argv = json_pack("[ss]", "sleep", "20");
+    enum { READ, WRITE, COMMAND };
+    for (int wait = READ; wait <= COMMAND; wait++) {
+        atomic_bool flag = false;
+        pthread_t other;
+        ct_cancel_with(&flag);
+        assert_int_equal(pthread_create(&other, NULL, raise_soon, &flag), 0);
+        ct_error error;
+        CT_SCOPED_REPLY reply = {0};
+        ct_http_request request = {.url = url, .changes = wait == WRITE};
+        ct_status status = wait == COMMAND ? ct_command_run(&(ct_command){.argv = argv}, &error)
+                                           : ct_http_send(&request, &reply, &error);
+        pthread_join(other, NULL);
+        ct_cancel_with(NULL);
+        assert_int_equal(status, wait == WRITE ? CT_IN_DOUBT : CT_FAILED);
+        assert_non_null(strstr(error.message, wait == COMMAND ? "cannot run" : "stopped waiting"));
+    }
+    assert_false(ct_cancelled());
+    close(mute);
+}
+
 int main(void)
 {
     ct_runtime_init();
@@ -228,6 +269,7 @@ int main(void)
         cmocka_unit_test(test_plain_http_is_for_loopback_only),
         cmocka_unit_test(test_a_line_break_never_enters_a_header),
         cmocka_unit_test(test_a_command_ends_however_its_pipes_behave),
+        cmocka_unit_test(test_another_thread_cuts_a_wait_short),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
