@@ -1,5 +1,5 @@
 #include "cmd/request.h"
-#include "core/util/settings.h"
+#include "core/process/reference.h"
 
 static int run(const cmd_arguments *arguments)
 {

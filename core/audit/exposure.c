@@ -1,5 +1,5 @@
 #include "core/audit/exposure.h"
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 #include "core/audit/runner.h"
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 
 #include <errno.h>
 #include <stdio.h>

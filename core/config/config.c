@@ -43,7 +43,7 @@ static json_t *read_file(const char *path, ct_error *error)
     }
     CT_SCOPED char *folder = ct_path_folder(path);
     json_auto_t *secret_variables = json_array();
-    ct_reader reader = {path, folder, ct_plugin_load, secret_variables, error};
+    ct_config_reader reader = {path, folder, ct_plugin_load, secret_variables, error};
     json_t *settings = ct_read_config(&reader, ct_text_string(&text), text.size);
     for (size_t i = 0; i < json_array_size(secret_variables); i++)
         ct_environment_withhold(json_string_value(json_array_get(secret_variables, i)));

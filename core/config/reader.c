@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-json_t *ct_read_refuse(const ct_reader *reader, const ct_node *node, const char *hint,
+json_t *ct_read_refuse(const ct_config_reader *reader, const ct_node *node, const char *hint,
                        const char *format, ...)
 {
     CT_SCOPED_TEXT why = {0};
@@ -22,8 +22,8 @@ json_t *ct_read_refuse(const ct_reader *reader, const ct_node *node, const char 
     return NULL;
 }
 
-json_t *ct_read_refuse_unknown(const ct_reader *reader, const ct_node *word, const char *kind,
-                               const json_t *known)
+json_t *ct_read_refuse_unknown(const ct_config_reader *reader, const ct_node *word,
+                               const char *kind, const json_t *known)
 {
     ct_nearest nearest = {.typed = word->text};
     for (size_t i = 0; i < json_array_size(known); i++)
@@ -40,7 +40,7 @@ json_t *ct_read_refuse_unknown(const ct_reader *reader, const ct_node *word, con
     return ct_read_refuse(reader, word, hint.data, "unknown %s \"%s\"", kind, word->text);
 }
 
-json_t *ct_read_text(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_text(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind == CT_NODE_LIST || node->kind == CT_NODE_MAP)
         return ct_read_refuse(reader, node, "put quotes around text that holds [, { or a colon",
@@ -51,7 +51,7 @@ json_t *ct_read_text(const ct_reader *reader, const char *name, const ct_node *n
 }
 
 /* YAML joins "- a" and a deeper "- b" into the one name "a - b", which would match nothing. */
-json_t *ct_read_name(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_name(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->folded)
         return ct_read_refuse(reader, node,
@@ -60,7 +60,7 @@ json_t *ct_read_name(const ct_reader *reader, const char *name, const ct_node *n
     return ct_read_text(reader, name, node);
 }
 
-json_t *ct_read_choice(const ct_reader *reader, const char *name, const ct_node *node,
+json_t *ct_read_choice(const ct_config_reader *reader, const char *name, const ct_node *node,
                        const char *choices)
 {
     if (ct_is_choice(node->text, choices))
@@ -69,7 +69,7 @@ json_t *ct_read_choice(const ct_reader *reader, const char *name, const ct_node 
     return ct_read_refuse(reader, node, NULL, "%s must be %s", name, words);
 }
 
-static json_t *read_boolean(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_boolean(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (ct_is_choice(node->text, "true|True|TRUE"))
         return json_true();
@@ -78,7 +78,7 @@ static json_t *read_boolean(const ct_reader *reader, const char *name, const ct_
     return ct_read_refuse(reader, node, NULL, "%s must be true or false", name);
 }
 
-static json_t *read_integer(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_integer(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     size_t digits = strspn(node->text, "0123456789");
     if (digits == 0 || digits > 15 || node->text[digits])
@@ -87,7 +87,7 @@ static json_t *read_integer(const ct_reader *reader, const char *name, const ct_
     return json_integer(strtoll(node->text, NULL, 10));
 }
 
-static json_t *read_duration(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_duration(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     int64_t milliseconds = 0;
     if (!ct_duration_parse(node->text, &milliseconds))
@@ -97,7 +97,7 @@ static json_t *read_duration(const ct_reader *reader, const char *name, const ct
     return json_integer(milliseconds);
 }
 
-json_t *ct_read_time_limit(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_time_limit(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *limit = read_duration(reader, name, node);
     if (limit && json_integer_value(limit) == 0)
@@ -106,7 +106,7 @@ json_t *ct_read_time_limit(const ct_reader *reader, const char *name, const ct_n
     return json_incref(limit);
 }
 
-json_t *ct_read_path(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_path(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *text = ct_read_text(reader, name, node);
     if (!text)
@@ -123,7 +123,7 @@ json_t *ct_read_path(const ct_reader *reader, const char *name, const ct_node *n
     return json_string_nocheck(path);
 }
 
-static json_t *read_url(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_url(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *text = ct_read_text(reader, name, node);
     if (!text)
@@ -139,7 +139,8 @@ static json_t *read_url(const ct_reader *reader, const char *name, const ct_node
     return json_stringn(node->text, size);
 }
 
-json_t *ct_read_list(const ct_reader *reader, const char *name, const ct_node *node, ct_read *item)
+json_t *ct_read_list(const ct_config_reader *reader, const char *name, const ct_node *node,
+                     ct_read *item)
 {
     if (node->kind != CT_NODE_LIST && node->kind != CT_NODE_EMPTY)
         return ct_read_refuse(reader, node, "start each entry with \"- \", or write [one, two]",
@@ -155,13 +156,13 @@ json_t *ct_read_list(const ct_reader *reader, const char *name, const ct_node *n
     return json_incref(list);
 }
 
-static json_t *read_argument(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_argument(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return node->kind == CT_NODE_SCALAR ? ct_json_text(node->text)
                                         : ct_read_text(reader, name, node);
 }
 
-json_t *ct_read_command(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_command(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind != CT_NODE_LIST || node->children.count == 0)
         return ct_read_refuse(reader, node,
@@ -180,7 +181,7 @@ json_t *ct_read_command(const ct_reader *reader, const char *name, const ct_node
     return json_incref(argv);
 }
 
-static json_t *read_variable(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_variable(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     bool valid = *node->text && !isdigit((unsigned char)*node->text);
     for (const char *at = node->text; *at; at++)
@@ -191,12 +192,12 @@ static json_t *read_variable(const ct_reader *reader, const char *name, const ct
     return ct_json_text(node->text);
 }
 
-json_t *ct_read_variables(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_variables(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_variable);
 }
 
-static json_t *read_secret(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_secret(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     static const char *const forms = "write {env: NAME}, {file: PATH} or {command: [PROGRAM, ...]}";
     static const ct_special specials[] = {
@@ -209,8 +210,8 @@ static json_t *read_secret(const ct_reader *reader, const char *name, const ct_n
         if (value->kind == CT_NODE_EMPTY)
             return ct_read_refuse(reader, value, forms, "a key in %s has no value", name);
     }
-    ct_shape shape = {name, ct_reference_keys, specials, NULL};
-    json_auto_t *reference = ct_read_object(reader, &shape, node);
+    ct_schema schema = {name, ct_reference_keys, specials, NULL};
+    json_auto_t *reference = ct_read_object(reader, &schema, node);
     if (!reference)
         return NULL;
     bool passes = json_object_get(reference, "pass_env");
@@ -233,7 +234,7 @@ static json_t *plain_scalar(const ct_node *node)
 }
 
 /* The tree's depth limit bounds the recursion. */
-static json_t *read_anything(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_anything(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind == CT_NODE_EMPTY || node->kind == CT_NODE_SCALAR)
         return plain_scalar(node);
@@ -248,19 +249,19 @@ static json_t *read_anything(const ct_reader *reader, const char *name, const ct
     return object;
 }
 
-static json_t *read_map(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_map(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind != CT_NODE_MAP)
         return ct_read_refuse(reader, node, "write {key: value}", "%s must be a mapping", name);
     return read_anything(reader, name, node);
 }
 
-static json_t *read_texts(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_texts(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, ct_read_name);
 }
 
-static json_t *read_setting(const ct_reader *reader, const ct_setting *setting,
+static json_t *read_setting(const ct_config_reader *reader, const ct_setting *setting,
                             const ct_special *specials, const ct_node *node)
 {
     static ct_read *const by_type[] = {
@@ -281,15 +282,15 @@ static json_t *read_setting(const ct_reader *reader, const ct_setting *setting,
     return by_type[setting->type](reader, setting->name, node);
 }
 
-static bool read_keys(const ct_reader *reader, const ct_shape *shape, const ct_setting *keys,
-                      const ct_node *node, json_t *object)
+static bool read_keys(const ct_config_reader *reader, const ct_schema *schema,
+                      const ct_setting *keys, const ct_node *node, json_t *object)
 {
-    const ct_special *specials = keys == shape->keys ? shape->specials : NULL;
+    const ct_special *specials = keys == schema->keys ? schema->specials : NULL;
     for (const ct_setting *key = keys; key && key->name; key++) {
         const ct_node *child = ct_node_get(node, key->name);
         if (!child && key->required) {
             CT_SCOPED char *hint = key->help ? ct_format("%s: %s", key->name, key->help) : NULL;
-            ct_read_refuse(reader, node, hint, "%s needs \"%s\"", shape->what, key->name);
+            ct_read_refuse(reader, node, hint, "%s needs \"%s\"", schema->what, key->name);
             return false;
         }
         if (!child || json_object_get(object, key->name))
@@ -302,22 +303,22 @@ static bool read_keys(const ct_reader *reader, const ct_shape *shape, const ct_s
     return true;
 }
 
-json_t *ct_read_object(const ct_reader *reader, const ct_shape *shape, const ct_node *node)
+json_t *ct_read_object(const ct_config_reader *reader, const ct_schema *schema, const ct_node *node)
 {
     if (node->kind != CT_NODE_MAP)
         return ct_read_refuse(reader, node, "write it as key: value, with a space after the colon",
-                              "%s must be a mapping", shape->what);
+                              "%s must be a mapping", schema->what);
     CT_EACH (const ct_node, key, &node->keys) {
-        if (ct_setting_find(shape->keys, key->text) || ct_setting_find(shape->more, key->text))
+        if (ct_setting_find(schema->keys, key->text) || ct_setting_find(schema->more, key->text))
             continue;
         json_auto_t *known = json_array();
-        ct_setting_names(shape->keys, known);
-        ct_setting_names(shape->more, known);
+        ct_setting_names(schema->keys, known);
+        ct_setting_names(schema->more, known);
         return ct_read_refuse_unknown(reader, key, "key", known);
     }
     json_auto_t *object = json_object();
-    if (!read_keys(reader, shape, shape->keys, node, object) ||
-        !read_keys(reader, shape, shape->more, node, object))
+    if (!read_keys(reader, schema, schema->keys, node, object) ||
+        !read_keys(reader, schema, schema->more, node, object))
         return NULL;
     return json_incref(object);
 }

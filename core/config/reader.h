@@ -12,10 +12,10 @@ typedef struct {
     ct_status (*load_plugin)(const char *path, ct_error *error);
     json_t *secret_variables; /* collects the name in each {env: NAME} */
     ct_error *error;
-} ct_reader;
+} ct_config_reader;
 
 /* `name` is the key that the node stands under. */
-typedef json_t *ct_read(const ct_reader *reader, const char *name, const ct_node *node);
+typedef json_t *ct_read(const ct_config_reader *reader, const char *name, const ct_node *node);
 
 /* A key whose form is more than its ct_setting_type can say. A NULL name ends a list. */
 typedef struct {
@@ -28,26 +28,28 @@ typedef struct {
     const ct_setting *keys;     /* read in this order */
     const ct_special *specials; /* for some of those; or NULL */
     const ct_setting *more;     /* a provider's or store's own keys; or NULL */
-} ct_shape;
+} ct_schema;
 
-json_t *ct_read_object(const ct_reader *reader, const ct_shape *shape, const ct_node *node);
-json_t *ct_read_list(const ct_reader *reader, const char *name, const ct_node *node, ct_read *item);
-json_t *ct_read_choice(const ct_reader *reader, const char *name, const ct_node *node,
+json_t *ct_read_object(const ct_config_reader *reader, const ct_schema *schema,
+                       const ct_node *node);
+json_t *ct_read_list(const ct_config_reader *reader, const char *name, const ct_node *node,
+                     ct_read *item);
+json_t *ct_read_choice(const ct_config_reader *reader, const char *name, const ct_node *node,
                        const char *choices);
 ct_read ct_read_text, ct_read_path, ct_read_command, ct_read_variables;
 /* Text on one line; and a duration that is not zero. */
 ct_read ct_read_name, ct_read_time_limit;
 
 /* Sets the error, with the node's line and `hint` (which may be NULL), and returns NULL. */
-json_t *ct_read_refuse(const ct_reader *reader, const ct_node *node, const char *hint,
+json_t *ct_read_refuse(const ct_config_reader *reader, const ct_node *node, const char *hint,
                        const char *format, ...) CT_PRINTF(4, 5);
 /* Refuses a `kind` of word ("key", "store type") that is none of the `known` names. */
-json_t *ct_read_refuse_unknown(const ct_reader *reader, const ct_node *word, const char *kind,
-                               const json_t *known);
+json_t *ct_read_refuse_unknown(const ct_config_reader *reader, const ct_node *word,
+                               const char *kind, const json_t *known);
 
 /* The sections, from rules.c and services.c; and the whole file, from sections.c. */
 ct_read ct_read_rules, ct_read_globs, ct_read_providers, ct_read_stores;
-json_t *ct_read_config(const ct_reader *reader, const char *bytes, size_t size);
+json_t *ct_read_config(const ct_config_reader *reader, const char *bytes, size_t size);
 
 /* Adds the --store files to `stores`. */
 ct_status ct_stores_add_options(json_t *stores, const ct_config_options *options, ct_error *error);

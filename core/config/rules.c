@@ -69,7 +69,7 @@ static const char *glob_fault(const char *glob)
     return NULL;
 }
 
-static json_t *read_glob(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_glob(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     const char *fault = glob_fault(node->text);
     if (fault)
@@ -79,12 +79,13 @@ static json_t *read_glob(const ct_reader *reader, const char *name, const ct_nod
     return ct_read_name(reader, name, node);
 }
 
-json_t *ct_read_globs(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_globs(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_glob);
 }
 
-static json_t *read_provider_glob(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_provider_glob(const ct_config_reader *reader, const char *name,
+                                  const ct_node *node)
 {
     json_auto_t *glob = read_glob(reader, name, node);
     if (!glob)
@@ -99,7 +100,8 @@ static json_t *read_provider_glob(const ct_reader *reader, const char *name, con
 }
 
 /* Explicit rights are read afterwards, once the rule's provider is known. */
-static json_t *read_privileges(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_privileges(const ct_config_reader *reader, const char *name,
+                               const ct_node *node)
 {
     if (node->kind == CT_NODE_MAP && node->keys.count)
         return json_string(ct_profile_name(CT_EXPLICIT));
@@ -110,7 +112,8 @@ static json_t *read_privileges(const ct_reader *reader, const char *name, const 
 }
 
 /* An object from the name of each provider that understands these rights to its reading. */
-static json_t *read_rights(const ct_reader *reader, const ct_node *node, const char *provider_glob)
+static json_t *read_rights(const ct_config_reader *reader, const ct_node *node,
+                           const char *provider_glob)
 {
     const ct_node *first_key = node->keys.items[0];
     json_auto_t *known = json_array();
@@ -124,8 +127,8 @@ static json_t *read_rights(const ct_reader *reader, const ct_node *node, const c
         if (!ct_setting_find(provider->rights, first_key->text))
             continue;
         tried = true;
-        ct_shape shape = {.what = "privileges", .keys = provider->rights};
-        json_t *rights = ct_read_object(reader, &shape, node);
+        ct_schema schema = {.what = "privileges", .keys = provider->rights};
+        json_t *rights = ct_read_object(reader, &schema, node);
         if (rights)
             json_object_set_new(readings, provider->name, rights);
     }
@@ -134,13 +137,13 @@ static json_t *read_rights(const ct_reader *reader, const ct_node *node, const c
     return json_object_size(readings) ? json_incref(readings) : NULL;
 }
 
-static json_t *read_rule(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_rule(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     static const ct_special specials[] = {
         {"variable", read_glob},         {"provider", read_provider_glob}, {"principal", read_glob},
         {"privileges", read_privileges}, {"max_age", ct_read_time_limit},  {0}};
     json_auto_t *rule =
-        ct_read_object(reader, &(ct_shape){name, ct_rule_keys, specials, NULL}, node);
+        ct_read_object(reader, &(ct_schema){name, ct_rule_keys, specials, NULL}, node);
     if (!rule)
         return NULL;
     int64_t max_age = ct_setting_integer(rule, "max_age", default_max_age_ms);
@@ -158,7 +161,7 @@ static json_t *read_rule(const ct_reader *reader, const char *name, const ct_nod
     return json_incref(rule);
 }
 
-json_t *ct_read_rules(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_rules(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_rule);
 }

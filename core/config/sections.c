@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-static json_t *read_plugin(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_plugin(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *path = ct_read_path(reader, name, node);
     if (!path)
@@ -16,15 +16,15 @@ static json_t *read_plugin(const ct_reader *reader, const char *name, const ct_n
     return json_incref(path);
 }
 
-static json_t *read_plugins(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_plugins(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_plugin);
 }
 
-static json_t *read_state(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_state(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind == CT_NODE_MAP)
-        return ct_read_object(reader, &(ct_shape){.what = name, .keys = ct_shared_state_keys},
+        return ct_read_object(reader, &(ct_schema){.what = name, .keys = ct_shared_state_keys},
                               node);
     json_t *path = ct_read_path(reader, name, node);
     if (!path)
@@ -32,17 +32,17 @@ static json_t *read_state(const ct_reader *reader, const char *name, const ct_no
     return path;
 }
 
-static json_t *read_webhook(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_webhook(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
-    return ct_read_object(reader, &(ct_shape){.what = name, .keys = ct_notify_keys}, node);
+    return ct_read_object(reader, &(ct_schema){.what = name, .keys = ct_notify_keys}, node);
 }
 
-static json_t *read_notify(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_notify(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_webhook);
 }
 
-static json_t *read_root(const ct_reader *reader, const ct_node *root)
+static json_t *read_root(const ct_config_reader *reader, const ct_node *root)
 {
     static const ct_special specials[] = {
         {"plugins", read_plugins},        {"state", read_state},
@@ -52,8 +52,8 @@ static json_t *read_root(const ct_reader *reader, const ct_node *root)
     };
     if (root->kind == CT_NODE_EMPTY)
         return json_object();
-    json_auto_t *config =
-        ct_read_object(reader, &(ct_shape){"the configuration", ct_top_keys, specials, NULL}, root);
+    json_auto_t *config = ct_read_object(
+        reader, &(ct_schema){"the configuration", ct_top_keys, specials, NULL}, root);
     if (json_is_object(json_object_get(config, "state")) && !json_object_get(config, "state_key"))
         return ct_read_refuse(reader, ct_node_get(root, "state"),
                               "add state_key: {env: CREDTURN_STATE_KEY}, with the same key on "
@@ -62,7 +62,7 @@ static json_t *read_root(const ct_reader *reader, const ct_node *root)
     return json_incref(config);
 }
 
-json_t *ct_read_config(const ct_reader *reader, const char *bytes, size_t size)
+json_t *ct_read_config(const ct_config_reader *reader, const char *bytes, size_t size)
 {
     ct_tree tree = {0};
     json_t *config = NULL;

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <string.h>
 
-static const ct_node *type_of(const ct_reader *reader, const char *name, const ct_node *node,
+static const ct_node *type_of(const ct_config_reader *reader, const char *name, const ct_node *node,
                               const json_t *known)
 {
     const ct_node *type = ct_node_get(node, "type");
@@ -20,7 +20,7 @@ static const ct_node *type_of(const ct_reader *reader, const char *name, const c
     return NULL;
 }
 
-static json_t *read_provider(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_provider(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *known = json_array();
     for (size_t i = 0; ct_provider_at(i); i++)
@@ -32,23 +32,23 @@ static json_t *read_provider(const ct_reader *reader, const char *name, const ct
     if (!provider)
         return ct_read_refuse_unknown(reader, type, "provider type", known);
     CT_SCOPED char *what = ct_format("the %s provider", provider->name);
-    return ct_read_object(reader, &(ct_shape){what, ct_provider_keys, NULL, provider->settings},
+    return ct_read_object(reader, &(ct_schema){what, ct_provider_keys, NULL, provider->settings},
                           node);
 }
 
-json_t *ct_read_providers(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_providers(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     return ct_read_list(reader, name, node, read_provider);
 }
 
-static json_t *read_reload(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_reload(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (strcmp(node->text, "none") == 0)
         return json_string("none");
     return ct_read_command(reader, name, node);
 }
 
-static json_t *read_store(const ct_reader *reader, const char *name, const ct_node *node)
+static json_t *read_store(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     static const ct_special specials[] = {{"reload", read_reload},
                                           {"hook_timeout", ct_read_time_limit},
@@ -64,7 +64,7 @@ static json_t *read_store(const ct_reader *reader, const char *name, const ct_no
     if (!store)
         return ct_read_refuse_unknown(reader, type, "store type", known);
     CT_SCOPED char *what = ct_format("the %s store", store->name);
-    return ct_read_object(reader, &(ct_shape){what, ct_store_keys, specials, store->settings},
+    return ct_read_object(reader, &(ct_schema){what, ct_store_keys, specials, store->settings},
                           node);
 }
 
@@ -103,7 +103,7 @@ static const char *merge_hooks(json_t *first, const json_t *again)
     return NULL;
 }
 
-json_t *ct_read_stores(const ct_reader *reader, const char *name, const ct_node *node)
+json_t *ct_read_stores(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     json_auto_t *listed = ct_read_list(reader, name, node, read_store);
     if (!listed)

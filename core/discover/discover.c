@@ -1,5 +1,5 @@
 #include "core/discover/discover.h"
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef CORE_DISCOVER_DISCOVER_H
 #define CORE_DISCOVER_DISCOVER_H
 
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/discover/survey.h"
 
 typedef struct ct_credential {

@@ -1,6 +1,6 @@
 #include "core/discover/matches.h"
 
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 #include "core/report/search.h"
 #include "core/util/findings.h"
 

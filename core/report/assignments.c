@@ -151,11 +151,11 @@ static bool is_convincing(const census *seen)
     return !seen->other_lines && seen->spaced == seen->spaced_upper;
 }
 
-void ct_read_assignments(ct_reader *reader)
+void ct_read_assignments(ct_report_reader *reader)
 {
     static const struct {
         const char *format;
-        void (*read)(ct_reader *reader);
+        void (*read)(ct_report_reader *reader);
     } dialects[] = {{"env", ct_read_env},
                     {"dotenv", ct_read_dotenv},
                     {"shell", ct_read_shell},

@@ -24,7 +24,7 @@ static bool is_utf16(ct_span bytes, bool big_endian)
     return true;
 }
 
-void ct_decode_encoding(ct_reader *reader)
+void ct_decode_encoding(ct_report_reader *reader)
 {
     ct_span bytes = span_of_text(reader->text);
     bool big_endian = is_utf16(bytes, true);
@@ -72,7 +72,7 @@ static size_t count_lines(ct_span text)
     return count;
 }
 
-static size_t strip_controls(ct_reader *reader)
+static size_t strip_controls(ct_report_reader *reader)
 {
     char *kept = reader->text->data;
     ct_span rest = span_of_text(reader->text);
@@ -107,7 +107,7 @@ static bool is_spaced_by_a_page(ct_span line)
     return span_starts(span_after(line, span_count_until(line, " =\"'\xc2")), NBSP);
 }
 
-static size_t restore_spaces(ct_reader *reader)
+static size_t restore_spaces(ct_report_reader *reader)
 {
     char *kept = reader->text->data;
     ct_span rest = span_of_text(reader->text);
@@ -126,7 +126,7 @@ static size_t restore_spaces(ct_reader *reader)
     return (size_t)(kept - reader->text->data);
 }
 
-void ct_decode_terminal(ct_reader *reader)
+void ct_decode_terminal(ct_report_reader *reader)
 {
     ct_span text = span_of_text(reader->text);
     if (span_find_byte(text, '\r') || span_find_byte(text, '\033') || span_find_byte(text, BOM[0]))

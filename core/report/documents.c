@@ -1,5 +1,5 @@
 /* Finds the JSON documents and printed objects in a text, and the environments in those. */
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/report/reader.h"
 
 #include <strings.h>
@@ -34,12 +34,12 @@ static const char *platform_of(const json_t *object, const char *outer)
     return json_is_array(json_object_get(object, "Env")) ? "docker" : outer;
 }
 
-static bool accepts(const ct_reader *reader, const char *format)
+static bool accepts(const ct_report_reader *reader, const char *format)
 {
     return ct_reader_wants(reader, format) || (reader->forced && is_generic(reader->forced));
 }
 
-static bool walk(ct_reader *reader, json_t *value, const char *format);
+static bool walk(ct_report_reader *reader, json_t *value, const char *format);
 
 /* What has been read is emptied, so that the search of the rest does not find it again. */
 static bool consume(json_t *value, bool read)
@@ -63,7 +63,7 @@ static bool holds_environment(const char *key, const json_t *member, const char 
                                      strcasestr(key, "leak") || strcasestr(key, "expos")));
 }
 
-static bool walk_members(ct_reader *reader, json_t *object, const char *format)
+static bool walk_members(ct_report_reader *reader, json_t *object, const char *format)
 {
     const char *key;
     json_t *member;
@@ -99,7 +99,7 @@ static bool has_typical_keys(json_t *object)
     return false;
 }
 
-static bool walk(ct_reader *reader, json_t *value, const char *format)
+static bool walk(ct_report_reader *reader, json_t *value, const char *format)
 {
     bool any = false;
     for (size_t i = 0; i < json_array_size(value) && !reader->failed; i++)
@@ -128,7 +128,8 @@ static bool is_secret_member(const char *key, const json_t *member)
 }
 
 /* In a list of arguments, a flag's value is the next element. */
-static bool search_flag(ct_reader *reader, const json_t *flag, const json_t *value, size_t *number)
+static bool search_flag(ct_report_reader *reader, const json_t *flag, const json_t *value,
+                        size_t *number)
 {
     CT_SCOPED_TEXT both = {0};
     if (!span_starts(span_of_json(flag), "--") || !json_is_string(value) ||
@@ -148,7 +149,7 @@ typedef struct {
 } other_fields;
 
 /* A command line is no environment, but a password in one has leaked all the same. */
-static void search_rest(ct_reader *reader, json_t *value, other_fields *rest)
+static void search_rest(ct_report_reader *reader, json_t *value, other_fields *rest)
 {
     const char *key;
     json_t *member;
@@ -180,7 +181,7 @@ static void search_rest(ct_reader *reader, json_t *value, other_fields *rest)
     }
 }
 
-void ct_read_other_fields(ct_reader *reader, json_t *document, const char *dialect)
+void ct_read_other_fields(ct_report_reader *reader, json_t *document, const char *dialect)
 {
     const char *format = reader->report->format;
     size_t names = json_array_size(reader->report->names);
@@ -213,7 +214,7 @@ static bool is_flat_environment(json_t *object)
 }
 
 /* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
-static bool unwrap(ct_reader *reader, json_t *object)
+static bool unwrap(ct_report_reader *reader, json_t *object)
 {
     static const char *const outputs[] = {"stdout",  "stderr", "output",      "result",  "log",
                                           "message", "msg",    "textPayload", "content", NULL};
@@ -234,7 +235,7 @@ static bool unwrap(ct_reader *reader, json_t *object)
     return any;
 }
 
-static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
+static bool read_flat(ct_report_reader *reader, json_t *value, const char *dialect)
 {
     bool any = false;
     if (!accepts(reader, dialect))
@@ -251,7 +252,7 @@ static bool read_flat(ct_reader *reader, json_t *value, const char *dialect)
     return any;
 }
 
-bool ct_read_document(ct_reader *reader, json_t *document, const char *dialect)
+bool ct_read_document(ct_report_reader *reader, json_t *document, const char *dialect)
 {
     reader->environment = NULL;
     bool read = walk(reader, document, dialect) || unwrap(reader, document) ||
@@ -268,7 +269,7 @@ static bool follows_lost_start(ct_span rest)
            (span_take(&rest, ",") && span_starts(span_trim_start(rest), "{"));
 }
 
-static void read_literal(ct_reader *reader, ct_span *rest, bool *any)
+static void read_literal(ct_report_reader *reader, ct_span *rest, bool *any)
 {
     const char *start = rest->data;
     size_t wrapped = ct_reader_wrapped_size(reader);
@@ -299,7 +300,7 @@ static bool is_empty_list(ct_span text)
     return (!before.size || span_ends(before, "\n")) && !span_find_byte(before, '{');
 }
 
-void ct_read_documents(ct_reader *reader)
+void ct_read_documents(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     ct_variables *of_lines = reader->environment;

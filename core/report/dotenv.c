@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-static const ct_variable *find(const ct_reader *reader, ct_span name)
+static const ct_variable *find(const ct_report_reader *reader, ct_span name)
 {
     if (!reader->environment || !name.size || name.size > CT_REPORT_NAME_LIMIT)
         return NULL;
@@ -24,7 +24,7 @@ static ct_span take_identifier(ct_span *rest)
 
 /* Takes the reference at the start of `rest`. False if it is none, or refers to nothing known.
  * Passwords have dollar signs in them, so a bare $NAME counts only as a whole field. */
-static bool take_reference(const ct_reader *reader, ct_span *rest, bool starts_field,
+static bool take_reference(const ct_report_reader *reader, ct_span *rest, bool starts_field,
                            ct_span *value)
 {
     ct_span after = span_after(*rest, 1), fallback = {NULL, 0};
@@ -53,7 +53,7 @@ static bool take_reference(const ct_reader *reader, ct_span *rest, bool starts_f
     return true;
 }
 
-static void expand(const ct_reader *reader, ct_span rest, ct_text *value)
+static void expand(const ct_report_reader *reader, ct_span rest, ct_text *value)
 {
     const char *start = rest.data;
     while (rest.size && value->size <= CT_REPORT_VALUE_LIMIT) {
@@ -101,7 +101,7 @@ static ct_span without_comment(ct_span value)
     return span_trim(value);
 }
 
-static void read_unquoted(ct_reader *reader, const ct_assignment *entry)
+static void read_unquoted(ct_report_reader *reader, const ct_assignment *entry)
 {
     CT_SCOPED_TEXT expanded = {0};
     ct_span value = without_comment(entry->value);
@@ -124,7 +124,7 @@ static bool has_more_entries(ct_span rest)
 
 /* A quote that no line closes is an ordinary character, and must not swallow the rest. Quotes
  * that were searched to the end of the text are noted in `unclosed`, so that happens once. */
-static bool read_quoted(ct_reader *reader, const ct_assignment *entry, ct_span *rest,
+static bool read_quoted(ct_report_reader *reader, const ct_assignment *entry, ct_span *rest,
                         ct_text *unclosed)
 {
     ct_span line = span_trim_start(entry->value), tail;
@@ -159,7 +159,7 @@ static bool read_quoted(ct_reader *reader, const ct_assignment *entry, ct_span *
     return true;
 }
 
-void ct_read_dotenv(ct_reader *reader)
+void ct_read_dotenv(ct_report_reader *reader)
 {
     CT_SCOPED_TEXT unclosed = {0};
     ct_span rest = span_of_text(reader->text);

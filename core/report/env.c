@@ -1,7 +1,7 @@
 /* What `env` and cmd.exe's `set` print: NAME=value, with nothing quoted. The lines of a value
  * cannot be told with certainty from other variables or from a log's other output, so a value
  * that might go on is marked as doubtful, for a store to settle. */
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/report/reader.h"
 
 /* Where programs that cap their output stop. */
@@ -31,7 +31,7 @@ static const char *find_cut_marker(ct_span value)
     return NULL;
 }
 
-void ct_add_unquoted(ct_reader *reader, ct_span name, ct_span value, ct_span text)
+void ct_add_unquoted(ct_report_reader *reader, ct_span name, ct_span value, ct_span text)
 {
     ct_span all = span_of_text(reader->text);
     bool open_end = span_end(text) == span_end(all) && !span_ends(all, "\n");
@@ -122,7 +122,7 @@ static bool is_heading(ct_span line)
 
 /* Lines between two entries are most likely the rest of the first, unless it is complete as it
  * stands. Returns all the text up to the next entry. */
-static ct_span take_stray_lines(const ct_reader *reader, ct_span *rest, ct_span *value)
+static ct_span take_stray_lines(const ct_report_reader *reader, ct_span *rest, ct_span *value)
 {
     ct_span ahead = *rest, text = *value, line;
     ct_assignment entry;
@@ -142,7 +142,7 @@ static ct_span take_stray_lines(const ct_reader *reader, ct_span *rest, ct_span 
     return text;
 }
 
-void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *rest)
+void ct_read_env_entry(ct_report_reader *reader, const ct_assignment *entry, ct_span *rest)
 {
     ct_span value = entry->value;
     block kind = value.size <= CT_REPORT_VALUE_LIMIT ? block_opened_by(entry) : NO_BLOCK;
@@ -160,7 +160,7 @@ void ct_read_env_entry(ct_reader *reader, const ct_assignment *entry, ct_span *r
     ct_reader_erase(reader, span_between(entry->name.data, span_end(value)));
 }
 
-void ct_read_env(ct_reader *reader)
+void ct_read_env(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;

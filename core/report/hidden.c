@@ -1,6 +1,6 @@
 #include "core/report/hidden.h"
 
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 
 #include <ctype.h>
 #include <strings.h>

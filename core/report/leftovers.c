@@ -1,5 +1,5 @@
 /* The lines of a report that no reader understood. A secret in them leaked like any other. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 #include "core/report/reader.h"
 
 static bool has_secret_shape(ct_span word, const char **kind)
@@ -27,13 +27,13 @@ static bool next_secret(ct_span *rest, ct_span *word, const char **kind)
 }
 
 /* Rather than in a document's string. */
-static bool is_in_text(const ct_reader *reader, ct_span part)
+static bool is_in_text(const ct_report_reader *reader, ct_span part)
 {
     return (uintptr_t)part.data - (uintptr_t)reader->text->data < reader->text->size;
 }
 
 /* password=[MASKED] has leaked nothing, but a key or a URL with dots after it has. */
-static void add_loose(ct_reader *reader, ct_span secret, const char *place, size_t number)
+static void add_loose(ct_report_reader *reader, ct_span secret, const char *place, size_t number)
 {
     const char *kind;
     if (!ct_reader_count(reader) ||
@@ -48,7 +48,7 @@ static void add_loose(ct_reader *reader, ct_span secret, const char *place, size
         ct_reader_erase(reader, secret);
 }
 
-bool ct_read_loose_secrets(ct_reader *reader, ct_span text, const char *place, size_t number)
+bool ct_read_loose_secrets(ct_report_reader *reader, ct_span text, const char *place, size_t number)
 {
     const char *kind;
     bool any = false;
@@ -70,7 +70,7 @@ static bool is_safe_name(ct_span name)
 }
 
 /* A variable that was commented out keeps its name, by which it is joined to its neighbours. */
-static void read_comment(ct_reader *reader, ct_span line, size_t number)
+static void read_comment(ct_report_reader *reader, ct_span line, size_t number)
 {
     ct_span rest = span_after(line, span_count(line, "# \t")), word;
     ct_assignment entry;
@@ -91,7 +91,7 @@ static void read_comment(ct_reader *reader, ct_span line, size_t number)
     ct_reader_erase(reader, line);
 }
 
-void ct_read_leftovers(ct_reader *reader)
+void ct_read_leftovers(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     const char *kind;

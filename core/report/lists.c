@@ -71,7 +71,7 @@ static bool counts(ct_span name, bool all)
     return all || (ct_is_typical_name(name) && ct_span_is_secret_name(name));
 }
 
-static void read_pair(ct_reader *reader, ct_span name, ct_span value)
+static void read_pair(ct_report_reader *reader, ct_span name, ct_span value)
 {
     /* kubectl describe, and a YAML block, give no value on the line. */
     if (span_starts(value, "<set to ") || span_is(value, "|") || span_is(value, "|-"))
@@ -80,7 +80,7 @@ static void read_pair(ct_reader *reader, ct_span name, ct_span value)
         ct_reader_add(reader, name, value);
 }
 
-static void read_names(ct_reader *reader, ct_span line, bool all)
+static void read_names(ct_report_reader *reader, ct_span line, bool all)
 {
     ct_span rest = without_bullet(line);
     for (ct_span name; ct_reader_count(reader) && span_next_word(&rest, SEPARATORS, &name);) {
@@ -92,7 +92,7 @@ static void read_names(ct_reader *reader, ct_span line, bool all)
 }
 
 /* `env` never ends in a line with no equals sign and no line end. */
-static bool is_cut_name(const ct_reader *reader, ct_span line)
+static bool is_cut_name(const ct_report_reader *reader, ct_span line)
 {
     bool only_entries = reader->ends_lines && !reader->logged;
     return span_end(line) == span_end(span_of_text(reader->text)) &&
@@ -100,7 +100,7 @@ static bool is_cut_name(const ct_reader *reader, ct_span line)
             (only_entries && (ct_is_name(span_trim(line)) || span_starts(line, "declare "))));
 }
 
-void ct_read_lists(ct_reader *reader)
+void ct_read_lists(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     census seen = take_census(rest);

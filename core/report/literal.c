@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 typedef struct {
-    ct_reader *reader;
+    ct_report_reader *reader;
     ct_span rest;
     ct_text scratch;
     const char *dialect;
@@ -181,7 +181,7 @@ static json_t *parse_value(parser *state, int depth)
     return byte_among(peek(state), "{[(") ? parse_container(state, depth + 1) : parse_word(state);
 }
 
-ct_literal ct_literal_parse(ct_reader *reader, ct_span *rest)
+ct_literal ct_literal_parse(ct_report_reader *reader, ct_span *rest)
 {
     parser state = {.reader = reader, .rest = *rest, .dialect = "json"};
     reader->cut_string = reader->cut_container = NULL;

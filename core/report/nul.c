@@ -34,7 +34,7 @@ static size_t count_inner_assignments(ct_span value)
 }
 
 /* Rather than lines of text with a stray NUL among them. */
-static bool looks_separated(ct_reader *reader, ct_span text)
+static bool looks_separated(ct_report_reader *reader, ct_span text)
 {
     size_t named = 0, other = 0, inner = 0;
     ct_span trimmed = span_trim_end(text);
@@ -57,7 +57,7 @@ static bool looks_separated(ct_reader *reader, ct_span text)
     return named && named >= other && (ended || named > inner);
 }
 
-static void read_entries(ct_reader *reader, ct_span text)
+static void read_entries(ct_report_reader *reader, ct_span text)
 {
     const char *end = span_end(text);
     size_t number = 0;
@@ -76,7 +76,7 @@ static void read_entries(ct_reader *reader, ct_span text)
 }
 
 /* A log can pick up a stray NUL, or a run of them after a crash; an image has them throughout. */
-static bool make_text(ct_reader *reader)
+static bool make_text(ct_report_reader *reader)
 {
     size_t controls = 0;
     char *data = reader->text->data;
@@ -102,7 +102,7 @@ static bool make_text(ct_reader *reader)
 }
 
 /* True when there is no text left for the other readers. */
-bool ct_read_nul(ct_reader *reader)
+bool ct_read_nul(ct_report_reader *reader)
 {
     ct_span text = span_of_text(reader->text);
     if (!span_find_byte(text, '\0'))

@@ -40,7 +40,7 @@ bool ct_has_quoted_entry(ct_span line)
 }
 
 /* If a command may follow, the last value is one word unless a store has it longer. */
-static void read_entry(ct_reader *reader, ct_span *rest, bool command_may_follow)
+static void read_entry(ct_report_reader *reader, ct_span *rest, bool command_may_follow)
 {
     ct_span name;
     span_split(rest, '=', &name);
@@ -67,7 +67,7 @@ bool ct_is_process_line(ct_span line)
     return ct_has_several_entries(line);
 }
 
-void ct_read_process_line(ct_reader *reader, ct_span line)
+void ct_read_process_line(ct_report_reader *reader, ct_span line)
 {
     bool starts_with_entry = next_entry(line) == span_trim_start(line).data;
     reader->environment = NULL;

@@ -6,7 +6,7 @@ static json_t *text_or_null(const json_t *string)
     return ct_json_text(json_string_value(string));
 }
 
-static void hide(ct_reader *reader, const json_t *name, bool secret)
+static void hide(ct_report_reader *reader, const json_t *name, bool secret)
 {
     ct_hidden_value *hidden =
         ct_reader_hide(reader, CT_HIDDEN_ABSENT, span_of_json(name), span_of(""));
@@ -17,7 +17,7 @@ static void hide(ct_reader *reader, const json_t *name, bool secret)
 }
 
 /* Returns whether the credential is given by its names alone. */
-static bool read_credential(ct_reader *reader, const json_t *credential, ct_map *claimed)
+static bool read_credential(ct_report_reader *reader, const json_t *credential, ct_map *claimed)
 {
     const json_t *names = json_object_get(credential, "variables");
     const json_t *fingerprint = json_object_get(credential, "fingerprint");
@@ -45,7 +45,8 @@ static bool read_credential(ct_reader *reader, const json_t *credential, ct_map 
     return false;
 }
 
-static void read_credentials(ct_reader *reader, const json_t *names, const json_t *credentials)
+static void read_credentials(ct_report_reader *reader, const json_t *names,
+                             const json_t *credentials)
 {
     CT_SCOPED_MAP claimed = {0};
     bool any_by_name = false;
@@ -59,7 +60,7 @@ static void read_credentials(ct_reader *reader, const json_t *names, const json_
     }
 }
 
-bool ct_read_own_output(ct_reader *reader, json_t *object)
+bool ct_read_own_output(ct_report_reader *reader, json_t *object)
 {
     const json_t *schema = json_object_get(object, "schema");
     const json_t *names = json_object_get(object, "variables");

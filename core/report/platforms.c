@@ -25,7 +25,7 @@ static void flatten(const json_t *value, ct_text *text)
     }
 }
 
-static void add_value(ct_reader *reader, ct_span name, const json_t *value)
+static void add_value(ct_report_reader *reader, ct_span name, const json_t *value)
 {
     CT_SCOPED_TEXT nested = {0};
     if (json_is_null(value)) {
@@ -54,7 +54,7 @@ static ct_span source_name(const json_t *source)
     return span_of(slash ? slash + 1 : arn);
 }
 
-static void add_record(ct_reader *reader, const json_t *record, const char *format)
+static void add_record(ct_report_reader *reader, const json_t *record, const char *format)
 {
     json_t *name = member_either(record, "name", "Name");
     json_t *value = member_either(record, "value", "Value");
@@ -73,7 +73,7 @@ static void add_record(ct_reader *reader, const json_t *record, const char *form
         add_value(reader, span_of_json(name), value);
 }
 
-static void add_string(ct_reader *reader, const json_t *string)
+static void add_string(ct_report_reader *reader, const json_t *string)
 {
     ct_span value = span_of_json(string), name;
     bool has_value = span_find_byte(value, '=') != NULL, cut = string == reader->cut_string;
@@ -121,7 +121,7 @@ static bool is_environment_list(const json_t *list)
     return typical && typical * 2 >= json_array_size(list);
 }
 
-bool ct_read_environment(ct_reader *reader, json_t *value, const char *format)
+bool ct_read_environment(ct_report_reader *reader, json_t *value, const char *format)
 {
     const char *key;
     json_t *member;
@@ -145,7 +145,7 @@ bool ct_read_environment(ct_reader *reader, json_t *value, const char *format)
     return true;
 }
 
-static void add_base64(ct_reader *reader, ct_span name, const json_t *encoded)
+static void add_base64(ct_report_reader *reader, ct_span name, const json_t *encoded)
 {
     CT_SCOPED_TEXT value = {0};
     ct_span text = span_of_json(encoded);
@@ -165,7 +165,7 @@ static void note_name(ct_map *names, const json_t *name)
         *ct_map_slot(names, json_string_value(name), json_string_length(name)) = names;
 }
 
-bool ct_read_kubernetes_data(ct_reader *reader, json_t *object)
+bool ct_read_kubernetes_data(ct_report_reader *reader, json_t *object)
 {
     ct_span kind = span_of_json(json_object_get(object, "kind"));
     json_t *data = json_object_get(object, "data"), *member;
@@ -191,7 +191,7 @@ bool ct_read_kubernetes_data(ct_reader *reader, json_t *object)
     return true;
 }
 
-void ct_note_secret_sources(ct_reader *reader, const json_t *sources)
+void ct_note_secret_sources(ct_report_reader *reader, const json_t *sources)
 {
     for (size_t i = 0; i < json_array_size(sources); i++) {
         json_t *name =
@@ -203,7 +203,7 @@ void ct_note_secret_sources(ct_reader *reader, const json_t *sources)
     }
 }
 
-void ct_finish_kubernetes(ct_reader *reader)
+void ct_finish_kubernetes(ct_report_reader *reader)
 {
     CT_EACH (json_t, name, &reader->secret_references) {
         ct_span text = span_of_json(name);

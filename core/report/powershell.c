@@ -43,7 +43,8 @@ static bool take_ellipsis(ct_span *value)
 }
 
 /* The value starts at `column` of `line`, and goes on in the lines that are indented as far. */
-static void read_value(ct_reader *reader, layout *page, ct_span name, ct_span line, size_t column)
+static void read_value(ct_report_reader *reader, layout *page, ct_span name, ct_span line,
+                       size_t column)
 {
     CT_SCOPED_TEXT value = {0};
     const char *start = line.data;
@@ -79,7 +80,7 @@ static size_t list_column(ct_span line, const char *label)
     return span_take(&rest, ":") ? line.size - rest.size + 1 : 0;
 }
 
-static void read_list(ct_reader *reader, layout *page)
+static void read_list(ct_report_reader *reader, layout *page)
 {
     ct_span name = span_of(""), name_line = name;
     for (ct_span line; !reader->failed && span_next_line(&page->rest, &line);) {
@@ -108,7 +109,7 @@ static size_t table_column(ct_span heading, ct_span rule)
     return span_is(rest, "Value") ? (size_t)(rest.data - heading.data) : 0;
 }
 
-static void read_table(ct_reader *reader, layout *page, size_t column)
+static void read_table(ct_report_reader *reader, layout *page, size_t column)
 {
     page->padded = true;
     for (ct_span line; !reader->failed && span_next_line(&page->rest, &line);) {
@@ -140,7 +141,7 @@ static bool next_filled_line(ct_span *rest, ct_span *line)
     return false;
 }
 
-void ct_read_powershell(ct_reader *reader)
+void ct_read_powershell(ct_report_reader *reader)
 {
     ct_span all = span_of_text(reader->text), rest = all, before = span_of("");
     if (!ct_reader_wants(reader, "powershell") || !span_find(all, "Value"))

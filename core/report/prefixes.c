@@ -162,7 +162,7 @@ static bool mostly_prefixed(ct_span text)
 
 /* Where few lines have a prefix, it may be part of a value, so it goes only before an assignment.
  */
-static size_t prefix_to_strip(const ct_reader *reader, ct_span line, const ct_text *model)
+static size_t prefix_to_strip(const ct_report_reader *reader, ct_span line, const ct_text *model)
 {
     ct_assignment assignment;
     if (model)
@@ -173,7 +173,7 @@ static size_t prefix_to_strip(const ct_reader *reader, ct_span line, const ct_te
                : 0;
 }
 
-static void strip(ct_reader *reader, const ct_text *model)
+static void strip(ct_report_reader *reader, const ct_text *model)
 {
     char *kept = reader->text->data;
     ct_span rest = span_of_text(reader->text);
@@ -186,13 +186,13 @@ static void strip(ct_reader *reader, const ct_text *model)
     reader->text->size = (size_t)(kept - reader->text->data);
 }
 
-void ct_strip_usual_prefixes(ct_reader *reader)
+void ct_strip_usual_prefixes(ct_report_reader *reader)
 {
     reader->logged = mostly_prefixed(span_of_text(reader->text));
     strip(reader, NULL);
 }
 
-void ct_strip_other_prefix(ct_reader *reader)
+void ct_strip_other_prefix(ct_report_reader *reader)
 {
     CT_SCOPED_TEXT model = {0};
     text_add_span(&model, elect_prefix(span_of_text(reader->text)));

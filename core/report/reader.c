@@ -1,25 +1,25 @@
 /* Collects what the readers find, within the limits. */
 #include "core/report/reader.h"
 
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 
 #include <stdio.h>
 
 enum { WARNING_LIMIT = 20 };
 
-bool ct_reader_wants(const ct_reader *reader, const char *format)
+bool ct_reader_wants(const ct_report_reader *reader, const char *format)
 {
     return !reader->failed && (!reader->forced || strcmp(reader->forced, format) == 0);
 }
 
-void ct_reader_found(ct_reader *reader, const char *format, bool certain)
+void ct_reader_found(ct_report_reader *reader, const char *format, bool certain)
 {
     if (!reader->report->format || (certain && !reader->certain))
         reader->report->format = format;
     reader->certain |= certain || reader->forced;
 }
 
-void ct_reader_refuse(ct_reader *reader, const char *what, size_t limit, const char *unit)
+void ct_reader_refuse(ct_report_reader *reader, const char *what, size_t limit, const char *unit)
 {
     if (reader->failed)
         return;
@@ -29,25 +29,25 @@ void ct_reader_refuse(ct_reader *reader, const char *what, size_t limit, const c
     ct_hint(reader->error, "cut it down to the part that holds the variables");
 }
 
-size_t ct_reader_wrapped_size(const ct_reader *reader)
+size_t ct_reader_wrapped_size(const ct_report_reader *reader)
 {
     return reader->wrapped.size + reader->wrapped_errors.size;
 }
 
-bool ct_reader_count(ct_reader *reader)
+bool ct_reader_count(ct_report_reader *reader)
 {
     if (++reader->items > CT_REPORT_ITEM_LIMIT)
         ct_reader_refuse(reader, "more", CT_REPORT_ITEM_LIMIT, "entries");
     return !reader->failed;
 }
 
-void ct_reader_incomplete(ct_reader *reader, const char *why)
+void ct_reader_incomplete(ct_report_reader *reader, const char *why)
 {
     if (!reader->report->incomplete)
         reader->report->incomplete = ct_strdup(why);
 }
 
-void ct_reader_warn(ct_reader *reader, const char *format, ...)
+void ct_reader_warn(ct_report_reader *reader, const char *format, ...)
 {
     json_t *warnings = reader->report->warnings;
     if (json_array_size(warnings) == WARNING_LIMIT)
@@ -63,14 +63,14 @@ void ct_reader_warn(ct_reader *reader, const char *format, ...)
 }
 
 /* Line ends stay, so that line numbers do. */
-void ct_reader_erase(ct_reader *reader, ct_span part)
+void ct_reader_erase(ct_report_reader *reader, ct_span part)
 {
     for (ct_span line; span_next_line(&part, &line);)
         memset(reader->text->data + (line.data - reader->text->data), ' ', line.size);
 }
 
 /* A log's [stdout] may stand among variables too, but their names are in capitals. */
-void ct_reader_section(ct_reader *reader, ct_span line, ct_span rest)
+void ct_reader_section(ct_report_reader *reader, ct_span line, ct_span rest)
 {
     ct_assignment first;
     if (!span_starts(line, "[") || !span_ends(span_trim_end(line), "]"))
@@ -84,7 +84,7 @@ void ct_reader_section(ct_reader *reader, ct_span line, ct_span rest)
     }
 }
 
-static bool within_limits(ct_reader *reader, ct_span name, ct_span value)
+static bool within_limits(ct_report_reader *reader, ct_span name, ct_span value)
 {
     reader->bytes += value.size;
     if (name.size > CT_REPORT_NAME_LIMIT)
@@ -96,7 +96,7 @@ static bool within_limits(ct_reader *reader, ct_span name, ct_span value)
     return !reader->failed;
 }
 
-static bool list_name(ct_reader *reader, const char *name)
+static bool list_name(ct_report_reader *reader, const char *name)
 {
     void **seen = ct_map_slot(&reader->names, name, strlen(name));
     if (*seen)
@@ -113,7 +113,7 @@ typedef struct {
 
 /* Names are printed, so one that is itself a secret, as a line of base64 ending in = may be, is
  * given a label instead. */
-static void admit_name(ct_reader *reader, ct_span name, name_buffer *admitted)
+static void admit_name(ct_report_reader *reader, ct_span name, name_buffer *admitted)
 {
     bool suspect = name.size >= 16 && !(ct_is_upper_name(name) && span_find_byte(name, '_'));
     admitted->is_label = suspect && ct_classify("", name.data, name.size).class == CT_CLASS_SECRET;
@@ -128,14 +128,14 @@ static void admit_name(ct_reader *reader, ct_span name, name_buffer *admitted)
     list_name(reader, admitted->text);
 }
 
-void ct_reader_name(ct_reader *reader, ct_span name)
+void ct_reader_name(ct_report_reader *reader, ct_span name)
 {
     name_buffer admitted;
     if (within_limits(reader, name, span_of("")))
         admit_name(reader, name, &admitted);
 }
 
-static ct_variables *environment(ct_reader *reader)
+static ct_variables *environment(ct_report_reader *reader)
 {
     if (!reader->environment) {
         reader->environment = ct_variables_new();
@@ -144,7 +144,7 @@ static ct_variables *environment(ct_reader *reader)
     return reader->environment;
 }
 
-static ct_hidden_value *keep_hidden(ct_reader *reader, ct_hiding how, const char *name,
+static ct_hidden_value *keep_hidden(ct_report_reader *reader, ct_hiding how, const char *name,
                                     ct_span shown)
 {
     ct_hidden_value *hidden = ct_alloc(1, sizeof *hidden);
@@ -158,7 +158,8 @@ static ct_hidden_value *keep_hidden(ct_reader *reader, ct_hiding how, const char
     return hidden;
 }
 
-ct_hidden_value *ct_reader_hide(ct_reader *reader, ct_hiding how, ct_span name, ct_span shown)
+ct_hidden_value *ct_reader_hide(ct_report_reader *reader, ct_hiding how, ct_span name,
+                                ct_span shown)
 {
     name_buffer admitted;
     if (!within_limits(reader, name, shown))
@@ -173,7 +174,7 @@ void ct_reader_alias(ct_hidden_value *hidden, ct_span alias)
         hidden->alias = ct_strndup(alias.data, alias.size);
 }
 
-void ct_reader_doubt(ct_reader *reader, ct_variable *variable, ct_span text, bool open_end)
+void ct_reader_doubt(ct_report_reader *reader, ct_variable *variable, ct_span text, bool open_end)
 {
     if (!variable || text.size > CT_REPORT_VALUE_LIMIT)
         return;
@@ -194,7 +195,7 @@ static bool is_utf8(ct_span text)
     return true;
 }
 
-ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value)
+ct_variable *ct_reader_add(ct_report_reader *reader, ct_span name, ct_span value)
 {
     name_buffer admitted;
     if (!within_limits(reader, name, value))
@@ -218,7 +219,7 @@ ct_variable *ct_reader_add(ct_reader *reader, ct_span name, ct_span value)
     return variable;
 }
 
-void ct_reader_add_unnamed(ct_reader *reader, const char *label, ct_span value, bool cut,
+void ct_reader_add_unnamed(ct_report_reader *reader, const char *label, ct_span value, bool cut,
                            ct_span alias)
 {
     if (!within_limits(reader, span_of(label), value))

@@ -1,4 +1,4 @@
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/report/reader.h"
 
 const char *const ct_report_formats[] = {
@@ -58,13 +58,13 @@ void ct_report_drop(ct_report **slot)
 }
 
 /* Keeps the outermost text, before the readers erase it. */
-static void keep_text(ct_reader *reader)
+static void keep_text(ct_report_reader *reader)
 {
     if (!reader->report->text.size)
         text_add_span(&reader->report->text, span_of_text(reader->text));
 }
 
-static void read_rest(ct_reader *reader)
+static void read_rest(ct_report_reader *reader)
 {
     if (reader->certain || json_array_size(reader->report->names))
         ct_read_leftovers(reader);
@@ -72,19 +72,19 @@ static void read_rest(ct_reader *reader)
         text_add_span(&reader->passed_over, span_of_text(reader->text));
 }
 
-static void read_text(ct_reader *reader)
+static void read_text(ct_report_reader *reader)
 {
-    static void (*const steps[])(ct_reader *) = {ct_decode_terminal,
-                                                 keep_text,
-                                                 ct_read_omissions,
-                                                 ct_read_yaml,
-                                                 ct_strip_usual_prefixes,
-                                                 ct_read_powershell,
-                                                 ct_strip_other_prefix,
-                                                 ct_read_assignments,
-                                                 ct_read_documents,
-                                                 ct_read_lists,
-                                                 read_rest};
+    static void (*const steps[])(ct_report_reader *) = {ct_decode_terminal,
+                                                        keep_text,
+                                                        ct_read_omissions,
+                                                        ct_read_yaml,
+                                                        ct_strip_usual_prefixes,
+                                                        ct_read_powershell,
+                                                        ct_strip_other_prefix,
+                                                        ct_read_assignments,
+                                                        ct_read_documents,
+                                                        ct_read_lists,
+                                                        read_rest};
     ct_decode_encoding(reader);
     if (span_find_byte(span_of_text(reader->text), '\0'))
         keep_text(reader);
@@ -94,7 +94,7 @@ static void read_text(ct_reader *reader)
         steps[i](reader);
 }
 
-static void read_all_layers(ct_reader *reader)
+static void read_all_layers(ct_report_reader *reader)
 {
     read_text(reader);
     for (int layer = 1; ct_reader_wrapped_size(reader) && !reader->failed; layer++) {
@@ -142,7 +142,7 @@ static char *list_formats(void)
 }
 
 /* "Nothing is exposed" must never be the answer to text that was not understood. */
-static ct_status judge(const ct_reader *reader, ct_error *error)
+static ct_status judge(const ct_report_reader *reader, ct_error *error)
 {
     const ct_report *report = reader->report;
     bool any = json_array_size(report->names) > 0;
@@ -189,7 +189,7 @@ static ct_status parse(const char *source, ct_text *content, const char *format,
     }
     CT_SCOPED_REPORT result = allocate(source);
     result->digest = ct_sha256(content->data, content->size);
-    ct_reader reader = {.report = result, .error = error, .forced = format, .text = content};
+    ct_report_reader reader = {.report = result, .error = error, .forced = format, .text = content};
     read_all_layers(&reader);
     bool known = reader.failed || judge(&reader, &result->refusal) == CT_OK;
     if (reader.passed_over.size && (known || any_text)) {

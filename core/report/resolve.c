@@ -1,5 +1,5 @@
 /* Fills in, from the stores, the values that a report does not show whole. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 #include "core/report/hidden.h"
 
 #include <ctype.h>

@@ -64,7 +64,7 @@ static void add_label_part(ct_text *label, const char *separator, ct_span text, 
     ct_text_printf(label, "%s%.*s", label->size ? separator : "", LABEL_PART_LIMIT, printable.data);
 }
 
-static finding *keep(ct_reader *reader, const scanner *kind, json_t *object, ct_span value,
+static finding *keep(ct_report_reader *reader, const scanner *kind, json_t *object, ct_span value,
                      part which)
 {
     finding *found = ct_alloc(1, sizeof *found);
@@ -105,7 +105,7 @@ static part part_of(const char *rule, const char *name, ct_span value)
 }
 
 /* RawV2 is ID:SECRET, or ID:SECRET:TOKEN. */
-static bool read_trufflehog_aws(ct_reader *reader, const scanner *kind, json_t *object)
+static bool read_trufflehog_aws(ct_report_reader *reader, const scanner *kind, json_t *object)
 {
     static const part parts[] = {KEY_ID, SECRET_KEY, SESSION_TOKEN};
     ct_span rest = text_at(object, "RawV2"), piece;
@@ -141,7 +141,7 @@ static void restore_url(json_t *object, ct_span raw, ct_text *url)
     }
 }
 
-static void read_one(ct_reader *reader, const scanner *kind, json_t *object)
+static void read_one(ct_report_reader *reader, const scanner *kind, json_t *object)
 {
     CT_SCOPED_TEXT restored = {0};
     json_t *secret = follow(object, kind->secret);
@@ -188,12 +188,12 @@ static bool is_finding(const scanner *kind, json_t *object)
     return json_is_string(marker);
 }
 
-static bool wants(const ct_reader *reader, const char *format)
+static bool wants(const ct_report_reader *reader, const char *format)
 {
     return ct_reader_wants(reader, format) || ct_reader_wants(reader, "json");
 }
 
-bool ct_read_finding(ct_reader *reader, json_t *object)
+bool ct_read_finding(ct_report_reader *reader, json_t *object)
 {
     for (const scanner *kind = SCANNERS; kind < SCANNERS + CT_COUNT(SCANNERS); kind++) {
         if (!is_finding(kind, object) || !wants(reader, kind->format))
@@ -270,7 +270,7 @@ static char *full_label(const finding *found)
     return ct_format("%s%s", (found->pair ? found->pair : found)->label, endings[which]);
 }
 
-void ct_finish_findings(ct_reader *reader)
+void ct_finish_findings(ct_report_reader *reader)
 {
     if (reader->findings_announced && !reader->findings.count)
         ct_reader_incomplete(reader, "the scanner's log counts findings that are not in it; give "

@@ -55,7 +55,7 @@ static bool take_word(ct_span *rest, quoting style, ct_text *word)
     return closed;
 }
 
-static void add_word(ct_reader *reader, ct_span name, ct_span value, bool closed)
+static void add_word(ct_report_reader *reader, ct_span name, ct_span value, bool closed)
 {
     if (closed) {
         ct_reader_add(reader, name, value);
@@ -84,7 +84,7 @@ static bool is_quoted(ct_span value)
     return first == '\\' || span_starts(value, "$'") || (plain == 0 && byte_among(first, "'\""));
 }
 
-static void read_statement(ct_reader *reader, const ct_assignment *entry, ct_span *rest)
+static void read_statement(ct_report_reader *reader, const ct_assignment *entry, ct_span *rest)
 {
     CT_SCOPED_TEXT word = {0};
     ct_span after = span_between(entry->value.data, span_end(*rest)), tail;
@@ -106,7 +106,7 @@ static void read_statement(ct_reader *reader, const ct_assignment *entry, ct_spa
     *rest = after;
 }
 
-void ct_read_shell(ct_reader *reader)
+void ct_read_shell(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;
@@ -118,7 +118,7 @@ void ct_read_shell(ct_reader *reader)
     }
 }
 
-static void read_words(ct_reader *reader, ct_span words)
+static void read_words(ct_report_reader *reader, ct_span words)
 {
     bool open_end = span_end(words) == span_end(span_of_text(reader->text));
     while (ct_reader_count(reader) && (words = span_trim_start(words)).size) {
@@ -142,7 +142,7 @@ static void read_words(ct_reader *reader, ct_span words)
 }
 
 /* Also several assignments on one line. */
-void ct_read_systemctl(ct_reader *reader)
+void ct_read_systemctl(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
     ct_assignment entry;

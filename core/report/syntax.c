@@ -1,5 +1,5 @@
 /* Names, assignments and escapes, which several formats have in common. */
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/report/reader.h"
 
 #include <ctype.h>

@@ -24,7 +24,7 @@ static bool ends_in_an_amount(ct_span text)
 }
 
 /* "120 lines omitted" may stand anywhere, even inside what is left of two values. */
-void ct_read_omissions(ct_reader *reader)
+void ct_read_omissions(ct_report_reader *reader)
 {
     static const char *const verbs[] = {" truncated", " omitted"};
     ct_span text = span_of_text(reader->text);

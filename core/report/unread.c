@@ -1,6 +1,6 @@
 /* Text that no reader understood may still set a secret, in any layout: a secret's name, some
  * punctuation, and a value. Each such value is kept until the stores say whether it is theirs. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 #include "core/report/reader.h"
 
 #include <ctype.h>
@@ -70,7 +70,7 @@ static bool may_be_secret(ct_name_sense sense, ct_span value)
                                        !ct_value_is_made_up(value.data, value.size));
 }
 
-void ct_read_unread(ct_reader *reader, ct_span rest)
+void ct_read_unread(ct_report_reader *reader, ct_span rest)
 {
     ct_variables *kept = reader->report->unread;
     for (ct_span name; (name = take_name(&rest)).size;) {

@@ -7,7 +7,7 @@
 enum { DIRECTIVE_LIMIT = 1000 };
 
 typedef struct {
-    ct_reader *reader;
+    ct_report_reader *reader;
     yaml_parser_t parser;
     bool broken;
 } stream;
@@ -21,7 +21,7 @@ static bool next_event(stream *state, yaml_event_t *event)
 
 static json_t *next_value(stream *state, int depth);
 
-static void read_document(ct_reader *reader, json_t *document)
+static void read_document(ct_report_reader *reader, json_t *document)
 {
     ct_read_document(reader, document, "kubernetes");
     ct_read_other_fields(reader, document, "kubernetes");
@@ -104,7 +104,7 @@ static bool has_many_directives(ct_span text)
     return count > DIRECTIVE_LIMIT;
 }
 
-void ct_read_yaml(ct_reader *reader)
+void ct_read_yaml(ct_report_reader *reader)
 {
     ct_span manifest = find_manifest(span_of_text(reader->text));
     if (!manifest.size || !ct_reader_wants(reader, "kubernetes"))

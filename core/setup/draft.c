@@ -142,7 +142,7 @@ static void advise(const ct_config *config, ct_draft *draft)
 static ct_status proofread(const ct_draft *draft, ct_error *error)
 {
     json_auto_t *secret_variables = json_array();
-    ct_reader reader = {"the new configuration", "/", NULL, secret_variables, error};
+    ct_config_reader reader = {"the new configuration", "/", NULL, secret_variables, error};
     json_auto_t *settings = ct_read_config(&reader, draft->text.data, draft->text.size);
     return settings ? CT_OK : CT_INVALID;
 }

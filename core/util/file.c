@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/x509.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,4 +60,12 @@ bool ct_file_write_durably(int file, const ct_text *content)
             return false;
     }
     return fsync(file) == 0;
+}
+
+const char *ct_libpq_roots(void)
+{
+    const char *home = ct_getenv("HOME");
+    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
+    const char *system = X509_get_default_cert_file();
+    return access(own, R_OK) != 0 && access(system, R_OK) == 0 ? system : NULL;
 }

@@ -63,3 +63,9 @@ void ct_json_add_once(json_t *strings, const char *text)
     if (json_is_string(string) && !ct_json_has(strings, json_string_value(string)))
         json_array_append(strings, string);
 }
+
+int64_t ct_setting_integer(const json_t *settings, const char *name, int64_t fallback)
+{
+    const json_t *value = json_object_get(settings, name);
+    return json_is_integer(value) ? json_integer_value(value) : fallback;
+}

@@ -1,5 +1,5 @@
 /* NAME=value, with the value in a block of its own size so that reading past it is caught. */
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -19,7 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     ct_error error = {0};
     json_auto_t *secret_variables = json_array();
-    ct_reader reader = {"fuzz.yaml", "/nonexistent", load_nothing, secret_variables, &error};
+    ct_config_reader reader = {"fuzz.yaml", "/nonexistent", load_nothing, secret_variables, &error};
     json_auto_t *settings = ct_read_config(&reader, (const char *)data, size);
     if (!settings && (error.status != CT_INVALID || !*error.message))
         abort();

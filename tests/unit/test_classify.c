@@ -1,4 +1,4 @@
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "tests/unit/report_helpers.h"
 
 #define BODY "Zq4mW7xT2bVn9KcR5yHd3LsF8gJp6AeU"

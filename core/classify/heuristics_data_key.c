@@ -1,5 +1,5 @@
 /* Keys that stored data depends on. Whoever simply changes one loses that data. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 #include "core/report/span.h"
 
 #include <ctype.h>

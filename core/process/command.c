@@ -1,5 +1,5 @@
 /* Runs hooks and helpers, with an environment that holds no secret. */
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 #include "core/util/util.h"
 
 #include <string.h>

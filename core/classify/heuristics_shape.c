@@ -1,5 +1,5 @@
 /* Secrets that show by their shape, wherever in a value they stand. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,21 +1,11 @@
-/* Reading settings in normal form, their defaults, and the secrets that they refer to. */
-#include "core/util/settings.h"
+/* Fetches the secret that a setting refers to: from a variable, a file or a command. */
+#include "core/process/reference.h"
 
 #include "core/util/util.h"
-
-#include <openssl/x509.h>
-#include <string.h>
-#include <unistd.h>
 
 enum { SECRET_LIMIT = 1 << 20 };
 
 static bool offline;
-
-int64_t ct_setting_integer(const json_t *settings, const char *name, int64_t fallback)
-{
-    const json_t *value = json_object_get(settings, name);
-    return json_is_integer(value) ? json_integer_value(value) : fallback;
-}
 
 static ct_status fetch(const json_t *reference, ct_text *value, ct_error *error)
 {
@@ -72,12 +62,4 @@ ct_status ct_secret_resolve(const json_t *reference, ct_secret **secret, ct_erro
     if (offline && json_object_get(reference, "command"))
         return ct_fail(error, CT_FAILED, "an offline command runs no program to fetch a secret");
     return ct_secret_fetch(reference, secret, error);
-}
-
-const char *ct_libpq_roots(void)
-{
-    const char *home = ct_getenv("HOME");
-    CT_SCOPED char *own = ct_format("%s/.postgresql/root.crt", home ? home : "");
-    const char *system = X509_get_default_cert_file();
-    return access(own, R_OK) != 0 && access(system, R_OK) == 0 ? system : NULL;
 }

@@ -1,5 +1,5 @@
 /* Tells values that a machine drew at random from paths, words and stand-ins. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* What a variable's name says about its value. Names are read as words, never as substrings,
  * which is what keeps TOKENIZERS_PARALLELISM and MAX_TOKENS plain. */
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Tells secrets from other variables, for those that no provider recognises. */
-#ifndef CORE_DISCOVER_CLASSIFY_H
-#define CORE_DISCOVER_CLASSIFY_H
+#ifndef CORE_CLASSIFY_CLASSIFY_H
+#define CORE_CLASSIFY_CLASSIFY_H
 
 #include <credturn/variables.h>
 

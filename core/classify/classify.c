@@ -1,6 +1,6 @@
-#include "core/discover/classify.h"
+#include "core/classify/classify.h"
 
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <ctype.h>
 #include <string.h>
