@@ -17,16 +17,22 @@ static ct_status read_request(const cmd_arguments *arguments, ct_evidence_reques
     return cmd_period(arguments, &request->since, &request->until, error);
 }
 
-static ct_status print(const ct_evidence *report, const char *format, ct_error *error)
+static ct_status print(const ct_evidence *report, const cmd_arguments *arguments, ct_error *error)
 {
-    CT_SCOPED_TEXT output = {0};
-    if (format && !strcmp(format, "html"))
+    const char *format = cmd_value(arguments, "format");
+    ct_evidence_output output = {.stream = stdout};
+    if (cmd_flag(arguments, "json"))
+        ct_evidence_json(report, &output);
+    else if (format && !strcmp(format, "html"))
         ct_evidence_html(report, &output);
     else if (format && !strcmp(format, "csv"))
         ct_evidence_csv(report, &output);
     else
         ct_evidence_markdown(report, &output);
-    return cmd_write(output.data, output.size, error) ? error->status : cmd_flush(error);
+    CT_SCOPED_TEXT rest = output.text;
+    if (ct_scratch_check(&report->scratch, error) || cmd_write(rest.data, rest.size, error))
+        return error->status;
+    return cmd_flush(error);
 }
 
 static int run_evidence(const cmd_arguments *arguments)
@@ -39,14 +45,9 @@ static int run_evidence(const cmd_arguments *arguments)
     if (read_request(arguments, &request, &error) || cmd_config(arguments, &config, &error) ||
         ct_state_open(config, CT_STATE_READ, &state, &error) ||
         (ct_state_is_new(state) && cmd_no_state(state, &error)) ||
-        ct_evidence_gather(state, config, &request, &report, &error))
+        ct_evidence_gather(state, config, &request, &report, &error) ||
+        print(&report, arguments, &error))
         return cmd_fail(&error);
-    if (cmd_flag(arguments, "json")) {
-        json_auto_t *output = ct_evidence_json(&report);
-        cmd_print_json(output);
-    } else if (print(&report, cmd_value(arguments, "format"), &error)) {
-        return cmd_fail(&error);
-    }
     if (!cmd_flag(arguments, "quiet"))
         cmd_say(stderr, CMD_PLAIN, "", "verified the audit trail: %lld records, intact",
                 (long long)report.verdict.records);

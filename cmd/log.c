@@ -82,7 +82,7 @@ static int run_log(const cmd_arguments *arguments)
     if (cmd_period(arguments, &list.since, &list.until, &error) ||
         cmd_history(arguments, false, &state, &error))
         return cmd_fail(&error);
-    ct_status status = ct_trail_each(state, show, &list, &error);
+    ct_status status = ct_trail_each_between(state, list.since, list.until, show, &list, &error);
     ct_free(list.last_run);
     if (list.reader_left) {
         clearerr(stdout);

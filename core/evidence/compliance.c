@@ -6,6 +6,8 @@
 
 typedef struct {
     int64_t from, to; /* milliseconds; `to` is never in the future */
+    int64_t earliest; /* start of any life */
+    const ct_config *config;
     ct_lives lives;
     ct_evidence_table *credentials, *lapses, *rotations, *setbacks;
     size_t open_lapses, unknown_ages;
@@ -83,8 +85,8 @@ static void add_data_row(ct_evidence *report, const period *span, const ct_life 
     CT_ROW(&report->data, ct_cell_list(json_object_get(life->facts, "variables"), " "),
            ct_cell_fact(life, "provider"), ct_cell_fact(life, "service"),
            ct_cell_fact(life, "principal"), ct_cell_fact(life, "fingerprint"),
-           life->previous ? ct_cell_fact(life->previous, "fingerprint") : json_null(),
-           ct_cell_time(life->born), ct_cell_time(seen->live ? 0 : life->ended),
+           ct_cell_fact(life, "replaces"), ct_cell_time(life->born),
+           ct_cell_time(seen->live ? 0 : life->ended),
            json_string(seen->live ? "in use" : ending_of(life)),
            seen->live ? json_null() : ct_cell_fact(life, "trigger"),
            seen->live ? json_null() : ct_cell_fact(life, "run"), days(life->born, seen->age),
@@ -97,6 +99,7 @@ static void add_life(period *span, const ct_life *life, const view *seen, ct_lan
 {
     ct_lane_add(lane, CT_SHAPE_IN_USE, seen->start, seen->end);
     if (seen->lapse_from) {
+        lane->is_bad = true;
         ct_lane_add(lane, CT_SHAPE_AT_RISK, seen->lapse_from, seen->end);
         CT_ROW(span->lapses, ct_cell_name(life), ct_cell_fact(life, "principal"),
                ct_cell_span(life->max_age_ms), ct_cell_time(seen->lapse_from),
@@ -122,20 +125,9 @@ static json_t *judgement(const ct_life *latest, const view *seen, size_t lapses)
     return json_string(latest->born ? "within policy" : "age unknown");
 }
 
-static void add_lineage(ct_evidence *report, period *span, const ct_life *first)
+static void add_credential(ct_evidence *report, period *span, const ct_life *latest,
+                           size_t rotations, size_t lapses, ct_lane lane)
 {
-    const ct_life *latest = NULL;
-    size_t rotations = 0, lapses = 0;
-    for (const ct_life *life = first; life; life = life->next) {
-        view seen = view_of(span, life);
-        if (!seen.shown)
-            continue;
-        latest = life;
-        rotations += life->replaced && is_within(span, life->proven);
-        lapses += seen.lapse_from != 0;
-    }
-    if (!latest)
-        return;
     view last = view_of(span, latest);
     span->unknown_ages += !lapses && (!last.managed || !latest->born);
     CT_ROW(span->credentials, ct_cell_name(latest), ct_cell_fact(latest, "provider"),
@@ -143,21 +135,45 @@ static void add_lineage(ct_evidence *report, period *span, const ct_life *first)
            last.live ? age_cell(latest, &last) : json_string(ending_of(latest)),
            last.managed ? ct_cell_span(latest->max_age_ms) : json_null(),
            judgement(latest, &last, lapses));
-    ct_lane *lane = ct_evidence_add_lane(report, latest, judgement(latest, &last, lapses));
-    for (const ct_life *life = first; life; life = life->next) {
+    ct_evidence_add_lane(report, lane, ct_cell_name(latest), judgement(latest, &last, lapses));
+}
+
+/* Settles and reports the lives of one lineage, from its first on. */
+static void add_lineage(ct_evidence *report, period *span, const ct_life *first)
+{
+    bool has_value = *ct_life_text(first, "fingerprint");
+    ct_life latest = {0}; /* a copy, since the life may be shelved */
+    ct_lane lane = {0};
+    size_t rotations = 0, lapses = 0;
+    for (int64_t id = first->id, max_age_ms = 0; id;) {
+        ct_lives_shelve(&span->lives);
+        ct_life *life = ct_lives_at(&span->lives, id);
+        ct_life_settle(life, max_age_ms, span->config);
+        ct_lives_note(&span->lives, life);
+        id = life->next;
+        max_age_ms = life->max_age_ms;
         view seen = view_of(span, life);
-        if (seen.shown) {
-            add_life(span, life, &seen, lane);
-            add_data_row(report, span, life, &seen);
-        }
+        if (seen.start && seen.start < span->earliest)
+            span->earliest = seen.start;
+        if (!seen.shown || !has_value)
+            continue;
+        json_decref(latest.facts);
+        latest = *life;
+        json_incref(latest.facts);
+        rotations += life->replaced && is_within(span, life->proven);
+        lapses += seen.lapse_from != 0;
+        add_life(span, life, &seen, &lane);
+        add_data_row(report, span, life, &seen);
     }
+    if (latest.id)
+        add_credential(report, span, &latest, rotations, lapses, lane);
+    json_decref(latest.facts);
 }
 
 static void add_finding(ct_evidence *report, const period *span)
 {
-    size_t lapses = json_array_size(span->lapses->rows);
-    json_auto_t *credentials =
-        ct_cell_count(json_array_size(span->credentials->rows), "credential");
+    size_t lapses = span->lapses->count;
+    json_auto_t *credentials = ct_cell_count(span->credentials->count, "credential");
     json_auto_t *count = ct_cell_count(lapses, "lapse");
     ct_text text = {0};
     ct_text_printf(&text, "%s, with %s past the maximum age", json_string_value(credentials),
@@ -190,20 +206,18 @@ static void add_tables(ct_evidence *report, period *span)
     report->data.columns = data;
 }
 
-static int64_t earliest_sighting(const period *span)
-{
-    int64_t earliest = span->to;
-    CT_EACH (ct_life, life, &span->lives.all) {
-        int64_t start = view_of(span, life).start;
-        earliest = start && start < earliest ? start : earliest;
-    }
-    return earliest;
-}
-
 static void compose(ct_evidence *report, period *span)
 {
+    span->lives.read_only = true;
+    span->earliest = span->to;
+    for (int64_t id = 1; id <= span->lives.count; id++) {
+        ct_lives_shelve(&span->lives);
+        const ct_life *life = ct_lives_at(&span->lives, id);
+        if (!life->previous)
+            add_lineage(report, span, life);
+    }
     if (span->from == INT64_MIN)
-        span->from = earliest_sighting(span);
+        span->from = span->earliest;
     report->kind = "compliance";
     report->title = "Credential rotation compliance report";
     report->subtitle = ct_format("%s to %s", ct_time_format(span->from / 1000).text,
@@ -213,9 +227,6 @@ static void compose(ct_evidence *report, period *span)
     report->picture.legend[CT_SHAPE_IN_USE] = "in use";
     report->picture.legend[CT_SHAPE_AT_RISK] = "past its maximum age";
     report->picture.legend[CT_SHAPE_DEAD] = "old value proven dead";
-    CT_EACH (ct_life, life, &span->lives.all)
-        if (!life->previous && *ct_life_text(life, "fingerprint"))
-            add_lineage(report, span, life);
     ct_evidence_add_open(report, &span->lives, false);
     add_finding(report, span);
     ct_evidence_add_fact(
@@ -236,16 +247,15 @@ ct_status ct_compose_compliance(ct_state *state, const ct_config *config,
         return ct_hint(error, "it is now %s", ct_time_format(now).text);
     }
     period span = {.from = request->since == INT64_MIN ? INT64_MIN : request->since * 1000,
-                   .to = (request->until < now ? request->until : now) * 1000 + 999};
+                   .to = (request->until < now ? request->until : now) * 1000 + 999,
+                   .config = config,
+                   .lives.scratch = &report->scratch};
     add_tables(report, &span);
-    json_auto_t *documents = NULL;
-    ct_status status = ct_state_credentials(state, &documents, error);
+    ct_status status = ct_evidence_read(state, add_record, &span, report, error);
     if (status == CT_OK)
-        status = ct_evidence_read(state, add_record, &span, report, error);
-    if (status == CT_OK) {
-        ct_lives_settle(&span.lives, documents, config);
+        status = ct_lives_link(&span.lives, state, error);
+    if (status == CT_OK)
         compose(report, &span);
-    }
     ct_lives_drop(&span.lives);
     return status;
 }

@@ -3,21 +3,86 @@
 #include <inttypes.h>
 #include <string.h>
 
-ct_evidence_table *ct_evidence_add_table(ct_evidence *report, const char *heading,
+ct_status ct_evidence_read(ct_state *state, ct_trail_visit *visit, void *context,
+                           ct_evidence *report, ct_error *error)
+{
+    const ct_trail_check check = {.visit = visit, .context = context};
+    return ct_trail_verify(state, &check, &report->verdict, error)
+               ? error->status
+               : ct_verdict_require(&report->verdict, error);
+}
+
+void ct_text_add_html(ct_text *output, const char *text)
+{
+    CT_SCOPED_TEXT printable = {0};
+    ct_text_add_printable(&printable, text ? text : "", text ? strlen(text) : 0);
+    for (size_t at = 0; at < printable.size; at++) {
+        char byte = printable.data[at];
+        if (strchr("<>&\"'", byte))
+            ct_text_printf(output, "&#%d;", byte);
+        else
+            ct_text_putc(output, byte);
+    }
+}
+
+ct_evidence_table *ct_evidence_new_table(ct_evidence *report, const char *heading,
                                          const char *const *columns, const char *when_empty)
 {
     ct_evidence_table *table = ct_alloc(1, sizeof *table);
-    *table = (ct_evidence_table){heading, columns, when_empty, json_array()};
+    *table = (ct_evidence_table){
+        heading, columns, when_empty, &report->scratch, ++report->tables_made, 0};
+    return table;
+}
+
+ct_evidence_table *ct_evidence_add_table(ct_evidence *report, const char *heading,
+                                         const char *const *columns, const char *when_empty)
+{
+    ct_evidence_table *table = ct_evidence_new_table(report, heading, columns, when_empty);
     ct_list_add(&report->tables, table);
     return table;
 }
 
 void ct_table_add_row(ct_evidence_table *table, json_t *const *cells)
 {
-    json_t *row = json_array();
+    json_auto_t *row = json_array();
     for (; *cells; cells++)
         json_array_append_new(row, *cells);
-    json_array_append_new(table->rows, row);
+    CT_SCOPED char *text = json_dumps(row, JSON_COMPACT);
+    ct_db_number id = ct_db_number_of(table->id);
+    ct_scratch_query(table->scratch, (ct_query){.sql = "INSERT INTO rows VALUES ($1, $2)",
+                                                .parameters = CT_PARAMETERS(id.text, text)});
+    table->count++;
+}
+
+typedef struct {
+    ct_row_writer *write;
+    void *context;
+    ct_evidence_output *output;
+} writing;
+
+static ct_status write_row(void *context, const char *const *columns, ct_error *error)
+{
+    (void)error;
+    enum { BUFFERED = 1 << 16 };
+    const writing *job = context;
+    ct_text *text = &job->output->text;
+    if (text->size > BUFFERED) {
+        (void)fwrite(text->data, 1, text->size, job->output->stream); /* see ferror */
+        text->size = 0;
+    }
+    json_auto_t *row = json_loads(columns[0], JSON_ALLOW_NUL, NULL);
+    job->write(text, row, job->context);
+    return CT_OK;
+}
+
+void ct_table_write(const ct_evidence_table *table, ct_row_writer *write, void *context,
+                    ct_evidence_output *output)
+{
+    ct_db_number id = ct_db_number_of(table->id);
+    ct_scratch_query(table->scratch,
+                     (ct_query){"SELECT cells FROM rows WHERE owner = $1 ORDER BY rowid",
+                                CT_PARAMETERS(id.text), write_row,
+                                &(writing){write, context, output}});
 }
 
 void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text)
@@ -27,19 +92,40 @@ void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text)
     json_decref(text);
 }
 
-ct_lane *ct_evidence_add_lane(ct_evidence *report, const ct_life *life, json_t *remark)
+static void drop_lane(ct_lane *lane)
 {
-    ct_lane *lane = ct_alloc(1, sizeof *lane);
-    lane->label = ct_record_subject(life->facts);
-    lane->remark = ct_strdup(json_string_value(remark));
-    json_decref(remark);
-    ct_list_add(&report->picture.lanes, lane);
-    return lane;
+    CT_EACH (ct_shape, shape, &lane->shapes)
+        ct_free(shape);
+    ct_list_drop(&lane->shapes);
+    json_decref(lane->label);
+    json_decref(lane->remark);
+}
+
+void ct_evidence_add_lane(ct_evidence *report, ct_lane lane, json_t *label, json_t *remark)
+{
+    ct_list *lanes = &report->picture.lanes[lane.is_bad];
+    lane.label = label;
+    lane.remark = remark;
+    report->picture.lane_count++;
+    if (lanes->count < CT_LANES_DRAWN)
+        ct_list_add(lanes, memcpy(ct_alloc(1, sizeof lane), &lane, sizeof lane));
+    else
+        drop_lane(&lane);
 }
 
 void ct_lane_add(ct_lane *lane, ct_shape_kind kind, int64_t from_ms, int64_t to_ms)
 {
-    ct_shape *shape = ct_alloc(1, sizeof *shape);
+    enum { CROWDED = 1000 };
+    ct_shape *last = lane->last[kind];
+    /* In a crowded lane, what no eye could tell from the last shape joins that. */
+    if (last && lane->shapes.count > CROWDED &&
+        from_ms - last->to_ms <
+            (from_ms - ((const ct_shape *)lane->shapes.items[0])->from_ms) / CROWDED) {
+        if (to_ms > from_ms && to_ms > last->to_ms)
+            last->to_ms = to_ms;
+        return;
+    }
+    ct_shape *shape = lane->last[kind] = ct_alloc(1, sizeof *shape);
     *shape = (ct_shape){kind, from_ms, to_ms};
     ct_list_add(&lane->shapes, shape);
 }
@@ -99,21 +185,17 @@ json_t *ct_cell_count(size_t count, const char *noun)
 
 void ct_evidence_drop(ct_evidence *report)
 {
-    CT_EACH (ct_lane, lane, &report->picture.lanes) {
-        CT_EACH (ct_shape, shape, &lane->shapes)
-            ct_free(shape);
-        ct_list_drop(&lane->shapes);
-        ct_free(lane->label);
-        ct_free(lane->remark);
-        ct_free(lane);
+    for (size_t at = 0; at < CT_COUNT(report->picture.lanes); at++) {
+        CT_EACH (ct_lane, lane, &report->picture.lanes[at]) {
+            drop_lane(lane);
+            ct_free(lane);
+        }
+        ct_list_drop(&report->picture.lanes[at]);
     }
-    CT_EACH (ct_evidence_table, table, &report->tables) {
-        json_decref(table->rows);
+    CT_EACH (ct_evidence_table, table, &report->tables)
         ct_free(table);
-    }
-    ct_list_drop(&report->picture.lanes);
     ct_list_drop(&report->tables);
-    json_decref(report->data.rows);
+    ct_db_close(&report->scratch.db);
     json_decref(report->facts);
     json_decref(report->open);
     ct_free(report->subtitle);

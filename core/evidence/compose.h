@@ -8,12 +8,22 @@
 #define CT_COLUMNS(name, ...) static const char *const name[] = {__VA_ARGS__, NULL}
 #define CT_ROW(table, ...) ct_table_add_row(table, (json_t *const[]){__VA_ARGS__, NULL})
 
+enum { CT_LANES_DRAWN = 30 };
+
+/* Makes a table; and makes one and puts it at the report's end. */
+ct_evidence_table *ct_evidence_new_table(ct_evidence *report, const char *heading,
+                                         const char *const *columns, const char *when_empty);
 ct_evidence_table *ct_evidence_add_table(ct_evidence *report, const char *heading,
                                          const char *const *columns, const char *when_empty);
 void ct_table_add_row(ct_evidence_table *table, json_t *const *cells);
+/* Has `write` add each row to the output's text, and passes that on to its stream as it grows. */
+typedef void ct_row_writer(ct_text *text, const json_t *row, void *context);
+void ct_table_write(const ct_evidence_table *table, ct_row_writer *write, void *context,
+                    ct_evidence_output *output);
 void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text);
-ct_lane *ct_evidence_add_lane(ct_evidence *report, const ct_life *life, json_t *remark);
+/* A lane starts as {0}, gets its shapes in the order of time, and is then given to the report. */
 void ct_lane_add(ct_lane *lane, ct_shape_kind kind, int64_t from_ms, int64_t to_ms);
+void ct_evidence_add_lane(ct_evidence *report, ct_lane lane, json_t *label, json_t *remark);
 
 /* Cells. A time of 0, and a member that is missing, give null. */
 json_t *ct_cell_time(int64_t ms);          /* 2026-01-31T09:30:00Z */

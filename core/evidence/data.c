@@ -1,5 +1,5 @@
 /* A report's rows for other programs: CSV and JSON. */
-#include "evidence.h"
+#include "compose.h"
 
 #include <string.h>
 
@@ -55,17 +55,27 @@ static const char *cell_text(const ct_evidence *report, const json_t *row, const
     return text ? text : "";
 }
 
-/* A CSV has one table, so open work that no credential's row tells of gets a row of its own. */
-static void add_open_rows(const ct_evidence *report, ct_text *output)
+typedef struct {
+    const ct_evidence *report;
+    json_t *told; /* for each credential with open work, what its row says of that */
+} sheet;
+
+static void add_credential_row(ct_text *output, const json_t *row, void *context)
 {
-    json_auto_t *told = json_object();
+    const sheet *csv = context;
+    const char *key = cell_text(csv->report, row, "fingerprint");
+    const char *open = cell_text(csv->report, row, "open");
+    if (*open)
+        json_object_set_new(csv->told, *key ? key : cell_text(csv->report, row, "variables"),
+                            json_string(open));
+    add_row(output, row);
+}
+
+/* A CSV has one table, so open work that no credential's row tells of gets a row of its own. */
+static void add_open_rows(const ct_evidence *report, const json_t *told, ct_text *output)
+{
     size_t at;
-    const json_t *row, *item;
-    json_array_foreach (report->data.rows, at, row) {
-        const char *key = cell_text(report, row, "fingerprint");
-        json_object_set_new(told, *key ? key : cell_text(report, row, "variables"),
-                            json_string(cell_text(report, row, "open")));
-    }
+    const json_t *item;
     json_array_foreach (report->open, at, item) {
         const char *key = ct_json_string(item, "fingerprint");
         const char *text = ct_json_string(told, key ? key : ct_json_string(item, "variables"));
@@ -81,36 +91,52 @@ static void add_open_rows(const ct_evidence *report, ct_text *output)
     }
 }
 
-void ct_evidence_csv(const ct_evidence *report, ct_text *output)
+void ct_evidence_csv(const ct_evidence *report, ct_evidence_output *to)
 {
+    json_auto_t *told = json_object();
     for (const char *const *column = report->data.columns; *column; column++)
-        ct_text_printf(output, "%s,", *column);
-    ct_text_puts(output, "trail\r\n");
-    for (size_t at = 0; at < json_array_size(report->data.rows); at++)
-        add_row(output, json_array_get(report->data.rows, at));
-    add_open_rows(report, output);
+        ct_text_printf(&to->text, "%s,", *column);
+    ct_text_puts(&to->text, "trail\r\n");
+    ct_table_write(&report->data, add_credential_row, &(sheet){report, told}, to);
+    add_open_rows(report, told, &to->text);
 }
 
-json_t *ct_evidence_json(const ct_evidence *report)
+enum { LAYOUT = JSON_INDENT(2) | JSON_ENSURE_ASCII };
+
+typedef struct {
+    const char *const *columns;
+    size_t written;
+} listing;
+
+static void add_credential_object(ct_text *output, const json_t *row, void *context)
 {
-    json_t *credentials = json_array();
-    size_t line, at;
-    json_t *row, *cell;
-    json_array_foreach (report->data.rows, line, row) {
-        json_t *credential = json_object();
-        json_array_foreach (row, at, cell)
-            json_object_set(credential, report->data.columns[at], cell);
-        json_array_append_new(credentials, credential);
+    listing *list = context;
+    size_t at;
+    const json_t *cell;
+    ct_text_puts(output, list->written++ ? ",\n    {" : "\n    {");
+    json_array_foreach (row, at, cell) {
+        CT_SCOPED char *value = json_dumps(cell, LAYOUT | JSON_ENCODE_ANY);
+        ct_text_printf(output, "%s\n      \"%s\": %s", at ? "," : "", list->columns[at], value);
     }
-    json_t *result =
+    ct_text_puts(output, "\n    }");
+}
+
+void ct_evidence_json(const ct_evidence *report, ct_evidence_output *to)
+{
+    json_auto_t *result =
         json_pack("{s:i, s:s, s:s, s:s, s:{s:b, s:I, s:I}, s:o, s:O}", "schema", 1, "kind",
                   report->kind, "subject", report->subtitle, "finding", report->finding, "trail",
                   "intact", true, "records", (json_int_t)report->verdict.records, "signed",
-                  (json_int_t)report->verdict.checkpoint.link.seq, "credentials", credentials,
+                  (json_int_t)report->verdict.checkpoint.link.seq, "credentials", json_array(),
                   "open_work", report->open);
     json_object_set_new(
         result, "started_at",
         ct_json_text(report->started_ms ? ct_time_format(report->started_ms / 1000).text : NULL));
     json_object_set_new(result, "reason", ct_json_text(ct_json_string(report->facts, "Reason")));
-    return result;
+    /* The rows go into the empty list. Within a string, these quotes would be escaped. */
+    CT_SCOPED char *frame = json_dumps(result, LAYOUT);
+    const char *gap = strchr(strstr(frame, "\"credentials\": ["), ']');
+    ct_text_add(&to->text, frame, (size_t)(gap - frame));
+    ct_table_write(&report->data, add_credential_object, &(listing){report->data.columns, 0}, to);
+    ct_text_printf(&to->text, "%s%s\n", report->data.count ? "\n  " : "", gap);
 }

@@ -4,15 +4,6 @@
 
 #include <inttypes.h>
 
-ct_status ct_evidence_read(ct_state *state, ct_trail_visit *visit, void *context,
-                           ct_evidence *report, ct_error *error)
-{
-    const ct_trail_check check = {.visit = visit, .context = context};
-    return ct_trail_verify(state, &check, &report->verdict, error)
-               ? error->status
-               : ct_verdict_require(&report->verdict, error);
-}
-
 static void add_verification(ct_evidence *report)
 {
     const ct_verdict *verdict = &report->verdict;
@@ -67,11 +58,12 @@ ct_status ct_evidence_gather(ct_state *state, const ct_config *config,
         return error->status;
     report->facts = json_object();
     report->open = json_array();
-    report->data.rows = json_array();
+    ct_scratch_open(&report->scratch);
+    report->data.scratch = &report->scratch;
     if (run ? ct_compose_incident(state, run, runs, report, error)
             : ct_compose_compliance(state, config, request, report, error))
         return error->status;
     add_verification(report);
     add_controls(report);
-    return CT_OK;
+    return ct_scratch_check(&report->scratch, error);
 }

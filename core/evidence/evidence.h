@@ -3,13 +3,17 @@
 #define CORE_EVIDENCE_EVIDENCE_H
 
 #include "core/state/trail.h"
+#include "scratch.h"
 
 /* All text in a report is plain. Each format escapes it in its own way. */
 typedef struct {
     const char *heading;
     const char *const *columns; /* ending in NULL */
     const char *when_empty;
-    json_t *rows; /* arrays of strings; in `data`, also of numbers and nulls */
+    /* Its rows are arrays of strings and nulls; in `data`, also of numbers. */
+    ct_scratch *scratch;
+    int64_t id;
+    size_t count;
 } ct_evidence_table;
 
 /* In the order in which they are drawn. */
@@ -27,8 +31,10 @@ typedef struct {
 } ct_shape;
 
 typedef struct {
-    char *label, *remark;
+    json_t *label, *remark;
     ct_list shapes;
+    ct_shape *last[CT_SHAPE_KINDS];
+    bool is_bad; /* open or late */
 } ct_lane;
 
 typedef struct {
@@ -40,13 +46,16 @@ typedef struct {
     struct {
         int64_t from_ms, to_ms;
         const char *legend[CT_SHAPE_KINDS]; /* NULL for a kind that is not used */
-        ct_list lanes;
+        ct_list lanes[2];                   /* the first few of good news, and of bad */
+        size_t lane_count;                  /* with those that are left out */
     } picture;
     ct_list tables;
     ct_evidence_table data;           /* one row for each credential value, for CSV and JSON */
     json_t *open;                     /* [{variables, fingerprint, kind, since, text}] */
     size_t open_here, open_elsewhere; /* names with open work; items outside the incident */
     ct_verdict verdict;
+    ct_scratch scratch;
+    int64_t tables_made;
 } ct_evidence;
 
 typedef struct {
@@ -61,9 +70,15 @@ ct_status ct_evidence_gather(ct_state *state, const ct_config *config,
 void ct_evidence_drop(ct_evidence *report);
 #define CT_SCOPED_EVIDENCE __attribute__((cleanup(ct_evidence_drop))) ct_evidence
 
-void ct_evidence_markdown(const ct_evidence *report, ct_text *output);
-void ct_evidence_html(const ct_evidence *report, ct_text *output);
-void ct_evidence_csv(const ct_evidence *report, ct_text *output);
-json_t *ct_evidence_json(const ct_evidence *report);
+/* Text on its way to a stream. What is left in `text` at the end is the caller's to write. */
+typedef struct {
+    ct_text text;
+    FILE *stream;
+} ct_evidence_output;
+/* Call ct_scratch_check afterwards. */
+void ct_evidence_markdown(const ct_evidence *report, ct_evidence_output *to);
+void ct_evidence_html(const ct_evidence *report, ct_evidence_output *to);
+void ct_evidence_csv(const ct_evidence *report, ct_evidence_output *to);
+void ct_evidence_json(const ct_evidence *report, ct_evidence_output *to);
 
 #endif

@@ -28,19 +28,6 @@ static const char head[] =
     "@page{margin:16mm}@media print{body{font-size:10.5px;margin:0;padding:0;max-width:none}}\n"
     "</style>\n";
 
-void ct_text_add_html(ct_text *output, const char *text)
-{
-    CT_SCOPED_TEXT printable = {0};
-    ct_text_add_printable(&printable, text ? text : "", text ? strlen(text) : 0);
-    for (size_t at = 0; at < printable.size; at++) {
-        char byte = printable.data[at];
-        if (strchr("<>&\"'", byte))
-            ct_text_printf(output, "&#%d;", byte);
-        else
-            ct_text_putc(output, byte);
-    }
-}
-
 /* `class` may be NULL. */
 static void add_element(ct_text *output, const char *tag, const char *class, const char *text)
 {
@@ -64,25 +51,31 @@ static const char *class_of(const char *text)
     return NULL;
 }
 
-static void add_table(ct_text *output, const ct_evidence_table *table)
+static void add_row(ct_text *output, const json_t *row, void *context)
 {
+    (void)context;
+    size_t at;
+    const json_t *cell;
+    ct_text_puts(output, "<tr>\n");
+    json_array_foreach (row, at, cell)
+        add_element(output, "td", class_of(json_string_value(cell)), json_string_value(cell));
+    ct_text_puts(output, "</tr>\n");
+}
+
+static void add_table(ct_evidence_output *to, const ct_evidence_table *table)
+{
+    ct_text *output = &to->text;
     ct_text_puts(output, "<table>\n<thead><tr>\n");
     for (const char *const *column = table->columns; *column; column++)
         add_element(output, "th", NULL, *column);
     ct_text_puts(output, "</tr></thead>\n<tbody>\n");
-    size_t line, at;
-    const json_t *row, *cell;
-    json_array_foreach (table->rows, line, row) {
-        ct_text_puts(output, "<tr>\n");
-        json_array_foreach (row, at, cell)
-            add_element(output, "td", class_of(json_string_value(cell)), json_string_value(cell));
-        ct_text_puts(output, "</tr>\n");
-    }
+    ct_table_write(table, add_row, NULL, to);
     ct_text_puts(output, "</tbody>\n</table>\n");
 }
 
-void ct_evidence_html(const ct_evidence *report, ct_text *output)
+void ct_evidence_html(const ct_evidence *report, ct_evidence_output *to)
 {
+    ct_text *output = &to->text;
     ct_text_puts(output, head);
     CT_SCOPED char *title = ct_format("%s: %s", report->title, report->subtitle);
     add_element(output, "title", NULL, title);
@@ -102,8 +95,8 @@ void ct_evidence_html(const ct_evidence *report, ct_text *output)
     CT_EACH (ct_evidence_table, table, &report->tables) {
         ct_text_puts(output, "<section>\n");
         add_element(output, "h2", NULL, table->heading);
-        if (json_array_size(table->rows))
-            add_table(output, table);
+        if (table->count)
+            add_table(to, table);
         else
             add_element(output, "p", NULL, table->when_empty);
         ct_text_puts(output, "</section>\n");

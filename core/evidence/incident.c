@@ -10,7 +10,7 @@ typedef struct {
     json_t *starts;     /* the first record of each, by run */
     bool finished;
     json_t *audit; /* the record of its latest audit, or NULL */
-    json_t *events;
+    ct_evidence_table *timeline;
     ct_lives lives;
 } incident;
 
@@ -84,8 +84,7 @@ static void add_event(incident *story, const json_t *record)
         ct_record_is(record, "run", story->run)
             ? ct_strdup("")
             : ct_format("%s(run %s)", *detail ? " " : "", ct_record_text(record, "run"));
-    ct_evidence_table table = {.rows = story->events};
-    CT_ROW(&table, ct_cell_moment(ct_record_time_ms(record)), json_string(subject),
+    CT_ROW(story->timeline, ct_cell_moment(ct_record_time_ms(record)), json_string(subject),
            json_string(words), json_sprintf("%s%s", detail, elsewhere));
 }
 
@@ -238,13 +237,14 @@ static void add_picture(ct_evidence *report, const ct_list *lives, bool exposure
     report->picture.legend[CT_SHAPE_REPLACED] = "replaced";
     report->picture.legend[CT_SHAPE_DEAD] = "proven dead";
     CT_EACH (ct_life, life, lives) {
-        ct_lane *lane = ct_evidence_add_lane(report, life, containment(life));
         int64_t end = life->ended ? life->ended : life->acked;
-        ct_lane_add(lane, bar, start_of(life), end ? end : INT64_MAX);
+        ct_lane lane = {.is_bad = exposure && !end};
+        ct_lane_add(&lane, bar, start_of(life), end ? end : INT64_MAX);
         if (life->replaced)
-            ct_lane_add(lane, CT_SHAPE_REPLACED, life->replaced, life->replaced);
+            ct_lane_add(&lane, CT_SHAPE_REPLACED, life->replaced, life->replaced);
         if (life->proven)
-            ct_lane_add(lane, CT_SHAPE_DEAD, life->proven, life->proven);
+            ct_lane_add(&lane, CT_SHAPE_DEAD, life->proven, life->proven);
+        ct_evidence_add_lane(report, lane, ct_cell_name(life), containment(life));
     }
 }
 
@@ -333,11 +333,15 @@ static void add_facts(ct_evidence *report, const ct_list *lives, bool exposure)
                                          "exposure. The leak itself came earlier."));
 }
 
-static void compose(ct_evidence *report, const incident *story)
+static void compose(ct_evidence *report, incident *story)
 {
-    CT_COLUMNS(columns, "Time (UTC)", "Credential", "Event", "Detail");
+    story->lives.read_only = true;
+    for (int64_t id = 1; id <= story->lives.count; id++) {
+        ct_lives_shelve(&story->lives);
+        ct_lives_note(&story->lives, ct_lives_at(&story->lives, id));
+    }
     CT_SCOPED_LIST own = {0};
-    CT_EACH (ct_life, life, &story->lives.all)
+    CT_EACH (ct_life, life, &story->lives.notable)
         if (life->in_incident)
             ct_list_add(&own, life);
     const ct_list *lives = &own;
@@ -354,8 +358,8 @@ static void compose(ct_evidence *report, const incident *story)
     add_finding(report, story, lives);
     add_advice(report, &story->lives, lives);
     add_rights(report, lives);
-    json_array_extend(ct_evidence_add_table(report, "Timeline", columns, "Nothing happened.")->rows,
-                      story->events);
+    ct_list_add(&report->tables, story->timeline);
+    story->timeline = NULL;
     add_starts(report, story);
     add_facts(report, lives, exposure);
     add_picture(report, lives, exposure);
@@ -365,7 +369,13 @@ static void compose(ct_evidence *report, const incident *story)
 ct_status ct_compose_incident(ct_state *state, const char *run, const json_t *runs,
                               ct_evidence *report, ct_error *error)
 {
-    incident story = {.run = run, .runs = runs, .starts = json_object(), .events = json_array()};
+    CT_COLUMNS(columns, "Time (UTC)", "Credential", "Event", "Detail");
+    incident story = {.run = run,
+                      .runs = runs,
+                      .starts = json_object(),
+                      .timeline =
+                          ct_evidence_new_table(report, "Timeline", columns, "Nothing happened."),
+                      .lives.scratch = &report->scratch};
     ct_status status = ct_trail_each(state, note_credential, &story, error);
     if (status == CT_OK)
         status = ct_evidence_read(state, add_record, &story, report, error);
@@ -379,6 +389,6 @@ ct_status ct_compose_incident(ct_state *state, const char *run, const json_t *ru
     ct_lives_drop(&story.lives);
     json_decref(story.starts);
     json_decref(story.audit);
-    json_decref(story.events);
+    ct_free(story.timeline);
     return status;
 }

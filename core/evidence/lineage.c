@@ -12,10 +12,10 @@ static void fill_time(int64_t *time, int64_t fallback)
         *time = fallback;
 }
 
-static bool descends_from(const ct_life *life, const ct_life *ancestor)
+static bool descends_from(ct_lives *lives, const ct_life *life, const ct_life *ancestor)
 {
     while (life && life != ancestor)
-        life = life->previous;
+        life = ct_lives_at(lives, life->previous);
     return life != NULL;
 }
 
@@ -25,10 +25,11 @@ static void link_successor(ct_lives *lives, ct_life *life)
     if (!life->replaced || !*fingerprint)
         return;
     ct_life *next = ct_lives_find(lives, fingerprint, ct_life_text(life, "service"));
-    if (next == life || next->previous || (next->next && descends_from(life, next)))
+    if (next == life || next->previous || (next->next && descends_from(lives, life, next)))
         return;
-    life->next = next;
-    next->previous = life;
+    life->next = next->id;
+    next->previous = life->id;
+    fill(next, "replaces", json_object_get(life->facts, "fingerprint"));
     fill_time(&next->born, life->issued ? life->issued : life->replaced);
     fill(next, "variables", json_object_get(life->facts, "variables"));
     fill(next, "provider", json_object_get(life->facts, "provider"));
@@ -36,8 +37,11 @@ static void link_successor(ct_lives *lives, ct_life *life)
     fill(next, "principal", json_object_get(life->facts, "principal"));
 }
 
-static void add_document(ct_lives *lives, const json_t *document)
+static void add_document(void *context, const char *key, json_t *document)
 {
+    (void)key;
+    ct_lives *lives = context;
+    ct_lives_shelve(lives);
     const char *fingerprint = ct_json_string(document, "fingerprint");
     if (!fingerprint || json_is_true(json_object_get(document, "withdrawn")))
         return;
@@ -52,22 +56,22 @@ static void add_document(ct_lives *lives, const json_t *document)
         life->first_seen = first_seen;
 }
 
-void ct_lives_settle(ct_lives *lives, json_t *documents, const ct_config *config)
+ct_status ct_lives_link(ct_lives *lives, ct_state *state, ct_error *error)
 {
-    CT_EACH (ct_life, life, &lives->all)
-        link_successor(lives, life);
-    const char *key;
-    const json_t *document;
-    json_object_foreach (documents, key, document)
-        add_document(lives, document);
-    CT_EACH (ct_life, life, &lives->all) {
-        fill_time(&life->ended, life->acked);
-        if (life->previous)
-            fill_time(&life->max_age_ms, life->previous->max_age_ms);
-        if (!life->max_age_ms)
-            life->max_age_ms = ct_config_rule(config, json_object_get(life->facts, "variables"),
-                                              ct_json_string(life->facts, "provider"),
-                                              ct_json_string(life->facts, "principal"))
-                                   .max_age_ms;
+    for (int64_t id = 1; id <= lives->count; id++) {
+        ct_lives_shelve(lives);
+        link_successor(lives, ct_lives_at(lives, id));
     }
+    return ct_state_each_document(state, "fingerprint", add_document, lives, error);
+}
+
+void ct_life_settle(ct_life *life, int64_t inherited_max_age_ms, const ct_config *config)
+{
+    fill_time(&life->ended, life->acked);
+    fill_time(&life->max_age_ms, inherited_max_age_ms);
+    if (!life->max_age_ms)
+        life->max_age_ms = ct_config_rule(config, json_object_get(life->facts, "variables"),
+                                          ct_json_string(life->facts, "provider"),
+                                          ct_json_string(life->facts, "principal"))
+                               .max_age_ms;
 }

@@ -43,17 +43,14 @@ char *ct_life_key(const json_t *record)
 
 ct_life *ct_lives_find(ct_lives *lives, const char *key, const char *service)
 {
-    void **first = ct_map_slot(&lives->by_key, key, strlen(key));
-    ct_life *life = *first;
+    ct_life *life = ct_lives_with_key(lives, key);
     while (life && *service && *ct_life_text(life, "service") &&
            !ct_record_is(life->facts, "service", service))
-        life = life->twin;
+        life = ct_lives_at(lives, life->twin);
     if (!life) {
-        life = ct_alloc(1, sizeof *life);
-        life->facts = json_pack("{s:s*}", "fingerprint", *key == MASKED ? NULL : key);
-        life->twin = *first;
-        *first = life;
-        ct_list_add(&lives->all, life);
+        life = ct_lives_add(lives, key);
+        if (*key != MASKED)
+            json_object_set_new(life->facts, "fingerprint", json_string(key));
     }
     if (*service)
         json_object_set_new(life->facts, "service", json_string(service));
@@ -163,9 +160,10 @@ static void end_aliases(ct_lives *lives, const json_t *record, int64_t time)
     const json_t *alias;
     json_array_foreach (json_object_get(record, "aliases"), at, alias) {
         const char *key = json_string_value(alias);
-        ct_life *life = key ? ct_map_get(&lives->by_key, key, strcspn(key, "@")) : NULL;
+        CT_SCOPED char *fingerprint = key ? ct_strndup(key, strcspn(key, "@")) : NULL;
+        ct_life *life = key ? ct_lives_with_key(lives, fingerprint) : NULL;
         const char *service = key && strchr(key, '@') ? strchr(key, '@') + 1 : "";
-        for (; life; life = life->twin) {
+        for (; life; life = ct_lives_at(lives, life->twin)) {
             if (life->ended ||
                 (*ct_life_text(life, "service") && !ct_record_is(life->facts, "service", service)))
                 continue;
@@ -178,6 +176,7 @@ static void end_aliases(ct_lives *lives, const json_t *record, int64_t time)
 
 void ct_lives_add_record(ct_lives *lives, json_t *record, bool in_incident)
 {
+    ct_lives_shelve(lives);
     CT_SCOPED char *key = ct_life_key(record);
     const char *event = ct_record_text(record, "event");
     if (ct_json_string(record, "work"))
@@ -187,10 +186,11 @@ void ct_lives_add_record(ct_lives *lives, json_t *record, bool in_incident)
     int64_t time = ct_record_time_ms(record);
     ct_life *life = ct_lives_find(lives, key, ct_record_text(record, "service"));
     life->in_incident |= in_incident;
+    life->pinned |= in_incident;
     if (!life->first_seen)
         life->first_seen = time;
     if (!strcmp(event, "ack")) {
-        for (; life; life = life->twin)
+        for (; life; life = ct_lives_at(lives, life->twin))
             add_ack(life, record, time);
         return;
     }
@@ -217,15 +217,4 @@ void ct_lives_add_record(ct_lives *lives, json_t *record, bool in_incident)
     }
     if (!life->issued && !life->replaced)
         forget(life, replacement);
-}
-
-void ct_lives_drop(ct_lives *lives)
-{
-    CT_EACH (ct_life, life, &lives->all) {
-        json_decref(life->facts);
-        ct_free(life);
-    }
-    ct_list_drop(&lives->all);
-    ct_map_drop(&lives->by_key);
-    json_decref(lives->work);
 }

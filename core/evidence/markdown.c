@@ -1,5 +1,5 @@
 /* A report as Markdown, in which no name can make a link, a tag, a cell or a line. */
-#include "evidence.h"
+#include "compose.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -41,10 +41,21 @@ static void add_between(ct_text *output, const char *before, const char *text, c
     ct_text_puts(output, after);
 }
 
-static void add_table(ct_text *output, const ct_evidence_table *table)
+static void add_row(ct_text *output, const json_t *row, void *context)
 {
+    (void)context;
+    size_t at;
+    const json_t *cell;
+    json_array_foreach (row, at, cell)
+        add_between(output, "| ", json_string_value(cell), " ");
+    ct_text_puts(output, "|\n");
+}
+
+static void add_table(ct_evidence_output *to, const ct_evidence_table *table)
+{
+    ct_text *output = &to->text;
     add_between(output, "\n## ", table->heading, "\n\n");
-    if (!json_array_size(table->rows)) {
+    if (!table->count) {
         add_between(output, "", table->when_empty, "\n");
         return;
     }
@@ -54,17 +65,12 @@ static void add_table(ct_text *output, const ct_evidence_table *table)
     for (const char *const *column = table->columns; *column; column++)
         ct_text_puts(output, "|---");
     ct_text_puts(output, "|\n");
-    size_t line, at;
-    const json_t *row, *cell;
-    json_array_foreach (table->rows, line, row) {
-        json_array_foreach (row, at, cell)
-            add_between(output, "| ", json_string_value(cell), " ");
-        ct_text_puts(output, "|\n");
-    }
+    ct_table_write(table, add_row, NULL, to);
 }
 
-void ct_evidence_markdown(const ct_evidence *report, ct_text *output)
+void ct_evidence_markdown(const ct_evidence *report, ct_evidence_output *to)
 {
+    ct_text *output = &to->text;
     add_between(output, "# ", report->title, "\n\n");
     add_between(output, "", report->subtitle, "\n\n");
     add_between(output, "**", report->finding, "**\n\n");
@@ -75,5 +81,5 @@ void ct_evidence_markdown(const ct_evidence *report, ct_text *output)
         add_between(output, "", json_string_value(text), "\n");
     }
     CT_EACH (ct_evidence_table, table, &report->tables)
-        add_table(output, table);
+        add_table(to, table);
 }

@@ -34,6 +34,14 @@ static bool is_listed(const ct_life *life)
            (life->in_incident || unsettled || awaits_ack || life->ended || is_unfinished(life));
 }
 
+void ct_lives_note(ct_lives *lives, ct_life *life)
+{
+    if (!life->in_incident && !life->acked && !is_listed(life))
+        return;
+    life->pinned = true;
+    ct_list_add(&lives->notable, life);
+}
+
 static void add_what_is_left(ct_text *text, const ct_life *life)
 {
     const char *error = ct_life_text(life, "error"), *next = ct_life_text(life, "next");
@@ -86,7 +94,13 @@ json_t *ct_cell_still_in(const ct_life *life)
     return ct_cell_list(json_object_get(life->facts, "still_in"), "; ");
 }
 
-static void add_item(ct_evidence *report, ct_evidence_table *table, const json_t *about,
+/* A table of open work, and the names in it. */
+typedef struct {
+    ct_evidence_table *table;
+    json_t *names;
+} listing;
+
+static void add_item(ct_evidence *report, const listing *list, const json_t *about,
                      const char *kind, int64_t since, json_t *text)
 {
     json_t *names = json_object_get(about, "variables");
@@ -95,14 +109,15 @@ static void add_item(ct_evidence *report, ct_evidence_table *table, const json_t
                           json_pack("{s:o,s:s?,s:s,s:o,s:O}", "variables", ct_cell_list(names, " "),
                                     "fingerprint", ct_json_string(about, "fingerprint"), "kind",
                                     kind, "since", ct_cell_time(since), "text", text));
-    CT_ROW(table, json_string(subject), json_string(kind), ct_cell_time(since), text);
+    json_object_set_new(list->names, subject, json_true());
+    CT_ROW(list->table, json_string(subject), json_string(kind), ct_cell_time(since), text);
 }
 
 static void add_closed_by_hand(ct_evidence *report, const ct_lives *lives, bool incident)
 {
     CT_COLUMNS(columns, "Credential", "Time (UTC)", "Note", "Stores at that time");
     ct_evidence_table *table = NULL;
-    CT_EACH (ct_life, life, &lives->all) {
+    CT_EACH (ct_life, life, &lives->notable) {
         json_auto_t *stores = ct_cell_still_in(life);
         bool held = json_is_string(stores);
         if (!life->acked || life->proven || !(held || !incident || life->in_incident))
@@ -118,10 +133,11 @@ static void add_closed_by_hand(ct_evidence *report, const ct_lives *lives, bool 
 void ct_evidence_add_open(ct_evidence *report, const ct_lives *lives, bool incident)
 {
     CT_COLUMNS(columns, "Name", "Kind", "Since (UTC)", "What is left");
-    ct_evidence_table *own = ct_evidence_add_table(report, "What is open", columns, "Nothing.");
-    ct_evidence_table others = {.rows = json_array()};
+    json_auto_t *names = json_object();
+    const listing own = {ct_evidence_add_table(report, "What is open", columns, "Nothing."), names};
+    const listing others = {ct_evidence_new_table(report, "Other open work", columns, ""), NULL};
     json_auto_t *own_work = json_object();
-    CT_EACH (ct_life, life, &lives->all) {
+    CT_EACH (ct_life, life, &lives->notable) {
         size_t at;
         const json_t *key;
         json_array_foreach (json_object_get(life->facts, "work"), at, key)
@@ -131,7 +147,7 @@ void ct_evidence_add_open(ct_evidence *report, const ct_lives *lives, bool incid
             continue;
         CT_SCOPED_TEXT text = {0};
         add_what_is_left(&text, life);
-        add_item(report, !incident || life->in_incident ? own : &others, life->facts,
+        add_item(report, !incident || life->in_incident ? &own : &others, life->facts,
                  ct_life_state(life), life->exposed ? life->exposed : life->planned,
                  trimmed(&text));
     }
@@ -140,29 +156,24 @@ void ct_evidence_add_open(ct_evidence *report, const ct_lives *lives, bool incid
     json_object_foreach (lives->work, key, work) {
         bool ours = !incident || json_object_get(own_work, key) ||
                     ct_record_is(work, "kind", "runner"); /* it may be the cause of any leak */
-        add_item(report, ours ? own : &others, work, ct_record_text(work, "kind"),
+        add_item(report, ours ? &own : &others, work, ct_record_text(work, "kind"),
                  ct_record_time_ms(work), json_string(ct_record_text(work, "text")));
     }
-    json_auto_t *names = json_object();
-    for (size_t at = 0; at < json_array_size(own->rows); at++)
-        json_object_set_new(names,
-                            json_string_value(json_array_get(json_array_get(own->rows, at), 0)),
-                            json_true());
     report->open_here = json_object_size(names);
-    report->open_elsewhere = json_array_size(others.rows);
+    report->open_elsewhere = others.table->count;
     if (report->open_elsewhere) {
-        own->when_empty = "Nothing of this incident.";
-        json_array_extend(ct_evidence_add_table(report, "Other open work", columns, "")->rows,
-                          others.rows);
+        own.table->when_empty = "Nothing of this incident.";
+        ct_list_add(&report->tables, others.table);
+    } else {
+        ct_free(others.table);
     }
-    json_decref(others.rows);
     add_closed_by_hand(report, lives, incident);
 }
 
 void ct_evidence_conclude(ct_evidence *report, const ct_lives *lives, ct_text *text)
 {
     size_t held = 0;
-    CT_EACH (ct_life, life, &lives->all) {
+    CT_EACH (ct_life, life, &lives->notable) {
         json_auto_t *stores = ct_cell_still_in(life);
         held += json_is_string(stores);
     }

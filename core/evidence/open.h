@@ -9,6 +9,10 @@ json_t *ct_cell_open(const ct_lives *lives, const ct_life *life);
 /* The stores that held it when it was closed by hand; null if none did, or it is dead by now. */
 json_t *ct_cell_still_in(const ct_life *life);
 
+/* Lists the life in `lives->notable`, and pins it, if it is open, closed by hand or part of the
+ * incident. The functions below see only those. */
+void ct_lives_note(ct_lives *lives, ct_life *life);
+
 /* Fills `report->open` and adds the tables of open work and of values closed by hand. An incident
  * report lists apart what belongs to other incidents. */
 void ct_evidence_add_open(ct_evidence *report, const ct_lives *lives, bool incident);

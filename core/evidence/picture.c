@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { WIDTH = 960, LEFT = 215, RIGHT = 840, TOP = 26, LANE = 26, LANES = 30, LABEL_LENGTH = 24 };
+enum { WIDTH = 960, LEFT = 215, RIGHT = 840, TOP = 26, LANE = 26, LABEL_LENGTH = 24 };
 
 static double x_of(const ct_evidence *report, int64_t ms)
 {
@@ -53,9 +53,9 @@ static char *shortened(const char *text)
 
 static void add_lane(ct_text *svg, const ct_evidence *report, const ct_lane *lane, int y)
 {
-    CT_SCOPED char *label = shortened(lane->label);
+    CT_SCOPED char *label = shortened(json_string_value(lane->label));
     add_label(svg, 0, y, "start", label);
-    add_label(svg, RIGHT + 14, y, "start", lane->remark);
+    add_label(svg, RIGHT + 14, y, "start", json_string_value(lane->remark));
     for (ct_shape_kind kind = 0; kind < CT_SHAPE_KINDS; kind++)
         CT_EACH (ct_shape, shape, &lane->shapes)
             if (shape->kind == kind)
@@ -90,22 +90,13 @@ static void add_legend(ct_text *svg, const ct_evidence *report, int y)
     }
 }
 
-static bool is_open_or_late(const ct_evidence *report, const ct_lane *lane)
-{
-    CT_EACH (ct_shape, shape, &lane->shapes)
-        if (shape->kind == CT_SHAPE_AT_RISK &&
-            (report->picture.legend[CT_SHAPE_IN_USE] || shape->to_ms == INT64_MAX))
-            return true;
-    return false;
-}
-
 void ct_picture_svg(const ct_evidence *report, ct_text *output)
 {
     /* Bad news comes first, since not every lane may fit. */
     CT_SCOPED_LIST lanes = {0};
     for (int bad = 1; bad >= 0; bad--)
-        CT_EACH (ct_lane, lane, &report->picture.lanes)
-            if (lanes.count < LANES && is_open_or_late(report, lane) == bad)
+        CT_EACH (ct_lane, lane, &report->picture.lanes[bad])
+            if (lanes.count < CT_LANES_DRAWN)
                 ct_list_add(&lanes, lane);
     if (!lanes.count)
         return;
@@ -118,9 +109,9 @@ void ct_picture_svg(const ct_evidence *report, ct_text *output)
     CT_EACH (ct_lane, lane, &lanes)
         add_lane(output, report, lane, y += LANE);
     add_legend(output, report, bottom + 20);
-    if (lanes.count < report->picture.lanes.count) {
+    if (lanes.count < report->picture.lane_count) {
         CT_SCOPED char *rest =
-            ct_format("and %zu more, listed below", report->picture.lanes.count - lanes.count);
+            ct_format("and %zu more, listed below", report->picture.lane_count - lanes.count);
         add_label(output, 0, bottom + 20, "start", rest);
     }
     ct_text_puts(output, "</svg>\n");

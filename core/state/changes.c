@@ -1,4 +1,5 @@
 /* Committing changes. Those that arrive during a commit share the next one, and its fsync. */
+#include "indexes.h"
 #include "internal.h"
 
 #include <string.h>
@@ -192,6 +193,7 @@ ct_status ct_state_end(ct_state *state, const json_t *summary, json_t **checkpoi
     ct_changes_record(changes, "run-finished", json_deep_copy(summary));
     if (ct_state_commit(state, changes, error))
         return error->status;
+    ct_indexes_catch_up(state);
     pthread_mutex_lock(&state->db_lock);
     ct_status status = state->db->type->scrub ? state->db->type->scrub(state->db, error) : CT_OK;
     pthread_mutex_unlock(&state->db_lock);

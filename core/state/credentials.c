@@ -1,5 +1,7 @@
 /* What is known of each credential: one JSON document for each key. */
+#include "indexes.h"
 #include "internal.h"
+#include "work.h"
 
 static ct_status add_document(void *context, const char *const *columns, ct_error *error)
 {
@@ -12,52 +14,123 @@ static ct_status add_document(void *context, const char *const *columns, ct_erro
     return CT_OK;
 }
 
-static const char WITH_KEY[] = "SELECT name, document FROM credturn_credentials WHERE name = $1";
-static const char FROM_KEY[] = "SELECT name, document FROM credturn_credentials WHERE name >= $1";
+#define DOCUMENTS "SELECT name, document FROM credturn_credentials WHERE "
+static const char WITH_KEY[] = DOCUMENTS "name = $1";
 
-typedef struct {
-    const char *sql, *key;
-    json_t *documents;
-} request;
-
-static ct_status load(ct_state *state, void *context, ct_error *error)
+static ct_status load(ct_state *state, void *query, ct_error *error)
 {
-    const request *wanted = context;
-    ct_query query = {wanted->sql, CT_PARAMETERS(wanted->key), add_document, wanted->documents};
-    ct_status status = ct_db_query(state->db, query, error);
+    ct_status status = ct_db_query(state->db, *(const ct_query *)query, error);
     return status == CT_INVALID
                ? ct_db_damaged(state->db, "a credential's document is not JSON", error)
                : status;
 }
 
+/* Adds the query's documents to an object, which it makes if need be. */
+static ct_status select_into(json_t **documents, ct_state *state, const char *sql,
+                             const char *const *parameters, ct_error *error)
+{
+    if (!*documents)
+        *documents = json_object();
+    return ct_state_read(state, load, &(ct_query){sql, parameters, add_document, *documents},
+                         error);
+}
+
 ct_status ct_state_credential(ct_state *state, const char *key, json_t **document, ct_error *error)
 {
-    json_auto_t *found = json_object();
-    if (ct_state_read(state, load, &(request){WITH_KEY, key, found}, error))
+    json_auto_t *found = NULL;
+    if (select_into(&found, state, WITH_KEY, CT_PARAMETERS(key), error))
         return error->status;
     *document = json_incref(json_object_get(found, key));
     return CT_OK;
 }
 
-ct_status ct_state_documents(ct_state *state, const char *first, json_t **documents,
-                             ct_error *error)
+ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error)
+{
+    return ct_state_documents_under(state, "", documents, error);
+}
+
+ct_status ct_state_documents_under(ct_state *state, const char *prefix, json_t **documents,
+                                   ct_error *error)
+{
+    CT_SCOPED char *end = ct_format("%szzzzzzzz", prefix); /* after them in any collation */
+    return select_into(documents, state, DOCUMENTS "name >= $1 AND name < $2",
+                       CT_PARAMETERS(prefix, end), error);
+}
+
+ct_status ct_state_open_documents(ct_state *state, json_t **documents, ct_error *error)
+{
+    return select_into(documents, state, DOCUMENTS CT_SQL_HAS("open") " ORDER BY name", NULL,
+                       error);
+}
+
+static ct_status load_work(ct_state *state, void *documents, ct_error *error)
+{
+#define WORK_WITH(member) DOCUMENTS CT_SQL_HAS(member) " AND name >= 'w' ORDER BY name"
+    if (load(state, &(ct_query){WORK_WITH("open"), NULL, add_document, documents}, error) ||
+        load(state, &(ct_query){WORK_WITH("acked_at"), NULL, add_document, documents}, error))
+        return error->status;
+    const char *key;
+    const json_t *unused;
+    json_object_foreach (state->own_work, key, unused)
+        if (!json_object_get(documents, key) &&
+            load(state, &(ct_query){WITH_KEY, CT_PARAMETERS(key), add_document, documents}, error))
+            return error->status;
+    return CT_OK;
+}
+
+ct_status ct_state_work(ct_state *state, json_t **documents, ct_error *error)
 {
     json_auto_t *found = json_object();
-    if (ct_state_read(state, load, &(request){FROM_KEY, first, found}, error))
+    if (ct_state_read(state, load_work, found, error))
         return error->status;
     *documents = json_incref(found);
     return CT_OK;
 }
 
-ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error)
+ct_status ct_state_retired(ct_state *state, int64_t since, int64_t originals, json_t **documents,
+                           ct_error *error)
 {
-    return ct_state_documents(state, "", documents, error);
+#define RECENT(find) DOCUMENTS CT_SQL_IS_RETIRED " AND " CT_SQL_RETIRED_AT(find) " >= $1"
+#define OLDER(find)                                                                                \
+    DOCUMENTS CT_SQL_IS_ORIGINAL                                                                   \
+        " AND " CT_SQL_RETIRED_AT(find) " < $1"                                                    \
+                                        " ORDER BY " CT_SQL_RETIRED_AT(find) " DESC LIMIT $2"
+    if (!state->db)
+        return CT_OK;
+    ct_db_number from = ct_db_number_of(since), most = ct_db_number_of(originals);
+    if (select_into(documents, state, CT_SQL_FOR(state->db, RECENT), CT_PARAMETERS(from.text),
+                    error))
+        return error->status;
+    return select_into(documents, state, CT_SQL_FOR(state->db, OLDER),
+                       CT_PARAMETERS(from.text, most.text), error);
+}
+
+ct_status ct_state_each_document(ct_state *state, const char *member, ct_document_visit *visit,
+                                 void *context, ct_error *error)
+{
+    CT_SCOPED char *pattern = ct_format("%%\"%s\":%%", member);
+    CT_SCOPED char *after = ct_strdup("");
+    for (;;) {
+        json_auto_t *page = NULL;
+        if (select_into(&page, state,
+                        DOCUMENTS "name > $1 AND document LIKE $2 ORDER BY name LIMIT 200",
+                        CT_PARAMETERS(after, pattern), error))
+            return error->status;
+        const char *key, *last = NULL;
+        json_t *document;
+        json_object_foreach (page, key, document)
+            visit(context, last = key, document);
+        if (!last)
+            return CT_OK;
+        ct_free(after);
+        after = ct_strdup(last);
+    }
 }
 
 ct_status ct_credential_merge(ct_state *state, const char *key, json_t *fields, ct_error *error)
 {
     json_auto_t *found = json_object();
-    if (load(state, &(request){WITH_KEY, key, found}, error))
+    if (load(state, &(ct_query){WITH_KEY, CT_PARAMETERS(key), add_document, found}, error))
         return error->status;
     json_auto_t *document =
         json_object_size(found) ? json_incref(json_object_get(found, key)) : json_object();
@@ -69,6 +142,8 @@ ct_status ct_credential_merge(ct_state *state, const char *key, json_t *fields, 
         else
             json_object_set(document, name, value);
     }
+    if (ct_is_work_key(key))
+        json_object_set_new(state->own_work, key, json_true());
     CT_SCOPED char *text = json_dumps(document, CT_STORED_JSON);
     if (!text)
         ct_out_of_memory();

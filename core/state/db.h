@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct ct_db ct_db;
 typedef struct {
+    enum { CT_DB_SQLITE, CT_DB_POSTGRES } dialect;
     ct_status (*query)(ct_db *db, const ct_query *query, ct_error *error);
     /* A transaction that writes excludes all others that do; one that reads sees a snapshot. */
     ct_status (*begin)(ct_db *db, bool writes, ct_error *error);
@@ -52,6 +53,9 @@ ct_status ct_db_open_sqlite(const char *folder, const ct_db_first_rows *first_ro
                             ct_error *error);
 ct_status ct_db_open_postgres(const json_t *reference, const ct_db_first_rows *first_rows,
                               ct_db **db, ct_error *error);
+/* A private SQLite database with these tables, which goes to a temporary file once it outgrows a
+ * few MiB, and ends with its handle. Only queries work on it. */
+ct_status ct_db_open_scratch(const char *schema, ct_db **db, ct_error *error);
 /* Fails unless the server would let a state be created or written. It changes nothing. */
 ct_status ct_db_check_postgres(const json_t *reference, ct_error *error);
 void ct_db_close(ct_db **slot);

@@ -235,8 +235,8 @@ static void close_db(ct_db *base)
     ct_free(db);
 }
 
-static const ct_db_type postgres_type = {run_query, begin,   commit, rollback,
-                                         hold,      is_held, NULL,   close_db};
+static const ct_db_type postgres_type = {CT_DB_POSTGRES, run_query, begin, commit,  rollback,
+                                         hold,           is_held,   NULL,  close_db};
 
 static const char *option(const PQconninfoOption *options, const char *name, const char *fallback)
 {

@@ -263,8 +263,8 @@ static void close_db(ct_db *base)
     ct_free(db);
 }
 
-static const ct_db_type sqlite_type = {run_query, begin,   commit, rollback,
-                                       hold,      is_held, scrub,  close_db};
+static const ct_db_type sqlite_type = {CT_DB_SQLITE, run_query, begin, commit,  rollback,
+                                       hold,         is_held,   scrub, close_db};
 
 static sqlite_db *new_db(const char *folder)
 {
@@ -366,4 +366,15 @@ ct_status ct_db_open_sqlite(const char *folder, const ct_db_first_rows *first_ro
     if (status)
         ct_db_close(db);
     return status;
+}
+
+ct_status ct_db_open_scratch(const char *schema, ct_db **db, ct_error *error)
+{
+    sqlite_db *scratch = new_db("a temporary file");
+    *db = &scratch->base;
+    if (sqlite3_open_v2("", &scratch->handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL))
+        return failure(scratch, error);
+    return script(scratch, "PRAGMA journal_mode=OFF; PRAGMA cache_size=-8192; BEGIN", error)
+               ? error->status
+               : script(scratch, schema, error);
 }

@@ -26,6 +26,7 @@ struct ct_state {
     ct_keys keys;
     ct_syslog syslog;
     pthread_mutex_t db_lock; /* held for each transaction */
+    json_t *own_work;        /* has the key of all work that this run wrote; under db_lock */
     pthread_mutex_t queue_lock;
     pthread_cond_t committed;
     ct_list queue; /* changes that wait for the next commit */
@@ -33,9 +34,9 @@ struct ct_state {
 };
 
 /* Runs `work` in one transaction, or for a read of no state, not at all. */
-typedef ct_status ct_state_work(ct_state *state, void *context, ct_error *error);
-ct_status ct_state_read(ct_state *state, ct_state_work *work, void *context, ct_error *error);
-ct_status ct_state_write(ct_state *state, ct_state_work *work, void *context, ct_error *error);
+typedef ct_status ct_transaction(ct_state *state, void *context, ct_error *error);
+ct_status ct_state_read(ct_state *state, ct_transaction *work, void *context, ct_error *error);
+ct_status ct_state_write(ct_state *state, ct_transaction *work, void *context, ct_error *error);
 
 /* These need a transaction. *value is NULL if unset; caller frees. */
 ct_status ct_meta_get(ct_db *db, const char *name, char **value, ct_error *error);

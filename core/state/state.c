@@ -1,5 +1,6 @@
-/* Opening a state, and running transactions on it. */
+/* Opening a state. */
 #include "folder.h"
+#include "indexes.h"
 #include "internal.h"
 
 #include "core/util/settings.h"
@@ -12,50 +13,13 @@
 
 #define FORMAT_VERSION "1"
 
-ct_status ct_meta_get(ct_db *db, const char *name, char **value, ct_error *error)
-{
-    return ct_db_value(db, "SELECT value FROM credturn_meta WHERE name = $1", CT_PARAMETERS(name),
-                       value, error);
-}
-
-ct_status ct_meta_set(ct_db *db, const char *name, const char *value, ct_error *error)
-{
-    return ct_db_run(db,
-                     "INSERT INTO credturn_meta VALUES ($1, $2)"
-                     " ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-                     CT_PARAMETERS(name, value), error);
-}
-
-static ct_status transact(ct_state *state, bool writes, ct_state_work *work, void *context,
-                          ct_error *error)
-{
-    pthread_mutex_lock(&state->db_lock);
-    ct_status status = state->db->type->begin(state->db, writes, error);
-    if (status == CT_OK)
-        status = ct_db_finish(state->db, work(state, context, error), error);
-    pthread_mutex_unlock(&state->db_lock);
-    return status;
-}
-
-ct_status ct_state_read(ct_state *state, ct_state_work *work, void *context, ct_error *error)
-{
-    return state->db ? transact(state, false, work, context, error) : CT_OK;
-}
-
-ct_status ct_state_write(ct_state *state, ct_state_work *work, void *context, ct_error *error)
-{
-    if (state->mode != CT_STATE_WRITE)
-        return ct_fail(error, CT_FAILED, "the state in %s is open for reading", state->where);
-    return transact(state, true, work, context, error);
-}
-
 static ct_status add_first_rows(ct_db *db, const void *context, ct_error *error)
 {
     const ct_keys *keys = context;
     ct_link first = ct_link_first();
     ct_digest key_id = ct_public_key_id(&keys->public_key);
     if (ct_meta_set(db, "version", FORMAT_VERSION, error) ||
-        ct_meta_set(db, "key", key_id.hex, error))
+        ct_meta_set(db, "key", key_id.hex, error) || ct_indexes_add(db, error))
         return error->status;
     return ct_head_set(db, keys, &first, error);
 }
@@ -201,6 +165,7 @@ ct_status ct_state_open(const ct_config *config, ct_state_mode mode, ct_state **
     pthread_mutex_init(&fresh->db_lock, NULL);
     pthread_mutex_init(&fresh->queue_lock, NULL);
     pthread_cond_init(&fresh->committed, NULL);
+    fresh->own_work = json_object();
     name_run(fresh);
     ct_status status =
         (config->state_directory ? open_in_folder : open_database)(fresh, config, error);
@@ -244,6 +209,7 @@ void ct_state_drop(ct_state **slot)
     ct_list_drop(&state->queue);
     ct_free(state->where);
     ct_free(state->actor);
+    json_decref(state->own_work);
     ct_free(state);
     *slot = NULL;
 }

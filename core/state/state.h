@@ -54,12 +54,25 @@ void ct_changes_record(ct_changes *changes, const char *event, json_t *fields);
 /* Durable on CT_OK. Frees `changes` in any case. */
 ct_status ct_state_commit(ct_state *state, ct_changes *changes, ct_error *error);
 
-/* The credential's document, or NULL; and an object of all of them by key. Caller frees. */
+/* The credential's document, or NULL. Caller frees. */
 ct_status ct_state_credential(ct_state *state, const char *key, json_t **document, ct_error *error);
 ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error);
-/* Those whose keys sort at or after `first`. */
-ct_status ct_state_documents(ct_state *state, const char *first, json_t **documents,
-                             ct_error *error);
+
+/* These add documents by key to the object *documents, which may start as NULL. The caller frees
+ * it, also after a failure. Their cost does not grow with the history. */
+ct_status ct_state_documents_under(ct_state *state, const char *prefix, json_t **documents,
+                                   ct_error *error);
+/* All that have `open`, of credentials and of work; and maybe a few others. */
+ct_status ct_state_open_documents(ct_state *state, json_t **documents, ct_error *error);
+/* Credentials with a `memory` that were retired at or after `since`; and of the earlier ones, the
+ * latest `originals` that credturn did not issue. */
+ct_status ct_state_retired(ct_state *state, int64_t since, int64_t originals, json_t **documents,
+                           ct_error *error);
+
+/* Visits at least every document with this member, a page at a time, outside any transaction. */
+typedef void ct_document_visit(void *context, const char *key, json_t *document);
+ct_status ct_state_each_document(ct_state *state, const char *member, ct_document_visit *visit,
+                                 void *context, ct_error *error);
 
 /* Every unfinished rotation, oldest first: [{id, resource, run, busy, body}]. `run` is its owner,
  * and `busy` is true while that is another run that is still alive. Caller frees. */

@@ -1,5 +1,6 @@
 /* Reading a state's trail. Records never change, so it is read a page at a time, and a slow reader
  * holds no snapshot that would keep erased secrets in the WAL. */
+#include "indexes.h"
 #include "internal.h"
 #include "walk.h"
 
@@ -63,10 +64,9 @@ static ct_status load_page(ct_state *state, void *context, ct_error *error)
     return ct_db_query(state->db, query, error);
 }
 
-static ct_status each_until(ct_state *state, int64_t last, ct_trail_visit *visit, void *context,
-                            ct_error *error)
+static ct_status each_within(ct_state *state, page next, ct_trail_visit *visit, void *context,
+                             ct_error *error)
 {
-    page next = {.after = INT64_MIN, .last = last};
     ct_status status;
     int64_t before;
     do {
@@ -84,7 +84,47 @@ static ct_status each_until(ct_state *state, int64_t last, ct_trail_visit *visit
 
 ct_status ct_trail_each(ct_state *state, ct_trail_visit *visit, void *context, ct_error *error)
 {
-    return each_until(state, INT64_MAX, visit, context, error);
+    return each_within(state, (page){.after = INT64_MIN, .last = INT64_MAX}, visit, context, error);
+}
+
+typedef struct {
+    ct_timestamp since, until;
+    page records;
+} period;
+
+static ct_status take_bounds(void *context, const char *const *columns, ct_error *error)
+{
+    (void)error;
+    *(page *)context =
+        (page){.after = strtoll(columns[0], NULL, 10) - 1, .last = strtoll(columns[1], NULL, 10)};
+    return CT_OK;
+}
+
+/* Finds the period's first and last record. A clock may have been set back, so a bisection would
+ * miss some. The `+ 0` keeps the planner from walking the trail in order. */
+static ct_status find_period(ct_state *state, void *context, ct_error *error)
+{
+#define BOUNDS(find)                                                                               \
+    "SELECT MIN(seq + 0), MAX(seq + 0) FROM credturn_trail WHERE " CT_SQL_TIME(                    \
+        find) " BETWEEN substr($1, 1, 19) AND substr($2, 1, 19)"
+    period *wanted = context;
+    ct_query query = {CT_SQL_FOR(state->db, BOUNDS),
+                      CT_PARAMETERS(wanted->since.text, wanted->until.text), take_bounds,
+                      &wanted->records};
+    return ct_db_query(state->db, query, error);
+}
+
+ct_status ct_trail_each_between(ct_state *state, int64_t since, int64_t until,
+                                ct_trail_visit *visit, void *context, ct_error *error)
+{
+    const int64_t end_of_9999 = 253402300799;
+    if (since == INT64_MIN && until == INT64_MAX)
+        return ct_trail_each(state, visit, context, error);
+    period wanted = {.since = ct_time_format(since < 0 ? 0 : since),
+                     .until = ct_time_format(until > end_of_9999 ? end_of_9999 : until)};
+    return ct_state_read(state, find_period, &wanted, error)
+               ? error->status
+               : each_within(state, wanted.records, visit, context, error);
 }
 
 const ct_public_key *ct_trail_key(const ct_state *state)
@@ -178,7 +218,8 @@ static ct_status verify_until(ct_state *state, const trail_end *end, const ct_tr
     ct_checkpoint latest;
     if (end->checkpoint && ct_checkpoint_parse(end->checkpoint, strlen(end->checkpoint), &latest))
         judge.claimed = latest.link;
-    if (each_until(state, end->last, judge_record, &judge, error) ||
+    if (each_within(state, (page){.after = INT64_MIN, .last = end->last}, judge_record, &judge,
+                    error) ||
         judge_end(state, &judge, end, error))
         return error->status;
     ct_walk_finish(&judge.walk);

@@ -11,6 +11,9 @@
 typedef ct_status ct_trail_visit(void *context, const char *line, size_t size, ct_error *error);
 /* Every record, unverified. */
 ct_status ct_trail_each(ct_state *state, ct_trail_visit *visit, void *context, ct_error *error);
+/* The records from the first to the last whose time, in Unix seconds, is within these bounds. */
+ct_status ct_trail_each_between(ct_state *state, int64_t since, int64_t until,
+                                ct_trail_visit *visit, void *context, ct_error *error);
 
 const ct_public_key *ct_trail_key(const ct_state *state);
 /* The latest stored checkpoint. One that the state's key did not sign is an error. */

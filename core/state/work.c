@@ -3,25 +3,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#define PREFIX "work:" /* sorts after the hex digits of a credential's key, in any collation */
-
 ct_work_key ct_work_key_of(const ct_state *state, const char *kind, const char *id)
 {
     CT_SCOPED_SECRET bytes = ct_secret_new(id, strlen(id));
     ct_work_key key;
-    (void)snprintf(key.text, sizeof key.text, PREFIX "%s",
+    (void)snprintf(key.text, sizeof key.text, CT_WORK_PREFIX "%s",
                    ct_state_fingerprint(state, "work", kind, bytes).hex);
     return key;
-}
-
-bool ct_is_work_key(const char *key)
-{
-    return strncmp(key, PREFIX, strlen(PREFIX)) == 0;
-}
-
-ct_status ct_state_work(ct_state *state, json_t **documents, ct_error *error)
-{
-    return ct_state_documents(state, "w", documents, error);
 }
 
 static void record(ct_changes *changes, const char *key, const json_t *document, bool open)

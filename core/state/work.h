@@ -5,6 +5,11 @@
 
 #include "core/state/state.h"
 
+#include <string.h>
+
+#define CT_WORK_PREFIX                                                                             \
+    "work:" /* sorts after the hex digits of a credential's key, in any collation */
+
 typedef struct {
     char text[40];
 } ct_work_key;
@@ -12,10 +17,13 @@ typedef struct {
 /* The same for the same kind and id. It is a keyed digest, so the id may hold a secret. */
 ct_work_key ct_work_key_of(const ct_state *state, const char *kind, const char *id);
 
-bool ct_is_work_key(const char *key);
+static inline bool ct_is_work_key(const char *key)
+{
+    return strncmp(key, CT_WORK_PREFIX, strlen(CT_WORK_PREFIX)) == 0;
+}
 
-/* The documents of all work, open or closed, by key. One that is open has `open`: {kind, detail,
- * since}. One that a person closed has `acked_at`. The caller frees. */
+/* The documents of work by key: what is open, which has `open`: {kind, detail, since}; what a
+ * person closed, which has `acked_at`; and all that this run wrote. The caller frees. */
 ct_status ct_state_work(ct_state *state, json_t **documents, ct_error *error);
 
 /* Opens it, also after an `ack`. `work` has `kind`, `variables` and `text`, and may have

@@ -147,7 +147,7 @@ static void reading_no_state_creates_none(void **unused)
         CT_SCOPED_STATE state = open_state(CT_STATE_READ);
         json_auto_t *rotations = rotations_of(state);
         json_auto_t *documents = NULL;
-        assert_ok(ct_state_credentials(state, &documents, &error));
+        assert_ok(ct_state_open_documents(state, &documents, &error));
         assert_true(ct_state_is_new(state));
         assert_int_equal(json_array_size(rotations) + json_object_size(documents), 0);
         assert_int_equal(ct_state_begin(state, NULL, &error), CT_FAILED);
@@ -199,7 +199,7 @@ static void documents_merge(void **unused)
     assert_true(json_equal(document, expected));
     assert_null(missing);
     run_sql(state, "UPDATE credturn_credentials SET document = '{'");
-    assert_int_equal(ct_state_credentials(state, &missing, &error), CT_FAILED);
+    assert_int_equal(ct_state_credential(state, key, &missing, &error), CT_FAILED);
     assert_non_null(strstr(error.message, "is damaged"));
 }
 
