@@ -224,27 +224,37 @@ static void add_needle(sweep *all, probe wanted, const char *bytes, size_t size)
     ct_needles_add(&all->needles, bytes, size, kept);
 }
 
-/* The secret as it is, as a URL writes it, and as JSON may. */
-static void add_spellings(sweep *all, ct_search *search, const ct_login *login, bool is_new)
+void ct_each_spelling(const ct_login *login, ct_spelling_visit *visit, void *context)
 {
     const char *bytes = ct_secret_expose(login->secret);
     size_t size = ct_secret_size(login->secret);
-    probe wanted = {search, CT_FIELD_SECRET, CT_PLAIN, is_new};
-    add_needle(all, wanted, bytes, size);
+    visit(context, bytes, size, CT_PLAIN);
     CT_SCOPED_TEXT escaped = {0};
     for (size_t i = 0; i < size; i++)
         ct_text_add(&escaped, bytes[i] == '/' ? "\\/" : bytes + i, bytes[i] == '/' ? 2 : 1);
     if (escaped.size != size)
-        add_needle(all, wanted, escaped.data, escaped.size);
+        visit(context, escaped.data, escaped.size, CT_PLAIN);
     CT_SCOPED_SECRET encoded = ct_field_text(login, CT_FIELD_SECRET, CT_PERCENT);
-    wanted.encoding = CT_PERCENT;
     if (ct_secret_size(encoded) != size)
-        add_needle(all, wanted, ct_secret_expose(encoded), ct_secret_size(encoded));
+        visit(context, ct_secret_expose(encoded), ct_secret_size(encoded), CT_PERCENT);
+}
+
+typedef struct {
+    sweep *all;
+    ct_search *search;
+    bool is_new;
+} spelt_for;
+
+static void add_spelling(void *context, const char *bytes, size_t size, ct_encoding encoding)
+{
+    const spelt_for *whose = context;
+    add_needle(whose->all, (probe){whose->search, CT_FIELD_SECRET, encoding, whose->is_new}, bytes,
+               size);
 }
 
 static void add_needles(sweep *all, ct_search *search)
 {
-    add_spellings(all, search, search->from, false);
+    ct_each_spelling(search->from, add_spelling, &(spelt_for){all, search, false});
     if (!ct_matches_by_value(search->provider))
         return;
     const char *id = search->from->id;
@@ -252,7 +262,7 @@ static void add_needles(sweep *all, ct_search *search)
         add_needle(all, (probe){search, CT_FIELD_ID, CT_PLAIN, false}, id, strlen(id));
     if (!search->to)
         return;
-    add_spellings(all, search, search->to, true);
+    ct_each_spelling(search->to, add_spelling, &(spelt_for){all, search, true});
     if (search->to->id)
         add_needle(all, (probe){search, CT_FIELD_ID, CT_PLAIN, true}, search->to->id,
                    strlen(search->to->id));

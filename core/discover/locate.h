@@ -27,7 +27,7 @@ typedef struct {
     ct_list leftovers; /* as a comment, or another thing's */
 } ct_search;
 
-/* One pass over the survey for all searches. */
+/* One pass over the survey for all searches. Whatever it can find, sieve.c must catch. */
 void ct_locate(const ct_survey *survey, ct_search *searches, size_t count);
 void ct_search_add(ct_search *search, ct_place place);
 /* Whether a place overlaps one of the search's, which must be sorted. */
@@ -40,6 +40,9 @@ int ct_place_compare(const void *left, const void *right); /* for qsort, by posi
 /* Frees the results and the array. */
 void ct_searches_free(ct_search *searches, size_t count);
 
+/* Visits the login's secret as it is, as a URL writes it, and as JSON may. */
+typedef void ct_spelling_visit(void *context, const char *bytes, size_t size, ct_encoding encoding);
+void ct_each_spelling(const ct_login *login, ct_spelling_visit *visit, void *context);
 /* The bytes that stand for one field of a login. Caller drops. */
 ct_secret *ct_field_text(const ct_login *login, ct_field field, ct_encoding encoding);
 /* The same for a place that a search found, which may hold a secret derived from the login's. */
