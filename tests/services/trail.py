@@ -118,3 +118,40 @@ class Trail:
             fields["fingerprint"],
             compact(fields),
         )
+
+    def past_rotations(self, count: int, until: float, names: int = 100) -> None:
+        """Add one run that rotated `names` passwords in turn, over the 300 days before `until`."""
+        step = 300 * 86400 / count
+
+        def value(number: int) -> dict[str, Any]:
+            return {
+                "variables": [f"PAST_{number % names}_URL"],
+                "provider": "postgres",
+                "service": "db.internal:5432",
+                "principal": f"past_{number}",
+                "fingerprint": hashlib.sha256(str(number).encode()).hexdigest()[:32],
+            }
+
+        def when(number: int) -> float:
+            return until - (count - number) * step
+
+        def records() -> Iterable[str]:
+            for number in range(count):
+                about = value(number) | {"new_fingerprint": value(number + names)["fingerprint"]}
+                for event in ("planned", "issued", "verified", "delivered", "revoked", "proven"):
+                    yield members(when(number), "past", event, **about)
+                yield members(when(number), "past", "outcome", state="rotated", **about)
+
+        def documents() -> Iterable[tuple[str, str]]:
+            for number in range(count + names):
+                fields = value(number)
+                if number >= names:
+                    fields["created_at"] = int(when(number - names))
+                    fields["replaces"] = value(number - names)["fingerprint"]
+                if number < count:
+                    fields |= {"retired_at": int(when(number)), "memory": {}}
+                yield f"{fields['fingerprint']}@{fields['service']}", compact(fields)
+
+        self.append(records())
+        with closing(sqlite3.connect(self.folder / "state.db")) as db, db:
+            db.executemany("INSERT INTO credturn_credentials VALUES (?, ?)", documents())
