@@ -47,16 +47,6 @@ ct_secret *ct_place_text(const ct_provider *provider, const ct_login *login, con
                          (ct_encoding)((unsigned)place->encoding % DERIVED));
 }
 
-void ct_search_add(ct_search *search, ct_place place)
-{
-    size_t count = search->count;
-    if ((count & (count - 1)) == 0) /* zero or a power of two: the array is full */
-        search->places = ct_resize(search->places, count ? count * 2 : 1, sizeof place);
-    search->places[search->count++] = place;
-    search->holds_secret |= place.field == CT_FIELD_SECRET;
-    search->holds_id |= place.field == CT_FIELD_ID;
-}
-
 /* A login in parts is recognised by the last variable of each name; its duplicates go too. */
 static void add_with_duplicates(const ct_survey *survey, ct_search *search, ct_place place)
 {
@@ -268,51 +258,6 @@ static void add_needles(sweep *all, ct_search *search)
                    strlen(search->to->id));
 }
 
-static int compare_with_place(const void *variable, const void *place)
-{
-    size_t wanted = ((const ct_variable *)variable)->index;
-    size_t index = ((const ct_place *)place)->variable->index;
-    return (wanted > index) - (wanted < index);
-}
-
-static int compare_ranges(const void *left, const void *right)
-{
-    const ct_place *a = left, *b = right;
-    if (a->variable != b->variable)
-        return compare_with_place(a->variable, b);
-    return (a->offset >= b->offset + b->size) - (b->offset >= a->offset + a->size);
-}
-
-bool ct_search_covers(const ct_search *search, const ct_place *place)
-{
-    return search->count &&
-           bsearch(place, search->places, search->count, sizeof *place, compare_ranges);
-}
-
-static bool has_place_in(const ct_search *search, const ct_variable *variable)
-{
-    return search->count && bsearch(variable, search->places, search->count, sizeof *search->places,
-                                    compare_with_place);
-}
-
-bool ct_search_changes_otherwise(const ct_survey *survey, const ct_search *search,
-                                 const ct_variable *variable)
-{
-    if (has_place_in(search, variable))
-        return false;
-    size_t at = variable->index;
-    while (at && (ct_variables_at(survey->variables, at - 1)->flags & CT_VARIABLE_OTHER_READING))
-        at--;
-    for (; search->count && at < ct_variables_count(survey->variables); at++) {
-        const ct_variable *reading = ct_variables_at(survey->variables, at);
-        if (has_place_in(search, reading) || (reading->flags & CT_VARIABLE_REFERENCED))
-            return true;
-        if (!(reading->flags & CT_VARIABLE_OTHER_READING))
-            break;
-    }
-    return false;
-}
-
 /* Lists a hit that is not to be replaced. A variable has one only for a password, whose places are
  * all known and sorted by then. */
 static void note_leftover(const sweep *all, ct_search *search, const ct_place *hit)
@@ -323,7 +268,7 @@ static void note_leftover(const sweep *all, ct_search *search, const ct_place *h
         return;
     bool stranded = ct_is_stranded(all->survey, search, hit, !all->editable);
     ct_list *list = stranded ? &search->stranded : &search->leftovers;
-    if ((stranded || !all->editable || !has_place_in(search, variable)) &&
+    if ((stranded || !all->editable || !ct_search_has_place_in(search, variable)) &&
         !(list->count && list->items[list->count - 1] == variable))
         ct_list_add(list, (void *)variable);
 }
@@ -352,20 +297,6 @@ static void search_all(sweep *all, const ct_variables *variables, bool editable)
         ct_needles_search(&all->needles, ct_secret_expose(all->variable->value),
                           ct_secret_size(all->variable->value), on_hit, all);
     }
-}
-
-int ct_place_compare(const void *left, const void *right)
-{
-    const ct_place *a = left;
-    const ct_place *b = right;
-    if (a->variable != b->variable)
-        return a->variable->index < b->variable->index ? -1 : 1;
-    if (a->offset != b->offset)
-        return a->offset < b->offset ? -1 : 1;
-    if (a->size != b->size)
-        return a->size > b->size ? -1 : 1;
-    /* A secret with nothing to escape reads the same both ways; its successor may not. */
-    return (int)b->encoding - (int)a->encoding;
 }
 
 void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)

@@ -32,6 +32,7 @@ void ct_locate(const ct_survey *survey, ct_search *searches, size_t count);
 void ct_search_add(ct_search *search, ct_place place);
 /* Whether a place overlaps one of the search's, which must be sorted. */
 bool ct_search_covers(const ct_search *search, const ct_place *place);
+bool ct_search_has_place_in(const ct_search *search, const ct_variable *variable);
 /* Whether a variable with no place of its own changes all the same: through another reading of its
  * text, or as the source of a reference. */
 bool ct_search_changes_otherwise(const ct_survey *survey, const ct_search *search,

@@ -97,10 +97,10 @@ static void add_data_row(ct_evidence *report, const period *span, const ct_life 
 
 static void add_life(period *span, const ct_life *life, const view *seen, ct_lane *lane)
 {
-    ct_lane_add(lane, CT_SHAPE_IN_USE, seen->start, seen->end);
+    ct_lane_add(lane, CT_MARK_IN_USE, seen->start, seen->end);
     if (seen->lapse_from) {
         lane->is_bad = true;
-        ct_lane_add(lane, CT_SHAPE_AT_RISK, seen->lapse_from, seen->end);
+        ct_lane_add(lane, CT_MARK_AT_RISK, seen->lapse_from, seen->end);
         CT_ROW(span->lapses, ct_cell_name(life), ct_cell_fact(life, "principal"),
                ct_cell_span(life->max_age_ms), ct_cell_time(seen->lapse_from),
                seen->live ? json_string("not ended") : ct_cell_time(seen->end),
@@ -110,7 +110,7 @@ static void add_life(period *span, const ct_life *life, const view *seen, ct_lan
     if (seen->live)
         return;
     if (life->proven)
-        ct_lane_add(lane, CT_SHAPE_DEAD, life->proven, life->proven);
+        ct_lane_add(lane, CT_MARK_DEAD, life->proven, life->proven);
     CT_ROW(span->rotations, ct_cell_time(life->ended), ct_cell_name(life),
            json_string(ending_of(life)), ct_cell_fact(life, "trigger"), age_cell(life, seen),
            ct_cell_fact(life, "run"));
@@ -224,9 +224,9 @@ static void compose(ct_evidence *report, period *span)
                                  ct_time_format(span->to / 1000).text);
     report->picture.from_ms = span->from;
     report->picture.to_ms = span->to;
-    report->picture.legend[CT_SHAPE_IN_USE] = "in use";
-    report->picture.legend[CT_SHAPE_AT_RISK] = "past its maximum age";
-    report->picture.legend[CT_SHAPE_DEAD] = "old value proven dead";
+    report->picture.legend[CT_MARK_IN_USE] = "in use";
+    report->picture.legend[CT_MARK_AT_RISK] = "past its maximum age";
+    report->picture.legend[CT_MARK_DEAD] = "old value proven dead";
     ct_evidence_add_open(report, &span->lives, false);
     add_finding(report, span);
     ct_evidence_add_fact(

@@ -94,9 +94,9 @@ void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text)
 
 static void drop_lane(ct_lane *lane)
 {
-    CT_EACH (ct_shape, shape, &lane->shapes)
-        ct_free(shape);
-    ct_list_drop(&lane->shapes);
+    CT_EACH (ct_mark, mark, &lane->marks)
+        ct_free(mark);
+    ct_list_drop(&lane->marks);
     json_decref(lane->label);
     json_decref(lane->remark);
 }
@@ -113,21 +113,21 @@ void ct_evidence_add_lane(ct_evidence *report, ct_lane lane, json_t *label, json
         drop_lane(&lane);
 }
 
-void ct_lane_add(ct_lane *lane, ct_shape_kind kind, int64_t from_ms, int64_t to_ms)
+void ct_lane_add(ct_lane *lane, ct_mark_kind kind, int64_t from_ms, int64_t to_ms)
 {
     enum { CROWDED = 1000 };
-    ct_shape *last = lane->last[kind];
-    /* In a crowded lane, what no eye could tell from the last shape joins that. */
-    if (last && lane->shapes.count > CROWDED &&
+    ct_mark *last = lane->last[kind];
+    /* In a crowded lane, what no eye could tell from the last mark joins that. */
+    if (last && lane->marks.count > CROWDED &&
         from_ms - last->to_ms <
-            (from_ms - ((const ct_shape *)lane->shapes.items[0])->from_ms) / CROWDED) {
+            (from_ms - ((const ct_mark *)lane->marks.items[0])->from_ms) / CROWDED) {
         if (to_ms > from_ms && to_ms > last->to_ms)
             last->to_ms = to_ms;
         return;
     }
-    ct_shape *shape = lane->last[kind] = ct_alloc(1, sizeof *shape);
-    *shape = (ct_shape){kind, from_ms, to_ms};
-    ct_list_add(&lane->shapes, shape);
+    ct_mark *mark = lane->last[kind] = ct_alloc(1, sizeof *mark);
+    *mark = (ct_mark){kind, from_ms, to_ms};
+    ct_list_add(&lane->marks, mark);
 }
 
 json_t *ct_cell_time(int64_t ms)

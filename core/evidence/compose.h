@@ -21,8 +21,8 @@ typedef void ct_row_writer(ct_text *text, const json_t *row, void *context);
 void ct_table_write(const ct_evidence_table *table, ct_row_writer *write, void *context,
                     ct_evidence_output *output);
 void ct_evidence_add_fact(ct_evidence *report, const char *label, json_t *text);
-/* A lane starts as {0}, gets its shapes in the order of time, and is then given to the report. */
-void ct_lane_add(ct_lane *lane, ct_shape_kind kind, int64_t from_ms, int64_t to_ms);
+/* A lane starts as {0}, gets its marks in the order of time, and is then given to the report. */
+void ct_lane_add(ct_lane *lane, ct_mark_kind kind, int64_t from_ms, int64_t to_ms);
 void ct_evidence_add_lane(ct_evidence *report, ct_lane lane, json_t *label, json_t *remark);
 
 /* Cells. A time of 0, and a member that is missing, give null. */

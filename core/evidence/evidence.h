@@ -18,22 +18,22 @@ typedef struct {
 
 /* In the order in which they are drawn. */
 typedef enum {
-    CT_SHAPE_IN_USE,   /* a bar */
-    CT_SHAPE_AT_RISK,  /* a bar: exposed, or past its age */
-    CT_SHAPE_REPLACED, /* a mark */
-    CT_SHAPE_DEAD,     /* a mark */
-    CT_SHAPE_KINDS,
-} ct_shape_kind;
+    CT_MARK_IN_USE,   /* a bar */
+    CT_MARK_AT_RISK,  /* a bar: exposed, or past its age */
+    CT_MARK_REPLACED, /* a point */
+    CT_MARK_DEAD,     /* a point */
+    CT_MARK_KINDS,
+} ct_mark_kind;
 
 typedef struct {
-    ct_shape_kind kind;
+    ct_mark_kind kind;
     int64_t from_ms, to_ms;
-} ct_shape;
+} ct_mark;
 
 typedef struct {
     json_t *label, *remark;
-    ct_list shapes;
-    ct_shape *last[CT_SHAPE_KINDS];
+    ct_list marks;
+    ct_mark *last[CT_MARK_KINDS];
     bool is_bad; /* open or late */
 } ct_lane;
 
@@ -45,9 +45,9 @@ typedef struct {
     json_t *facts;      /* label to text */
     struct {
         int64_t from_ms, to_ms;
-        const char *legend[CT_SHAPE_KINDS]; /* NULL for a kind that is not used */
-        ct_list lanes[2];                   /* the first few of good news, and of bad */
-        size_t lane_count;                  /* with those that are left out */
+        const char *legend[CT_MARK_KINDS]; /* NULL for a kind that is not used */
+        ct_list lanes[2];                  /* the first few of good news, and of bad */
+        size_t lane_count;                 /* with those that are left out */
     } picture;
     ct_list tables;
     ct_evidence_table data;           /* one row for each credential value, for CSV and JSON */

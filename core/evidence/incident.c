@@ -232,18 +232,18 @@ static void add_picture(ct_evidence *report, const ct_list *lives, bool exposure
     /* What is still open runs off the end. */
     report->picture.from_ms = from;
     report->picture.to_ms = to + later((to - from) / 12, 10);
-    ct_shape_kind bar = exposure ? CT_SHAPE_AT_RISK : CT_SHAPE_IN_USE;
+    ct_mark_kind bar = exposure ? CT_MARK_AT_RISK : CT_MARK_IN_USE;
     report->picture.legend[bar] = exposure ? "exposed, not yet proven dead" : "not yet proven dead";
-    report->picture.legend[CT_SHAPE_REPLACED] = "replaced";
-    report->picture.legend[CT_SHAPE_DEAD] = "proven dead";
+    report->picture.legend[CT_MARK_REPLACED] = "replaced";
+    report->picture.legend[CT_MARK_DEAD] = "proven dead";
     CT_EACH (ct_life, life, lives) {
         int64_t end = life->ended ? life->ended : life->acked;
         ct_lane lane = {.is_bad = exposure && !end};
         ct_lane_add(&lane, bar, start_of(life), end ? end : INT64_MAX);
         if (life->replaced)
-            ct_lane_add(&lane, CT_SHAPE_REPLACED, life->replaced, life->replaced);
+            ct_lane_add(&lane, CT_MARK_REPLACED, life->replaced, life->replaced);
         if (life->proven)
-            ct_lane_add(&lane, CT_SHAPE_DEAD, life->proven, life->proven);
+            ct_lane_add(&lane, CT_MARK_DEAD, life->proven, life->proven);
         ct_evidence_add_lane(report, lane, ct_cell_name(life), containment(life));
     }
 }

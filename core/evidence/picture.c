@@ -1,4 +1,4 @@
-/* The timeline picture: a lane for each credential. Its shapes differ in form or shade as well as
+/* The timeline picture: a lane for each credential. Its marks differ in form or shade as well as
  * in colour, so that it survives a grey printer. */
 #include "compose.h"
 
@@ -16,21 +16,21 @@ static double x_of(const ct_evidence *report, int64_t ms)
                : (double)LEFT + (double)(RIGHT - LEFT) * (double)(ms - from) / (double)(to - from);
 }
 
-static void add_shape(ct_text *svg, ct_shape_kind kind, double from, double to, int y)
+static void add_mark(ct_text *svg, ct_mark_kind kind, double from, double to, int y)
 {
-    if (kind == CT_SHAPE_REPLACED)
+    if (kind == CT_MARK_REPLACED)
         ct_text_printf(svg,
                        "<path d=\"M%.1f %dl7 7-7 7-7-7z\" fill=\"#fff\" stroke=\"#1c2530\" "
                        "stroke-width=\"1.5\"/>\n",
                        from, y - 7);
-    else if (kind == CT_SHAPE_DEAD)
+    else if (kind == CT_MARK_DEAD)
         ct_text_printf(svg,
                        "<circle cx=\"%.1f\" cy=\"%d\" r=\"5\" fill=\"#14532d\" stroke=\"#fff\"/>\n",
                        from, y);
     else
         ct_text_printf(
             svg, "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"10\" fill=\"%s\"/>\n", from,
-            y - 5, to - from > 2 ? to - from : 2, kind == CT_SHAPE_AT_RISK ? "#d9483b" : "#bccbdb");
+            y - 5, to - from > 2 ? to - from : 2, kind == CT_MARK_AT_RISK ? "#d9483b" : "#bccbdb");
 }
 
 static void add_label(ct_text *svg, double x, int y, const char *anchor, const char *text)
@@ -56,10 +56,10 @@ static void add_lane(ct_text *svg, const ct_evidence *report, const ct_lane *lan
     CT_SCOPED char *label = shortened(json_string_value(lane->label));
     add_label(svg, 0, y, "start", label);
     add_label(svg, RIGHT + 14, y, "start", json_string_value(lane->remark));
-    for (ct_shape_kind kind = 0; kind < CT_SHAPE_KINDS; kind++)
-        CT_EACH (ct_shape, shape, &lane->shapes)
-            if (shape->kind == kind)
-                add_shape(svg, kind, x_of(report, shape->from_ms), x_of(report, shape->to_ms), y);
+    for (ct_mark_kind kind = 0; kind < CT_MARK_KINDS; kind++)
+        CT_EACH (ct_mark, mark, &lane->marks)
+            if (mark->kind == kind)
+                add_mark(svg, kind, x_of(report, mark->from_ms), x_of(report, mark->to_ms), y);
 }
 
 static void add_axis(ct_text *svg, const ct_evidence *report, int bottom)
@@ -80,11 +80,11 @@ static void add_axis(ct_text *svg, const ct_evidence *report, int bottom)
 static void add_legend(ct_text *svg, const ct_evidence *report, int y)
 {
     double x = LEFT;
-    for (ct_shape_kind kind = 0; kind < CT_SHAPE_KINDS; kind++) {
+    for (ct_mark_kind kind = 0; kind < CT_MARK_KINDS; kind++) {
         const char *text = report->picture.legend[kind];
         if (!text)
             continue;
-        add_shape(svg, kind, kind >= CT_SHAPE_REPLACED ? x + 11 : x, x + 18, y);
+        add_mark(svg, kind, kind >= CT_MARK_REPLACED ? x + 11 : x, x + 18, y);
         add_label(svg, x + 25, y, "start", text);
         x += 55 + 6.5 * (double)strlen(text);
     }
