@@ -5,47 +5,77 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { JOBS_LIMIT = 1024 };
 
-static bool is_option(const char *word)
-{
-    return word[0] == '-' && word[1];
-}
+/* An option with its value, or an operand. */
+typedef struct {
+    const char *word; /* as typed */
+    bool is_operand;
+    const cmd_option *option; /* of any command; NULL if there is none of that name */
+    const char *value;
+} token;
 
-static bool is_separator(const char *word)
-{
-    return strcmp(word, "--") == 0;
-}
-
-static const cmd_option *find_in(const cmd_option *options, const char *word)
+static const cmd_option *find_in(const cmd_option *options, const char *name)
 {
     for (const cmd_option *option = options; option && option->name; option++) {
-        size_t size = strlen(option->name);
-        if (word[1] != '-' && word[1] == cmd_short_option(option->name) && !word[2])
-            return option;
-        if (word[1] == '-' && strncmp(word + 2, option->name, size) == 0 &&
-            (!word[2 + size] || word[2 + size] == '='))
+        if (strcmp(option->name, name) == 0)
             return option;
     }
     return NULL;
 }
 
-static const cmd_option *find_option(const cmd_command *command, const char *word)
+static const cmd_command *command_with_option(const char *name)
 {
-    const cmd_option *own = command ? find_in(command->options, word) : NULL;
-    return own ? own : find_in(cmd_common_options, word);
+    const cmd_command *const *command = cmd_commands;
+    while (*command && !find_in((*command)->options, name))
+        command++;
+    return *command;
 }
 
-static const cmd_command *command_with_option(const char *word)
+static void list_options(const cmd_option *options, ct_list *list)
 {
-    for (const cmd_command *const *command = cmd_commands; *command; command++) {
-        if (find_in((*command)->options, word))
-            return *command;
+    for (const cmd_option *option = options; option && option->name; option++)
+        ct_list_add(list, (void *)option);
+}
+
+/* Takes the next token, or returns false at the end and at "--". Every command's options are
+ * known here, since one may stand before its command; those of `command` come first. */
+static bool next_token(int count, char *const *words, const cmd_command *command, token *next)
+{
+    CT_SCOPED_LIST known = {0};
+    list_options(command ? command->options : NULL, &known);
+    list_options(cmd_common_options, &known);
+    for (const cmd_command *const *other = cmd_commands; *other; other++)
+        list_options((*other)->options, &known);
+    CT_SCOPED struct option *table = ct_alloc(known.count + 1, sizeof *table);
+    CT_SCOPED_TEXT letters = {0};
+    ct_text_puts(&letters, "-:"); /* keep the order of the words, and print nothing */
+    CT_EACH (const cmd_option, option, &known) {
+        char letter = cmd_short_option(option->name);
+        table[option_at] = (struct option){option->name, option->value != NULL, NULL,
+                                           letter ? letter : UCHAR_MAX + (int)option_at};
+        ct_text_add(&letters, &letter, letter != 0);
     }
-    return NULL;
+    const char *word = words[optind ? optind : 1];
+    int code = getopt_long(count, words, letters.data, table, NULL);
+    *next = (token){.word = word, .is_operand = code == 1};
+    if (code == -1 || next->is_operand)
+        return code != -1;
+    size_t at = 0;
+    while (table[at].name && table[at].val != (code == '?' || code == ':' ? optopt : code))
+        at++;
+    /* No abbreviation counts, since a later option could make it ambiguous. */
+    if (table[at].name && strcspn(word, "=") == 2 + (word[1] == '-' ? strlen(table[at].name) : 0))
+        next->option = known.items[at];
+    /* In "--store --json", the value is missing. */
+    if (code != ':' && optarg && (strchr(word, '=') || strncmp(optarg, "--", 2) != 0))
+        next->value = optarg;
+    return true;
 }
 
 static ct_status point_to_help(const cmd_command *command, ct_error *error)
@@ -54,14 +84,14 @@ static ct_status point_to_help(const cmd_command *command, ct_error *error)
                    command ? " " : "");
 }
 
-static ct_status refuse_option(const cmd_command *command, const char *word, ct_error *error)
+static ct_status refuse_option(const cmd_command *command, const token *given, ct_error *error)
 {
+    const char *word = given->word;
     CT_SCOPED char *typed = ct_strndup(word, strcspn(word, "="));
-    const cmd_command *owner = command ? command_with_option(word) : NULL;
-    if (owner) {
+    if (command && given->option) {
         ct_fail(error, CT_INVALID, "\"%s\" has no option %s", command->name, typed);
         return ct_hint(error, "it belongs to \"credturn %s\"; see \"credturn %s --help\"",
-                       owner->name, command->name);
+                       command_with_option(given->option->name)->name, command->name);
     }
     ct_nearest nearest = {.typed = typed + strspn(typed, "-")};
     const cmd_option *const tables[] = {command ? command->options : NULL, cmd_common_options};
@@ -96,26 +126,16 @@ static ct_status check_value(const cmd_option *option, const char *value, ct_err
     return CT_OK;
 }
 
-/* The value of the option at `*at`, which moves on if that is the next word. */
-static const char *take_value(const cmd_option *option, char *const **at)
+static ct_status add_option(cmd_arguments *arguments, const token *given, ct_error *error)
 {
-    const char *equals = strchr(**at, '=');
-    if (equals)
-        return equals + 1;
-    const char *next = (*at)[1];
-    if (!option || !option->value || !next || strncmp(next, "--", 2) == 0)
-        return NULL;
-    return *++*at;
-}
-
-static ct_status add_option(cmd_arguments *arguments, char *const **at, ct_error *error)
-{
-    const cmd_option *option = find_option(arguments->command, **at);
-    if (!option)
-        return refuse_option(arguments->command, **at, error);
-    const char *value = take_value(option, at);
-    if (value && !option->value)
+    const cmd_command *command = arguments->command;
+    const cmd_option *option = given->option;
+    if (!option || !(find_in(cmd_common_options, option->name) ||
+                     (command && find_in(command->options, option->name))))
+        return refuse_option(command, given, error);
+    if (!option->value && strchr(given->word, '='))
         return ct_fail(error, CT_INVALID, "--%s takes no value", option->name);
+    const char *value = option->value ? given->value : NULL;
     if (option->value && check_value(option, value, error))
         return CT_INVALID;
     json_t *values = json_object_get(arguments->options, option->name);
@@ -131,26 +151,22 @@ static ct_status add_option(cmd_arguments *arguments, char *const **at, ct_error
     return CT_OK;
 }
 
-/* Finds the first two words that are no option and no option's value. */
-static ct_status find_names(char *const *words, const char *names[2], ct_error *error)
+/* Finds the first two operands, which may name the command. It stops at an unknown option, since
+ * the next word may be that one's value. */
+static void find_names(int count, char *const *words, const char *names[2])
 {
-    for (char *const *at = words; *at && !is_separator(*at) && !names[1]; at++) {
-        if (!is_option(*at)) {
-            names[names[0] != NULL] = *at;
-            continue;
-        }
-        const cmd_option *option = find_option(names[0] ? cmd_find(names[0], NULL) : NULL, *at);
-        if (!option)
-            option = find_option(command_with_option(*at), *at);
-        /* The word after an unknown option may be its value, and so no command. */
-        if (!option)
-            return names[0] ? CT_OK : refuse_option(NULL, *at, error);
-        take_value(option, &at);
+    optind = 0;
+    for (token next; !names[1];) {
+        if (!next_token(count, words, names[0] ? cmd_find(names[0], NULL) : NULL, &next) ||
+            !(next.is_operand || next.option))
+            return;
+        if (next.is_operand)
+            names[names[0] != NULL] = next.word;
     }
-    return CT_OK;
 }
 
-/* NAME=value, a URL, or a long run of capitals and digits, among other letters or not. */
+/* Whether a word looks like a secret: NAME=value, a URL, or a long run of capitals and digits,
+ * among other letters or not. */
 static bool may_be_secret(const char *word)
 {
     size_t run = 0;
@@ -166,7 +182,7 @@ static bool may_be_secret(const char *word)
     return strchr(word, '=') || strstr(word, "://") || strncmp(word, "sk-", 3) == 0;
 }
 
-/* The error for a missing file would repeat its name. */
+/* Refuses a missing file whose name looks like a secret, which the usual error would repeat. */
 static ct_status check_file_name(const char *word, const char *what, ct_error *error)
 {
     if (!word || !may_be_secret(word) || access(word, F_OK) == 0 || errno == EACCES)
@@ -197,12 +213,11 @@ static ct_status add_operand(cmd_arguments *arguments, const char *word, bool af
     return CT_OK;
 }
 
-ct_status cmd_parse(char *const *words, cmd_arguments *arguments, ct_error *error)
+ct_status cmd_parse(int count, char *const *words, cmd_arguments *arguments, ct_error *error)
 {
     *arguments = (cmd_arguments){.options = json_object(), .operands = json_array()};
     const char *names[2] = {NULL, NULL};
-    if (find_names(words, names, error))
-        return CT_INVALID;
+    find_names(count, words, names);
     if (names[0]) {
         arguments->command = cmd_find(names[0], names[1]);
         if (!arguments->command)
@@ -210,19 +225,17 @@ ct_status cmd_parse(char *const *words, cmd_arguments *arguments, ct_error *erro
         if (!strchr(arguments->command->name, ' '))
             names[1] = NULL;
     }
-    bool after_separator = false;
-    for (char *const *at = words; *at; at++) {
-        ct_status status = CT_OK;
-        if (!after_separator && is_separator(*at))
-            after_separator = true;
-        else if (!after_separator && is_option(*at))
-            status = add_option(arguments, &at, error);
-        else if (*at != names[0] && *at != names[1])
-            status = add_operand(arguments, *at, after_separator, error);
-        if (status)
-            return status;
+    ct_status status = CT_OK;
+    optind = 0;
+    for (token next; !status && next_token(count, words, arguments->command, &next);) {
+        if (!next.is_operand)
+            status = add_option(arguments, &next, error);
+        else if (next.word != names[0] && next.word != names[1])
+            status = add_operand(arguments, next.word, false, error);
     }
-    return CT_OK;
+    for (int at = optind; !status && at < count; at++)
+        status = add_operand(arguments, words[at], true, error);
+    return status;
 }
 
 void cmd_arguments_drop(cmd_arguments *arguments)
@@ -234,7 +247,7 @@ void cmd_arguments_drop(cmd_arguments *arguments)
 
 bool cmd_wants_json(char *const *words)
 {
-    for (; *words && !is_separator(*words); words++) {
+    for (; *words && strcmp(*words, "--") != 0; words++) {
         if (strcmp(*words, "--json") == 0)
             return true;
     }

@@ -14,11 +14,11 @@ static bool hold_standard_streams(void)
     return true;
 }
 
-static int run(char *const *words, cmd_arguments *arguments)
+static int run(int count, char *const *words, cmd_arguments *arguments)
 {
     ct_error error = {0};
-    if (cmd_parse(words, arguments, &error)) {
-        cmd_output_start(cmd_wants_json(words), false, false);
+    if (cmd_parse(count, words, arguments, &error)) {
+        cmd_output_start(cmd_wants_json(words + 1), false, false);
         return cmd_fail(&error);
     }
     cmd_output_start(cmd_flag(arguments, "json"), cmd_flag(arguments, "quiet"),
@@ -44,7 +44,7 @@ int main(int count, char **words)
     if (count < 1 || !hold_standard_streams())
         return CMD_EXIT_FAILED;
     cmd_arguments arguments = {0};
-    int code = run(words + 1, &arguments);
+    int code = run(count, words, &arguments);
     cmd_arguments_drop(&arguments);
     return cmd_output_finish(code);
 }

@@ -22,8 +22,8 @@ struct cmd_arguments {
     json_t *options;            /* name to array of values */
     json_t *operands;
 };
-/* Drop the arguments even after a failure. */
-ct_status cmd_parse(char *const *words, cmd_arguments *arguments, ct_error *error);
+/* Parses main's arguments. Drop the result even after a failure. */
+ct_status cmd_parse(int count, char *const *words, cmd_arguments *arguments, ct_error *error);
 void cmd_arguments_drop(cmd_arguments *arguments);
 /* For errors that come before the parser has finished. */
 bool cmd_wants_json(char *const *words);

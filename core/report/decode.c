@@ -1,51 +1,38 @@
 /* Undoes what a system or a terminal adds to text: UTF-16, byte order marks, CRLF and colour. */
 #include "core/report/reader.h"
 
+#include <errno.h>
+#include <iconv.h>
+
 #define BOM "\xef\xbb\xbf"
 #define NBSP "\xc2\xa0"
-
-static uint32_t unit_at(ct_span bytes, size_t at, bool big_endian)
-{
-    uint32_t first = (unsigned char)span_at(bytes, at),
-             second = (unsigned char)span_at(bytes, at + 1);
-    return big_endian ? first << 8 | second : second << 8 | first;
-}
-
-/* Without a mark, UTF-16 shows by starting with a run of ASCII. */
-static bool is_utf16(ct_span bytes, bool big_endian)
-{
-    if (unit_at(bytes, 0, big_endian) == 0xfeff)
-        return true;
-    for (size_t at = 0; at < 8; at += 2) {
-        uint32_t unit = unit_at(bytes, at, big_endian);
-        if (bytes.size < 8 || unit == 0 || unit >= 0x80)
-            return false;
-    }
-    return true;
-}
 
 void ct_decode_encoding(ct_report_reader *reader)
 {
     ct_span bytes = span_of_text(reader->text);
-    bool big_endian = is_utf16(bytes, true);
-    reader->utf16 = big_endian || is_utf16(bytes, false);
+    reader->utf16 = span_starts(bytes, "\xff\xfe") || span_starts(bytes, "\xfe\xff");
     if (!reader->utf16)
         return;
-    ct_text decoded = {0};
-    for (size_t at = 0; at + 1 < bytes.size; at += 2) {
-        uint32_t code = unit_at(bytes, at, big_endian), low = unit_at(bytes, at + 2, big_endian);
-        if (code >= 0xd800 && code < 0xdc00 && low >= 0xdc00 && low < 0xe000) {
-            code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
-            at += 2;
-        }
-        if (code != 0xfeff)
-            ct_text_add_code_point(&decoded, code);
+    /* On the way to UTF-8, glibc would keep a copy of the text in a buffer that nobody wipes. */
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-16");
+    if ((intptr_t)decoder == -1) {
+        reader->failed = true;
+        ct_fail(reader->error, CT_INVALID, "this system's C library cannot read UTF-16");
+        ct_hint(reader->error, "save the report as UTF-8");
+        return;
     }
-    if (bytes.size % 2 && !span_ends(bytes, "\n"))
-        ct_reader_incomplete(reader, "it ends in the middle of a character");
+    CT_SCOPED wchar_t *wide = ct_alloc(bytes.size / 2, sizeof *wide);
+    char *from = reader->text->data, *to = (char *)wide;
+    size_t left = bytes.size, room = bytes.size / 2 * sizeof *wide;
+    if (iconv(decoder, &from, &left, &to, &room) == (size_t)-1 && (left > 1 || *from != '\n'))
+        ct_reader_incomplete(reader, errno == EINVAL ? "it ends in the middle of a character"
+                                                     : "a part of it is not valid UTF-16");
+    iconv_close(decoder);
     ct_text_drop(reader->text);
-    ct_text_puts(&decoded, "");
-    *reader->text = decoded;
+    ct_text_puts(reader->text, "");
+    for (const wchar_t *code = wide; (const char *)code < to; code++)
+        if (*code != 0xfeff)
+            ct_text_add_code_point(reader->text, (uint32_t)*code);
 }
 
 /* The length of the colour code, cursor movement or window title that `text` starts with. */

@@ -160,6 +160,8 @@ static ct_status judge(const ct_report_reader *reader, ct_error *error)
         CT_SCOPED char *formats = list_formats();
         ct_fail(error, CT_INVALID, "%s is not an exposure report; formats tried: %s",
                 report->source, formats);
+        if (span_find_byte(span_of_text(&report->text), '\0'))
+            return ct_hint(error, "it holds NUL bytes; if it is UTF-16 text, save it as UTF-8");
     }
     return ct_hint(error, "give the environment of the process that leaked, as `env` "
                           "prints it, or a scanner's JSON output; any other text counts only if it "

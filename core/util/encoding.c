@@ -45,18 +45,6 @@ bool ct_text_decode_base64(ct_text *text, const char *encoded, size_t size)
     return true;
 }
 
-void ct_text_add_percent(ct_text *text, const void *bytes, size_t size)
-{
-    const unsigned char *from = bytes;
-    ct_text_add(text, "", 0);
-    for (size_t i = 0; i < size; i++) {
-        if (from[i] && (isalnum(from[i]) || strchr("-._~", from[i])))
-            ct_text_putc(text, (char)from[i]);
-        else
-            ct_text_printf(text, "%%%02X", from[i]);
-    }
-}
-
 bool ct_text_decode_percent(ct_text *text, const char *encoded, size_t size)
 {
     CT_SCOPED_TEXT decoded = {0};

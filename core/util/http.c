@@ -41,19 +41,37 @@ static void start_curl(void)
     (void)atexit(close_connections);
 }
 
+void ct_text_add_percent(ct_text *text, const void *bytes, size_t size)
+{
+    enum { PIECE = 1 << 20 };           /* libcurl limits the length */
+    pthread_once(&started, start_curl); /* so that it wipes its copies */
+    ct_text_add(text, "", 0);
+    for (size_t at = 0; at < size; at += PIECE) {
+        int length = size - at < PIECE ? (int)(size - at) : PIECE;
+        CT_SCOPED char *escaped = curl_easy_escape(NULL, (const char *)bytes + at, length);
+        ct_text_puts(text, escaped);
+    }
+}
+
 typedef struct {
     char origin[300]; /* host:port, the only part of a URL that goes into a message */
     bool secure, loopback, link_local;
 } destination;
 
+/* Says whether a URL's host is this machine, or in a range where clouds serve credentials. */
 static void classify_host(const char *host, destination *to)
 {
-    struct in_addr address;
-    bool numeric = inet_pton(AF_INET, host, &address) == 1;
-    uint32_t number = numeric ? ntohl(address.s_addr) : 0;
-    to->loopback =
-        number >> 24 == 127 || strcmp(host, "[::1]") == 0 || strcasecmp(host, "localhost") == 0;
-    to->link_local = number >> 16 == 0xa9fe || strncasecmp(host, "[fd00:ec2::", 11) == 0;
+    unsigned char ip[sizeof(struct in6_addr)];
+    CT_SCOPED char *bare = ct_strndup(host + (*host == '['), strcspn(host + (*host == '['), "]"));
+    if (inet_pton(AF_INET, bare, ip) == 1) {
+        to->loopback = ip[0] == 127;
+        to->link_local = ip[0] == 169 && ip[1] == 254;
+    } else if (inet_pton(AF_INET6, bare, ip) == 1) {
+        to->loopback = memcmp(ip, &in6addr_loopback, sizeof ip) == 0;
+        to->link_local = memcmp(ip, "\xfd\x00\x0e\xc2\0\0", 6) == 0; /* fd00:ec2::/48 */
+    } else {
+        to->loopback = strcasecmp(host, "localhost") == 0;
+    }
 }
 
 static ct_status parse_url(const char *url, bool allow_link_local, destination *to, ct_error *error)

@@ -1,7 +1,7 @@
 #include "core/util/util.h"
 
-#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -36,63 +36,39 @@ ct_timestamp ct_time_format(int64_t unix_seconds)
     return stamp;
 }
 
-/* Reads exactly `digits` digits, then one of `after` unless that is empty. */
-static bool take_number(const char **at, int digits, const char *after, int *number)
+/* Returns the text after `format`, which must take exactly `width` bytes of it; or NULL. */
+static const char *take(const char *text, const char *format, int width, struct tm *parts)
 {
-    *number = 0;
-    for (; digits; digits--, ++*at) {
-        if (!isdigit((unsigned char)**at))
-            return false;
-        *number = *number * 10 + (**at - '0');
-    }
-    if (!*after)
-        return true;
-    if (!**at || !strchr(after, **at))
-        return false;
-    ++*at;
-    return true;
+    const char *rest = text ? strptime(text, format, parts) : NULL;
+    return rest && rest - text == width ? rest : NULL;
 }
 
-static bool parse_zone(const char *at, int *offset_seconds)
+/* Reads a time of day and its zone, which must end the text. */
+static bool parse_clock(const char *text, struct tm *parts, int *offset_seconds)
 {
-    int hours;
-    int minutes;
-    if (*at == 'Z' || *at == 'z')
-        return !at[1];
-    int sign = *at == '-' ? -1 : 1;
-    if (*at != '+' && *at != '-')
+    const char *rest = strchr("Tt ", *text) ? take(text + 1, "%H:%M:%S", 8, parts) : NULL;
+    if (!rest)
         return false;
-    at++;
-    if (!take_number(&at, 2, ":", &hours) || !take_number(&at, 2, "", &minutes))
-        return false;
-    *offset_seconds = sign * (hours * 3600 + minutes * 60);
-    return !*at && hours < 24 && minutes < 60;
-}
-
-static bool parse_clock(const char *at, struct tm *parts, int *offset_seconds)
-{
-    if (!strchr("Tt ", *at++) || !take_number(&at, 2, ":", &parts->tm_hour) ||
-        !take_number(&at, 2, ":", &parts->tm_min) || !take_number(&at, 2, "", &parts->tm_sec))
-        return false;
-    if (*at == '.')
-        at += 1 + strspn(at + 1, "0123456789");
-    return parse_zone(at, offset_seconds);
+    if (*rest == '.')
+        rest += 1 + strspn(rest + 1, "0123456789");
+    if (*rest != '+' && *rest != '-')
+        return strcasecmp(rest, "Z") == 0;
+    struct tm zone = {0}; /* musl's %z reads no colon */
+    const char *end = take(rest + 1, "%H:%M", 5, &zone);
+    *offset_seconds = (*rest == '-' ? -60 : 60) * (zone.tm_hour * 60 + zone.tm_min);
+    return end && !*end;
 }
 
 bool ct_time_parse(const char *text, int64_t *unix_seconds)
 {
-    struct tm given = {0};
+    struct tm parts = {0};
     int offset_seconds = 0;
-    if (!text || !take_number(&text, 4, "-", &given.tm_year) ||
-        !take_number(&text, 2, "-", &given.tm_mon) || !take_number(&text, 2, "", &given.tm_mday) ||
-        (*text && !parse_clock(text, &given, &offset_seconds)))
+    const char *rest = take(text, "%Y-%m-%d", 10, &parts);
+    if (!rest || (*rest && !parse_clock(rest, &parts, &offset_seconds)))
         return false;
-    given.tm_year -= 1900;
-    given.tm_mon -= 1;
-    struct tm normal = given;
-    time_t moment = timegm(&normal);
-    if (normal.tm_mon != given.tm_mon || normal.tm_mday != given.tm_mday ||
-        normal.tm_hour != given.tm_hour || normal.tm_min != given.tm_min)
+    int day = parts.tm_mday;
+    time_t moment = timegm(&parts);
+    if (parts.tm_mday != day) /* the month has no such day */
         return false;
     *unix_seconds = moment - offset_seconds;
     return true;
@@ -107,11 +83,9 @@ bool ct_duration_parse(const char *text, int64_t *milliseconds)
     size_t digits = strspn(text, "0123456789");
     if (!digits || digits > 9)
         return false;
-    int number;
-    take_number(&text, (int)digits, "", &number);
     for (size_t i = 0; i < CT_COUNT(units); i++) {
-        if (strcmp(text, units[i].name) == 0) {
-            *milliseconds = number * units[i].ms;
+        if (strcmp(text + digits, units[i].name) == 0) {
+            *milliseconds = strtol(text, NULL, 10) * units[i].ms;
             return true;
         }
     }

@@ -19,6 +19,8 @@ DRESSINGS = {
     "crlf": lambda dump: dump.replace(b"\n", b"\r\n"),
     "bom": lambda dump: b"\xef\xbb\xbf" + dump,
     "utf-16": lambda dump: dump.decode().replace("\n", "\r\n").encode("utf-16"),
+    "utf-16be": lambda dump: ("\ufeff" + dump.decode()).encode("utf-16-be"),
+    "utf-16 and a byte": lambda dump: dump.decode().encode("utf-16") + b"\n",
     "timestamps": each_line(b"2026-01-15T10:00:01.1000548Z "),
     "compose": each_line(b"\x1b[36magent-1  | \x1b[0m"),
     "runner result": lambda dump: json.dumps({"stdout": dump.decode(), "return_code": 0}),
@@ -55,6 +57,22 @@ def test_dressing_changes_nothing(scan, keyed, producer):
         assert result.json["variables"] == plain.json["variables"], name
         assert result.json["credentials"] == plain.json["credentials"], name
         assert result.json["reports"][0]["incomplete"] is None, name
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("tail", "why"),
+    [(b"A", "middle of a character"), (b"\x00\xdcA\x00", "not valid UTF-16")],
+)
+def test_broken_utf16_is_incomplete(scan, tail, why):
+    result = scan(produce("env").decode().encode("utf-16") + tail)
+    assert exposed(result) == set(SECRETS)
+    assert why in result.json["reports"][0]["incomplete"]
+
+
+def test_utf16_without_its_mark_is_refused_by_name(cli):
+    (cli.folder / "dump").write_text(produce("env").decode(), "utf-16-le")
+    assert "UTF-16" in cli.run("scan", "dump", expect=2).err
 
 
 def test_several_reports_are_merged(cli, scan):
