@@ -65,6 +65,6 @@ coverage:
 		CFLAGS='-O0 -g --coverage -fprofile-update=atomic' test-programs
 	@find $(BUILD)/coverage -name '*.gcda' -delete
 	$(call pytest,$(BUILD)/coverage,$(BEHAVIOUR))
-	gcovr --root . --filter cmd/ --filter core/ --filter providers/ -j $(CORES) --print-summary \
+	gcovr --root . --filter cmd/ --filter core/ --filter kit/ --filter providers/ -j $(CORES) --print-summary \
 		--txt $(BUILD)/coverage/coverage.txt --html-details $(BUILD)/coverage/coverage.html \
 		--fail-under-line 90 --fail-under-branch 80 $(BUILD)/coverage

@@ -14,8 +14,9 @@ ANNOUNCE = '__attribute__((constructor)) static void announce(void) { creat("ran
 
 
 def block(language):
-    """The manual's first block of code in this language."""
-    return re.search(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+    """The manual's block of code in this language for the jsonfile plugin."""
+    blocks = re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL)
+    return next(code for code in blocks if "jsonfile" in code)
 
 
 @pytest.fixture
