@@ -1,11 +1,12 @@
-"""One leak, with the default profile, no settling time, and a state made in the same run."""
+"""One leak, under the workload profile, no settling time, and a state made in the same run."""
 
 import json
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from services.aws import Aws
-from services.common import ProviderService, Variables
+from services.common import BINARY, ProviderService, Variables
 from services.openai import OpenAI
 
 from bench.cluster import Cluster, sessions_to_end
@@ -30,8 +31,9 @@ def respond(
         return sample
 
 
-def credturn(place: Workplace) -> Sample:
-    return place.rotate("--config", "credturn.yaml")
+def credturn(place: Workplace, build: Path = BINARY) -> Sample:
+    """Names the profile, since the default would keep rights that the other contenders take."""
+    return place.rotate("--config", "credturn.yaml", "--privileges", "workload", build=build)
 
 
 def script(place: Workplace) -> Sample:

@@ -83,9 +83,9 @@ class Workplace:
         peak, user, system = map(float, self.read("usage").split())
         return Sample(seconds, peak / 1024, user + system, own)
 
-    def rotate(self, *more: str) -> Sample:
+    def rotate(self, *more: str, build: Path = BINARY) -> Sample:
         store = ["--store", "app.env", "--reload", "none"]
-        return self.run(BINARY, "rotate", "leak.txt", "--yes", "--json", *store, *more)
+        return self.run(build, "rotate", "leak.txt", "--yes", "--json", *store, *more)
 
 
 class Series:

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from services.common import BUILD, Variables
+from services.common import BINARY, BUILD, Variables
 from services.postgres import part
 from services.vault import Vault
 
@@ -36,8 +37,8 @@ def replace(count: int, contender: Callable[[Workplace], Sample]) -> Sample:
         return sample
 
 
-def credturn(place: Workplace) -> Sample:
-    return place.rotate("--privileges", "keep")
+def credturn(place: Workplace, build: Path = BINARY) -> Sample:
+    return place.rotate("--privileges", "keep", build=build)
 
 
 def floor(place: Workplace) -> Sample:

@@ -5,14 +5,18 @@ import os
 import re
 import signal
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import cloud, incident, roles, scan, search, trail
+from bench import baseline, cloud, history, incident, lockout, roles, scan, search, trail
 from bench.measure import NotDone, Target
 
-# What each row measures, and its rounds unless --rounds is given.
-ROWS: dict[str, tuple[Callable[[int], list[Target]], int]] = {
+# What each part measures, and its rounds unless --rounds is given.
+PARTS: dict[str, tuple[Callable[[int], list[Target]], int]] = {
+    "lockout": (lockout.measure, 1),
+    "baseline-incident": (baseline.one_incident, 15),
+    "baseline-roles": (baseline.many_roles, 3),
     "three": (incident.three_credentials, 7),
     "incident": (incident.beside_a_script, 3),
     "scan": (scan.measure, 9),
@@ -21,6 +25,8 @@ ROWS: dict[str, tuple[Callable[[int], list[Target]], int]] = {
     "scale": (roles.ten_times_as_many, 2),
     "cloud": (cloud.measure, 1),
     "trail": (trail.measure, 3),
+    "history": (history.long_history, 3),
+    "stores": (history.many_stores, 3),
 }
 
 
@@ -32,23 +38,25 @@ def describe_machine() -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rounds", type=int)
     options = parser.parse_args()
-    if not set(options.rows) <= set(ROWS):
-        parser.error(f"the rows are: {', '.join(ROWS)}")
+    if not set(options.parts) <= set(PARTS):
+        parser.error(f"the parts are: {', '.join(PARTS)}")
     if options.rounds is not None and options.rounds < 1:
         parser.error("it takes at least one round")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(describe_machine())
-    for name in options.rows or ROWS:
-        measure, rounds = ROWS[name]
+    for name in options.parts or PARTS:
+        measure, rounds = PARTS[name]
         print(f"\n{name}: {measure.__doc__}", flush=True)
+        start = time.monotonic()
         try:
             print("", *measure(options.rounds or rounds), sep="\n", flush=True)
         except NotDone as claim:
             print(f"the work was not done; expected: {claim}", file=sys.stderr)
             return 1
+        print(f"  ({name} took {time.monotonic() - start:.0f} s)")
     return 0
 
 

@@ -1,18 +1,22 @@
 """Each benchmark runs at a small size, and its contenders do the work. No time is judged."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 from bench import roles
 from bench.measure import NotDone, Sample
-from services.common import ROOT
+from services.common import BINARY, ROOT
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "call",
     [
+        "lockout.measure(1)",
+        "baseline.one_incident(1)",
+        "baseline.many_roles(1, 3)",
         "incident.three_credentials(1)",
         "incident.beside_a_script(1)",
         "roles.beside_peers(1, 3)",
@@ -20,13 +24,16 @@ from services.common import ROOT
         "scan.measure(1, 1000)",
         "search.measure(1, 1)",
         "trail.measure(1, 100)",
+        "history.long_history(1, 200)",
+        "history.many_stores(1, 20)",
     ],
 )
 def test_a_benchmark_runs(call):
     """In a process of its own, since one can hold only one moto."""
     code = f"from bench.run import *; print(*{call})"
+    env = {**os.environ, "CREDTURN_BASELINE": str(BINARY)}
     done = subprocess.run(
-        [sys.executable, "-c", code], cwd=ROOT / "tests", capture_output=True, text=True
+        [sys.executable, "-c", code], cwd=ROOT / "tests", env=env, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     assert "holds" in done.stdout or "MISSED" in done.stdout
