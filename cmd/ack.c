@@ -1,5 +1,5 @@
+#include "core/status/ack.h"
 #include "cmd/cmd.h"
-#include "core/engine/engine.h"
 
 static void print(const json_t *result)
 {

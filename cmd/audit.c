@@ -1,6 +1,8 @@
 #include "core/audit/audit.h"
 #include "cmd/request.h"
 #include "cmd/result.h"
+#include "core/engine/engine.h"
+#include "core/engine/notify.h"
 
 #include <stdlib.h>
 #include <string.h>

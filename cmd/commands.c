@@ -37,7 +37,7 @@ const cmd_option cmd_common_options[] = {
     {.name = "state", .value = "DIR", .help = "Keep the state and audit trail in this folder"},
     {.name = "store",
      .value = "PATH",
-     .help = "A dotenv file that the application reads",
+     .help = "A file from which the application reads its secrets",
      .repeats = true},
     {.name = "reload",
      .value = "CMD",

@@ -1,5 +1,6 @@
 #include "cmd/request.h"
 #include "cmd/result.h"
+#include "core/engine/engine.h"
 #include "core/report/report.h"
 
 #include <fcntl.h>

@@ -3,7 +3,7 @@
 #define CMD_REQUEST_H
 
 #include "cmd/cmd.h"
-#include "core/engine/engine.h"
+#include "core/job/run.h"
 
 /* Rows for a cmd_option list. */
 // clang-format off

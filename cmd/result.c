@@ -1,5 +1,5 @@
 #include "cmd/result.h"
-#include "core/engine/engine.h"
+#include "core/job/describe.h"
 
 #include <string.h>
 
@@ -124,7 +124,8 @@ static void print_credential(FILE *to, const json_t *credential)
         say(&about, CMD_PLAIN, "last use", ct_json_string(credential, "last_used_at"));
         say_each(&about, CMD_PLAIN, "will", json_object_get(credential, "changes"));
     }
-    if (new_key && !is(credential, "new_principal", new_key))
+    if (new_key && !is(credential, "new_principal", new_key) &&
+        !is(credential, "principal", new_key))
         say_new(&about, "key with id", new_key);
     else if (new_principal)
         say_new(&about, "login", new_principal);

@@ -1,7 +1,7 @@
 #include "core/audit/record.h"
-#include "core/engine/exposures.h"
-#include "core/engine/job.h"
+#include "core/job/job.h"
 #include "core/state/work.h"
+#include "core/status/exposures.h"
 
 #include <string.h>
 

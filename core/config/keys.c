@@ -43,6 +43,10 @@ const ct_setting ct_store_keys[] = {
      NULL},
     {"ready_within", CT_SETTING_DURATION, false,
      "How long check is repeated after a reload; default 30s, and 0s tries once.", NULL},
+    {"gather", CT_SETTING_DURATION, false,
+     "How long an exposed credential waits for the others in its store, to share their reload; "
+     "default 2s.",
+     NULL},
     {"hook_timeout", CT_SETTING_DURATION, false, "How long each hook may run; default 2m.", NULL},
     {"pass_env", CT_SETTING_TEXT_LIST, false,
      "Variables that the store's commands receive although they hold secrets.", NULL},

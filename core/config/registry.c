@@ -21,14 +21,39 @@ static struct {
     size_t loaded_count;
 } registry;
 
+/* A loaded table takes the place of a built-in one of its name. */
 static void add_tables(const ct_plugin *plugin)
 {
-    for (const ct_provider *const *table = plugin->providers; table && *table; table++)
-        memcpy(&registry.providers[registry.provider_count++], *table,
+    for (const ct_provider *const *table = plugin->providers; table && *table; table++) {
+        const ct_provider *same = ct_provider_find((*table)->name);
+        size_t at = same ? (size_t)(same - registry.providers) : registry.provider_count++;
+        registry.providers[at] = (ct_provider){0};
+        memcpy(&registry.providers[at], *table,
                (*table)->version.minor ? sizeof **table : offsetof(ct_provider, in_use));
-    for (const ct_store_type *const *table = plugin->stores; table && *table; table++)
-        memcpy(&registry.stores[registry.store_count++], *table,
+    }
+    for (const ct_store_type *const *table = plugin->stores; table && *table; table++) {
+        const ct_store_type *same = ct_store_type_find((*table)->name);
+        size_t at = same ? (size_t)(same - registry.stores) : registry.store_count++;
+        registry.stores[at] = (ct_store_type){0};
+        memcpy(&registry.stores[at], *table,
                (*table)->version.minor ? sizeof **table : offsetof(ct_store_type, inspect));
+    }
+}
+
+static bool is_loaded(const char *name, bool as_store)
+{
+    for (size_t i = 0; name && i < registry.loaded_count; i++) {
+        const ct_plugin *plugin = registry.loaded[i];
+        for (const ct_provider *const *table = plugin->providers; !as_store && table && *table;
+             table++)
+            if (strcmp((*table)->name, name) == 0)
+                return true;
+        for (const ct_store_type *const *table = plugin->stores; as_store && table && *table;
+             table++)
+            if (strcmp((*table)->name, name) == 0)
+                return true;
+    }
+    return false;
 }
 
 __attribute__((constructor)) static void add_built_ins(void)
@@ -111,7 +136,7 @@ static ct_status check_functions(const char *kind, const char *name, const funct
 static ct_status check_provider(const ct_provider *table, json_t *siblings, ct_error *error)
 {
     if (check_version(table->version, error) ||
-        check_name("provider", table->name, ct_provider_find(table->name), siblings, error))
+        check_name("provider", table->name, is_loaded(table->name, false), siblings, error))
         return CT_INVALID;
     const function functions[] = {
         REQUIRED(table, recognise), REQUIRED(table, open),   REQUIRED(table, close),
@@ -125,7 +150,7 @@ static ct_status check_provider(const ct_provider *table, json_t *siblings, ct_e
 static ct_status check_store(const ct_store_type *table, json_t *siblings, ct_error *error)
 {
     if (check_version(table->version, error) ||
-        check_name("store", table->name, ct_store_type_find(table->name), siblings, error))
+        check_name("store", table->name, is_loaded(table->name, true), siblings, error))
         return CT_INVALID;
     const function functions[] = {REQUIRED(table, open), REQUIRED(table, close),
                                   REQUIRED(table, read), REQUIRED(table, write)};

@@ -132,9 +132,11 @@ ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
     const ct_list *findings = &survey->found->list;
     const ct_provider *provider;
     for (size_t i = 0, done = 0; variables && (provider = ct_provider_at(i)); i++) {
+        ct_site_provider_lock(provider, true);
         provider->recognise(variables, survey->found);
         for (; done < findings->count; done++)
             add_sighting(survey, site, provider, findings->items[done]);
+        ct_site_provider_lock(provider, false);
     }
     return survey;
 }

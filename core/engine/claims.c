@@ -1,49 +1,80 @@
 /* One principal has one writer, across threads and processes; and the administrator goes last. */
-#include "core/engine/run.h"
+#include "core/engine/claims.h"
+#include "core/job/commit.h"
+#include "core/job/row.h"
 
 #include <string.h>
 
 enum { CLAIMS_AT_ONCE = 256 };
+#define ASIDE ", revoking "
 
 static bool is_ready(const ct_job *job)
 {
     return ct_job_next_step(job) == CT_STEP_CLAIM;
 }
 
-static void name_resource(ct_job *job)
+/* In the map of holders: a job that is at work in this pass, and that only its own task may touch.
+ */
+static ct_job AT_WORK;
+
+/* One user name on two servers is two principals. */
+static char *resource_of(const ct_job *job)
 {
-    const char *what = ct_job_note_text(job, CT_NOTE_RESOURCE);
-    if (!what)
-        what = ct_job_note_text(job, CT_NOTE_PRINCIPAL);
-    ct_free(job->resource);
-    job->resource = ct_format("%s %s", job->provider->name, what ? what : job->key);
+    const char *named = ct_job_note_text(job, CT_NOTE_RESOURCE);
+    const char *principal = ct_job_note_text(job, CT_NOTE_PRINCIPAL);
+    if (named || !principal)
+        return ct_format("%s %s", job->provider->name, named ? named : job->key);
+    return ct_format("%s %s at %s", job->provider->name, principal, job->service->name);
+}
+
+static void **holder_of(ct_claims *claims, const ct_job *job)
+{
+    CT_SCOPED char *resource = resource_of(job);
+    return ct_map_slot(&claims->holders, resource, strlen(resource));
+}
+
+/* The resource is worked out afresh, since a row may have been written before it named a server. */
+ct_claims ct_claims_begin(ct_run *run)
+{
+    ct_claims claims = {.run = run};
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->resource && job->service && !strstr(job->resource, ASIDE) &&
+            job->outcome != CT_OMITTED && ct_job_is_unfinished(job))
+            *holder_of(&claims, job) = job->outcome == CT_UNDECIDED ? &AT_WORK : job;
+    return claims;
+}
+
+bool ct_claims_will_take(const ct_claims *claims, const ct_job *job)
+{
+    return claims && (!job->rotation.is_admin || claims->admins);
 }
 
 /* A revocation does not wait for a rotation that nobody is working on. */
 static void step_aside(ct_job *job)
 {
     CT_SCOPED char *shared = job->resource;
-    job->resource = ct_format("%s, revoking %s", shared, job->fingerprint.hex);
+    job->resource = ct_format("%s" ASIDE "%s", shared, job->fingerprint.hex);
 }
 
 static void wait_for(ct_job *job, ct_job *holder)
 {
-    if (holder->outcome == CT_UNDECIDED) {
+    if (holder == &AT_WORK || holder->outcome == CT_UNDECIDED || holder->outcome == CT_OMITTED) {
         job->deferred = true;
     } else if (!job->rotation.replace) {
         step_aside(job);
     } else if (holder->outcome == CT_PENDING && job->trigger == CT_BY_SCHEDULE) {
         ct_run_warn(job->run, "%s waits until the grace period of %s is over", ct_job_name(job),
                     ct_job_name(holder));
-        job->outcome = CT_OMITTED;
+        ct_machine_end(job, CT_OMITTED);
     } else if (holder->outcome == CT_PENDING && !holder->claimed) {
         ct_json_add_once(job->run->hurried, holder->id);
-        holder->outcome = CT_OMITTED;
+        ct_machine_end(holder, CT_OMITTED);
         job->deferred = true;
-    } else if (holder->outcome == CT_PENDING && holder->use == CT_STILL_USED) {
+    } else if (holder->outcome == CT_PENDING && ct_job_note_text(holder, CT_NOTE_IN_USE)) {
         ct_job_clear_verdict(holder);
         ct_job_drop_notes(holder, CT_NOTE_IN_USE);
-        holder->use = CT_NO_WAIT;
+        holder->may_revoke = holder->deferred = true;
+        holder->revoke_after = 0;
         holder->recorded = false;
         job->deferred = true;
     } else {
@@ -55,40 +86,33 @@ static void wait_for(ct_job *job, ct_job *holder)
     }
 }
 
-static void take_turns(ct_run *run, const ct_list *jobs)
+static void take_turn(ct_claims *claims, ct_job *job)
 {
-    CT_SCOPED_MAP holders = {0};
-    bool others_go = false;
-    CT_EACH (ct_job, job, &run->jobs) {
-        if (job->resource && job->outcome != CT_OMITTED && ct_job_is_unfinished(job))
-            *ct_map_slot(&holders, job->resource, strlen(job->resource)) = job;
-    }
-    for (int admins = 0; admins < 2; admins++) {
-        CT_EACH (ct_job, job, jobs) {
-            if (!is_ready(job) || job->rotation.is_admin != admins)
-                continue;
-            name_resource(job);
-            void **holder = ct_map_slot(&holders, job->resource, strlen(job->resource));
-            if (*holder)
-                wait_for(job, *holder);
-            else if (job->looked_again && !job->rotation.replace && !run->others_busy)
-                step_aside(job);
-            if (!*holder)
-                *holder = job;
-        }
-    }
-    CT_EACH (const ct_job, job, &run->jobs)
-        others_go |= !job->rotation.is_admin && ct_job_next_step(job) != CT_STEP_NONE;
-    CT_EACH (ct_job, job, &run->jobs)
-        if (others_go && job->rotation.is_admin && ct_job_next_step(job) != CT_STEP_NONE)
-            job->deferred = true;
+    void **holder = holder_of(claims, job);
+    ct_free(job->resource);
+    job->resource = resource_of(job);
+    if (*holder)
+        wait_for(job, *holder);
+    else if (job->looked_again && !job->rotation.replace && !claims->run->others_busy)
+        step_aside(job);
+    if (!*holder)
+        *holder = &AT_WORK;
+}
+
+/* It may have been turned away only because its principal was being changed under it. */
+static void defer_if_disturbed(ct_claims *claims, ct_job *job)
+{
+    bool turned_away = job->outcome == CT_OUTCOME_REFUSED || job->outcome == CT_OUTCOME_FAILED ||
+                       (job->outcome == CT_ALREADY_DEAD && job->stored);
+    if (turned_away && job->service && !job->looked_again && *holder_of(claims, job) == &AT_WORK)
+        job->deferred = true;
 }
 
 /* What this run saw of a credential is stale if another process has begun on it meanwhile. */
 static ct_status defer_if_begun(ct_run *run, const ct_list *jobs, ct_error *error)
 {
     json_auto_t *rows = NULL;
-    if (ct_state_rotations(run->state, &rows, error) != CT_OK)
+    if (ct_state_others_rotations(run->state, &rows, error) != CT_OK)
         return error->status;
     CT_SCOPED_MAP begun = {0};
     size_t index;
@@ -142,11 +166,17 @@ static ct_status claim_some(ct_run *run, ct_job *const *jobs, size_t count, ct_e
     return status;
 }
 
-ct_status ct_run_claim(ct_run *run, const ct_list *jobs, ct_error *error)
+static ct_status claim(ct_claims *claims, const ct_list *jobs, ct_error *error)
 {
+    ct_run *run = claims->run;
     if (defer_if_begun(run, jobs, error) != CT_OK)
         return error->status;
-    take_turns(run, jobs);
+    CT_EACH (ct_job, job, jobs) {
+        if (is_ready(job))
+            take_turn(claims, job);
+        else
+            defer_if_disturbed(claims, job);
+    }
     CT_SCOPED_LIST ready = {0};
     CT_EACH (ct_job, job, jobs)
         if (is_ready(job))
@@ -165,4 +195,23 @@ ct_status ct_run_claim(ct_run *run, const ct_list *jobs, ct_error *error)
     ct_error later = {0};
     ct_status released = ct_state_commit(run->state, changes, status == CT_OK ? error : &later);
     return status == CT_OK ? released : status;
+}
+
+void ct_claims_take(ct_claims *claims, const ct_list *jobs)
+{
+    ct_error error = {0};
+    if (!jobs->count)
+        return;
+    ct_catch_signals();
+    if (claim(claims, jobs, &error) != CT_OK)
+        claims->error = error;
+    CT_SCOPED_LIST starting = {0};
+    CT_EACH (ct_job, job, jobs) {
+        if (error.status != CT_OK && job->outcome == CT_UNDECIDED)
+            job->deferred = true; /* the run is about to end */
+        else if (job->claimed && job->outcome == CT_UNDECIDED)
+            ct_list_add(&starting, job);
+    }
+    claims->any |= starting.count > 0;
+    ct_jobs_record(claims->run, &starting, CT_RECORD_PLANNED);
 }

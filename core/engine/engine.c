@@ -1,55 +1,39 @@
 /* A run is a series of passes. Each one looks at the open jobs, claims them and takes them as far
  * as they go. Nearly always there is one; a job gets another when it had to wait for its
  * principal, for another process, or for all others because it is the administrator. */
-#include "core/engine/work.h"
+#include "core/engine/engine.h"
+#include "core/engine/notify.h"
+#include "core/engine/pool.h"
+#include "core/engine/resume.h"
+#include "core/engine/second_try.h"
+#include "core/job/admin.h"
+#include "core/job/commit.h"
+#include "core/job/describe.h"
+#include "core/job/row.h"
+#include "core/job/work.h"
+#include "core/plan/intake.h"
+#include "core/plan/lineage.h"
+#include "core/plan/placement.h"
+#include "core/plan/policy.h"
+#include "core/plan/reads.h"
 #include "core/report/report.h"
+#include "core/status/mended.h"
+#include "core/status/status.h"
 
 enum { POLL_MS = 100, PATIENCE_MS = 15 * 60000 };
-
-void ct_run_progress(const ct_run *run, const char *format, ...)
-{
-    if (!run->request->progress)
-        return;
-    CT_SCOPED_TEXT line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    ct_text_vprintf(&line, format, arguments);
-    va_end(arguments);
-    run->request->progress(line.data);
-}
-
-void ct_run_warn(ct_run *run, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
-    va_end(arguments);
-    ct_json_add_once(run->warnings, text);
-}
-
-void ct_run_fail(ct_run *run, const ct_error *error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    CT_SCOPED char *context = ct_vformat_scrubbed(format, arguments);
-    va_end(arguments);
-    CT_SCOPED char *text =
-        ct_format("%s: %s%s%s", context, error->message, error->hint[0] ? "; " : "", error->hint);
-    ct_json_add_once(run->errors, text);
-}
 
 static void scan(ct_run *run)
 {
     CT_EACH (ct_job, job, &run->jobs) {
-        job->outcome = job->provider || job->unseen ? CT_EXPOSED : CT_OUTCOME_MANUAL;
+        ct_machine_end(job, job->provider || job->unseen ? CT_EXPOSED : CT_OUTCOME_MANUAL);
         if (job->other_reading_of)
-            job->outcome = CT_OMITTED;
+            ct_machine_end(job, CT_OMITTED);
         if (job->unseen)
-            ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", job->unseen);
+            ct_job_add_note(job, CT_NOTE_WARNING, "%s", job->unseen);
     }
 }
 
-/* Identifies and plans the jobs that have no row yet, and lists them in `fresh`. */
+/* Makes the jobs that have no row yet ready to be identified, and lists them in `fresh`. */
 static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
 {
     CT_EACH (ct_job, job, &run->jobs) {
@@ -62,20 +46,15 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             return error->status;
         ct_list_add(fresh, job);
     }
-    ct_list places = ct_find_holdings(run, fresh);
+    ct_find_holdings(run, fresh);
     /* They are large, and a later pass makes them again. */
-    ct_run_drop_surveys(&run->report_surveys);
-    ct_run_drop_surveys(&run->store_surveys);
-    CT_EACH (ct_job, job, fresh)
-        if (!job->recheck)
-            ct_policy_before_identify(job);
-    ct_schedule(run, fresh);
-    ct_policy_choose_readings(fresh);
-    CT_EACH (ct_job, job, fresh)
-        if (ct_job_next_step(job) == CT_STEP_REHEARSE)
-            ct_policy_inspect_stores(job);
-    ct_rehearse(&places, fresh);
-    ct_schedule(run, fresh);
+    ct_run_drop_surveys(run);
+    CT_EACH (ct_job, job, fresh) {
+        job->unchosen = true;
+        if (job->rotation.reissue)
+            ct_job_follow_lineage(job);
+        ct_policy_before_identify(job);
+    }
     return CT_OK;
 }
 
@@ -89,8 +68,6 @@ static bool has_work(const ct_run *run)
 
 static bool is_confirmed(ct_run *run)
 {
-    if (!run->request->confirm)
-        return true;
     json_auto_t *plan = ct_run_describe(run, false);
     if (run->request->confirm(plan))
         return true;
@@ -107,29 +84,24 @@ static bool is_confirmed(ct_run *run)
     return false;
 }
 
-static void record_each(ct_run *run, const ct_list *jobs, bool (*wanted)(const ct_job *),
-                        const char *event)
+static ct_list select_jobs(const ct_list *jobs, bool (*wanted)(const ct_job *))
 {
-    CT_SCOPED_LIST chosen = {0};
+    ct_list chosen = {0};
     CT_EACH (ct_job, job, jobs)
         if (!job->deferred && !job->recorded && job->outcome != CT_OMITTED && wanted(job))
             ct_list_add(&chosen, job);
-    ct_jobs_record(run, (ct_job *const *)chosen.items, chosen.count, event);
+    return chosen;
 }
 
-static bool is_exposed(const ct_job *job)
+static void record_each(ct_run *run, bool (*wanted)(const ct_job *), ct_record event)
 {
-    return job->trigger == CT_BY_EXPOSURE;
-}
-
-static bool is_starting(const ct_job *job)
-{
-    return job->claimed && job->outcome == CT_UNDECIDED;
+    CT_SCOPED_LIST chosen = select_jobs(&run->jobs, wanted);
+    ct_jobs_record(run, &chosen, event);
 }
 
 static bool is_resuming(const ct_job *job)
 {
-    return job->adopted && is_starting(job);
+    return job->adopted && job->claimed && job->outcome == CT_UNDECIDED;
 }
 
 /* A daily run would fill the trail with the same manual secrets. */
@@ -139,19 +111,58 @@ static bool has_ended(const ct_job *job)
            !(job->outcome == CT_OUTCOME_MANUAL && job->trigger == CT_BY_SCHEDULE);
 }
 
-static void execute(ct_run *run, const ct_list *fresh)
+static bool has_ended_unclaimed(const ct_job *job)
 {
-    record_each(run, fresh, is_exposed, "exposed");
-    record_each(run, fresh, is_starting, "planned");
-    ct_confirm_delivery(run, &run->jobs);
-    record_each(run, &run->jobs, is_resuming, "resumed");
-    do {
-        ct_schedule(run, &run->jobs);
-    } while (ct_deliver(run, &run->jobs) || ct_check_again(run, &run->jobs));
+    return job->outcome != CT_UNDECIDED && !job->claimed && !job->adopted;
+}
+
+static bool awaits_store(const ct_job *job)
+{
+    CT_EACH (const ct_site_store, store, &job->stores)
+        if (store->late)
+            return true;
+    return job->rotation.replace && job->unreachable && job->unreachable->late;
+}
+
+static bool goes_first(const ct_job *job)
+{
+    return job->unchosen || (job->outcome == CT_UNDECIDED && !job->rotation.is_admin);
+}
+
+static bool goes_last(const ct_job *job)
+{
+    return job->outcome == CT_UNDECIDED && job->rotation.is_admin;
+}
+
+/* credturn's own administrators go last, and are looked at afresh if others have gone before. */
+static ct_status execute(ct_run *run, ct_error *error)
+{
+    ct_claims claims = ct_claims_begin(run);
+    CT_EACH (ct_job, job, run->reads ? &run->jobs : &(ct_list){0})
+        job->deferred |= job->outcome == CT_UNDECIDED && awaits_store(job);
+    CT_SCOPED_LIST resuming = select_jobs(&run->jobs, is_resuming);
+    CT_EACH (const ct_job, job, &resuming)
+        claims.any |= !job->rotation.is_admin;
+    if (resuming.count)
+        ct_catch_signals();
+    ct_jobs_record(run, &resuming, CT_RECORD_RESUMED);
+    CT_SCOPED_LIST first = select_jobs(&run->jobs, goes_first);
+    ct_pool_run(run, &first, &claims);
+    CT_SCOPED_LIST ended = select_jobs(&run->jobs, has_ended_unclaimed);
+    ct_claims_take(&claims, &ended);
+    CT_SCOPED_LIST last = select_jobs(&run->jobs, goes_last);
+    CT_EACH (ct_job, job, &last)
+        job->deferred = claims.any || claims.error.status != CT_OK;
+    claims.admins = true;
+    ct_pool_run(run, &last, &claims);
     CT_EACH (ct_job, job, &run->jobs)
         if (!job->deferred)
-            ct_job_settle(job);
-    record_each(run, &run->jobs, has_ended, NULL);
+            ct_machine_settle(job);
+    record_each(run, has_ended, CT_RECORD_NONE);
+    ct_run_start_second_tries(run);
+    ct_map_drop(&claims.holders);
+    *error = claims.error;
+    return error->status;
 }
 
 /* Returns whether any job was deferred. */
@@ -164,7 +175,7 @@ static bool reopen_deferred(ct_run *run)
         any = job->looked_again = true;
         job->deferred = false;
         if (!job->claimed && job->outcome != CT_OMITTED)
-            job->outcome = CT_UNDECIDED;
+            ct_machine_end(job, CT_UNDECIDED);
     }
     return any;
 }
@@ -183,18 +194,36 @@ static ct_status take_pass(ct_run *run, bool *asked, ct_error *error)
     CT_SCOPED_LIST fresh = {0};
     if (ct_run_load_work(run, false, error) != CT_OK || assess(run, &fresh, error) != CT_OK)
         return error->status;
+    ct_record_exposures(run, &fresh);
     bool go = true;
-    if (!*asked && has_work(run) && !ct_stopping()) {
-        go = is_confirmed(run);
-        *asked = true;
+    if (run->request->confirm && !*asked) {
+        ct_pool_run(run, &fresh, NULL);
+        *asked = has_work(run) && !ct_stopping();
+        go = !*asked || is_confirmed(run);
     }
-    ct_catch_signals();
-    if (go && ct_run_claim(run, &fresh, error) != CT_OK)
-        return error->status;
-    execute(run, &fresh);
+    execute(run, error);
+    ct_retract_exposures(run, &fresh);
     if (!go)
         ct_fail(error, CT_REFUSED, "the plan was declined");
     return error->status;
+}
+
+static ct_status take_late_stores(ct_run *run, ct_error *error)
+{
+    if (ct_run_finish_intake(run, error) != CT_OK)
+        return error->status;
+    CT_EACH (ct_site_store, store, &run->site.stores) {
+        json_auto_t *held =
+            store->was_late ? ct_store_credentials(run->state, &run->site, store) : NULL;
+        CT_EACH (ct_job, job, held ? &run->jobs : &(ct_list){0}) {
+            if (!ct_job_has(job, CT_PROVEN) || ct_job_is_in(job, store) ||
+                !json_object_get(held, job->key))
+                continue;
+            ct_job_add_dead_value(job, store);
+            ct_job_record_outcome(job);
+        }
+    }
+    return CT_OK;
 }
 
 static size_t count_ended(const ct_run *run)
@@ -214,11 +243,13 @@ static ct_status take_passes(ct_run *run, ct_error *error)
         if (ct_run_adopt(run, &waiting, error) != CT_OK)
             return error->status;
         if (!first && has_work(run)) {
-            ct_run_read_stores(run);
-            ct_run_survey_reports(run);
+            ct_run_read_stores(run, false);
+            ct_run_survey(run);
         }
         if ((first || has_work(run)) && take_pass(run, &asked, error) != CT_OK)
             return error->status == CT_REFUSED ? CT_OK : error->status;
+        if (run->reads && take_late_stores(run, error) != CT_OK)
+            return error->status;
         if (!reopen_deferred(run) && !waiting && !has_work(run))
             return CT_OK;
         if (ct_stopping())
@@ -248,7 +279,7 @@ static void stop_run(ct_run *run, const ct_error *why)
     }
     if (!told)
         ct_run_fail(run, why, "the run ended early");
-    record_each(run, &run->jobs, has_ended, NULL);
+    record_each(run, has_ended, CT_RECORD_NONE);
 }
 
 static ct_status begin(ct_run *run, ct_error *error)
@@ -292,13 +323,14 @@ static ct_status look(ct_run *run, ct_error *error)
     if (ct_run_adopt(run, &waiting, error) != CT_OK || assess(run, &fresh, error) != CT_OK ||
         ct_run_load_work(run, true, error) != CT_OK)
         return error->status;
+    ct_pool_run(run, &fresh, NULL);
     if (run->request->task != CT_TASK_STATUS)
         return CT_OK;
     size_t known = run->jobs.count;
     if (ct_status_intake(run, error) != CT_OK)
         return error->status;
     if (run->jobs.count > known)
-        ct_schedule(run, &(ct_list){run->jobs.items + known, run->jobs.count - known, 0});
+        ct_pool_run(run, &(ct_list){run->jobs.items + known, run->jobs.count - known, 0}, NULL);
     ct_status_judge(run);
     return CT_OK;
 }
@@ -325,9 +357,8 @@ static ct_status perform(ct_run *run, json_t **result, ct_error *error)
         return error->status;
     if (ct_run_changes(run))
         change(run);
-    ct_host_end();
-    ct_run_drop_surveys(&run->report_surveys);
-    ct_run_drop_surveys(&run->store_surveys);
+    ct_admin_end();
+    ct_run_drop_surveys(run);
     *result = ct_run_describe(run, true);
     if (ct_run_changes(run))
         end(run, *result);
@@ -338,22 +369,23 @@ ct_status ct_engine_run(const ct_request *request, json_t **result, ct_error *er
 {
     json_auto_t *lists = json_pack("[[][][][][]]");
     ct_run run = {.request = request,
+                  .lock = PTHREAD_MUTEX_INITIALIZER,
                   .names = json_array_get(lists, 0),
                   .ignored = json_array_get(lists, 1),
                   .warnings = json_array_get(lists, 2),
                   .errors = json_array_get(lists, 3),
                   .hurried = json_array_get(lists, 4)};
-    ct_host_begin(request->config);
+    ct_admin_begin(request->config);
     ct_status status = perform(&run, result, error);
-    ct_host_end();
+    ct_admin_end();
     if (request->progress)
         request->progress(NULL);
     CT_EACH (ct_job, job, &run.jobs)
         ct_job_free(job);
     ct_list_drop(&run.jobs);
     json_decref(run.work);
-    ct_run_drop_surveys(&run.report_surveys);
-    ct_run_drop_surveys(&run.store_surveys);
+    ct_run_drop_surveys(&run);
+    ct_run_await_stores(&run, false);
     ct_site_close(&run.site);
     ct_state_drop(&run.state);
     return status;

@@ -1,5 +1,5 @@
 /* Tells a webhook how a run ended, in a form that Slack accepts. */
-#include "core/engine/engine.h"
+#include "core/engine/notify.h"
 
 #include <string.h>
 #include <unistd.h>

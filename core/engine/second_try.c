@@ -1,27 +1,22 @@
 /* The second try, with the rights kept, for a rotation that cannot be undone because its old
  * credential went first. It is an ordinary rotation of the replacement under `original`, so a crash
  * in between leaves only open work, whose advice is that very command. */
-#include "core/engine/work.h"
+#include "core/engine/second_try.h"
+#include "core/job/commit.h"
+#include "core/job/work.h"
 
-/* `original` would be wider than the old credential if that was narrowed itself. */
-bool ct_job_can_regain_rights(const ct_job *job)
+void ct_run_start_second_tries(ct_run *run)
 {
-    return ct_job_has(job, CT_DEFAULT_PROFILE) && !ct_job_has(job, CT_FALLEN_BACK) &&
-           !json_object_get(job->document, "narrowed");
-}
-
-void ct_job_start_second_try(ct_job *job)
-{
-    ct_credential replacement = {.provider = job->provider,
-                                 .service = job->service,
-                                 .login = job->rotation.fresh,
-                                 .variables = job->variables,
-                                 .facts = job->facts};
-    ct_job *second = ct_job_from(job->run, &replacement);
-    second->second_try_of = job;
-    second->trigger = CT_BY_REQUEST;
-    second->rotation.replace = second->deferred = true;
-    ct_list_add(&job->run->jobs, second);
+    CT_EACH (ct_job, job, &run->jobs) {
+        if (!job->second_try_due)
+            continue;
+        job->second_try_due = false;
+        ct_job *second = ct_job_of_login(job, &job->rotation.fresh);
+        second->second_try_of = job;
+        second->trigger = CT_BY_REQUEST;
+        second->rotation.replace = second->deferred = true;
+        ct_list_add(&run->jobs, second);
+    }
 }
 
 static void take_notes(ct_job *first, const ct_job *second, ct_note kind)
@@ -29,7 +24,7 @@ static void take_notes(ct_job *first, const ct_job *second, ct_note kind)
     ct_job_drop_notes(first, kind);
     CT_EACH (const ct_job_note, note, &second->notes)
         if (note->kind == kind)
-            ct_rotation_note(&first->rotation, kind, "%s", note->text);
+            ct_job_add_note(first, kind, "%s", note->text);
 }
 
 static void merge(ct_job *first, ct_job *second)
@@ -44,12 +39,11 @@ static void merge(ct_job *first, ct_job *second)
     first->rotation.profile = CT_KEEP;
     first->rotation.narrows = false;
     first->rotation.applied = second->rotation.applied;
-    first->progress = (first->progress & ~(unsigned)CT_CHECK_FAILED) | CT_FALLEN_BACK;
     ct_job_drop_work(first, CT_WORK_UNHEALTHY);
     json_array_extend(first->work, second->work);
     ct_job_clear_verdict(first);
     ct_job_note_fallback(first);
-    first->outcome = CT_ROTATED;
+    ct_machine_on(first, CT_ON_RIGHTS_REGAINED);
     ct_job_record_outcome(first);
 }
 
@@ -64,9 +58,9 @@ void ct_run_merge_second_tries(ct_run *run)
         else if (ct_job_has(second, CT_DELIVERED))
             continue;
         else
-            ct_rotation_note(&first->rotation, CT_NOTE_WARNING,
-                             "a second try with its rights kept failed too: %s",
-                             second->failure ? second->failure : "it was not begun");
-        second->outcome = CT_OMITTED;
+            ct_job_add_note(first, CT_NOTE_WARNING,
+                            "a second try with its rights kept failed too: %s",
+                            second->failure ? second->failure : "it was not begun");
+        ct_machine_end(second, CT_OMITTED);
     }
 }

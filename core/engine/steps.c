@@ -1,146 +1,58 @@
-/* The order of a rotation's steps, and what follows each success and failure. */
-#include "core/engine/work.h"
+/* Calls a provider's step for a batch of jobs, and tells the machine what came of it. */
+#include "core/engine/steps.h"
+#include "core/job/admin.h"
+#include "core/job/commit.h"
+#include "core/plan/policy.h"
 
-static const struct {
-    const char *label, *event;
-    unsigned progress;
-} STEPS[] = {
-    [CT_STEP_IDENTIFY] = {"identify", NULL, CT_IDENTIFIED},
-    [CT_STEP_PLAN] = {"plan", "planned", CT_PLANNED},
-    [CT_STEP_ISSUE] = {"issue", "issued", CT_ISSUED},
-    [CT_STEP_VERIFY] = {"verify", "verified", CT_VERIFIED},
-    [CT_STEP_REVOKE] = {"revoke", "revoked", CT_REVOKED},
-    [CT_STEP_PROVE] = {"prove", "proven", CT_PROVEN},
-    [CT_STEP_REVIEW] = {"review", NULL, CT_REVIEWED},
-    [CT_STEP_WITHDRAW] = {"withdraw", "withdrawn", 0},
-    [CT_STEP_RECHECK] = {"recheck", NULL, CT_IDENTIFIED},
-    [CT_STEP_IN_USE] = {"look for its users", NULL, 0},
-    [CT_STEP_REHEARSE] = {"rehearse", NULL, 0},
-    [CT_STEP_CLAIM] = {"claim", NULL, 0},
-    [CT_STEP_DELIVER] = {"deliver", NULL, 0},
-    [CT_STEP_ROLL_BACK] = {"roll back", NULL, 0},
-    [CT_STEP_LAST_CHECK] = {"check again", NULL, 0},
-    [CT_STEP_NONE] = {"none", NULL, 0},
+#include <string.h>
+
+enum {
+    RETRIES = 5,
+    FAILURES_IN_ALL = 20,     /* in one step, where waits in between start the retries afresh */
+    RETRY_TIMEOUT_MS = 25000, /* no new try begins later than this after the first that failed */
+    LONGEST_RETRY_AFTER_MS = 120000,
+    WAIT_TIMEOUT_MS = 15 * 60000,
 };
 
-const char *ct_step_label(ct_step_name step)
+static ct_step *step_function(const ct_provider *provider, ct_step_name step)
 {
-    return STEPS[step].label;
+    ct_step *const functions[CT_PROVIDER_STEPS] = {
+        [CT_STEP_IDENTIFY] = provider->identify, [CT_STEP_PLAN] = provider->plan,
+        [CT_STEP_ISSUE] = provider->issue,       [CT_STEP_VERIFY] = provider->verify,
+        [CT_STEP_REVOKE] = provider->revoke,     [CT_STEP_PROVE] = provider->prove,
+        [CT_STEP_REVIEW] = provider->review,     [CT_STEP_WITHDRAW] = provider->withdraw,
+        [CT_STEP_RECHECK] = provider->recheck,   [CT_STEP_IN_USE] = provider->in_use,
+    };
+    return functions[step];
 }
 
-/* A schedule ends nothing that is in use. An exposure waits for nobody. */
-static ct_step_name next_before_revoking(const ct_job *job)
+/* Whether the step is to be called again, and if so when. */
+static bool calls_again(ct_job *job, int64_t called_ms)
 {
-    if (job->revoke_after > ct_now() || job->use == CT_STILL_USED)
-        return CT_STEP_NONE;
-    bool asks = job->rotation.scheduled && job->provider->in_use && job->use == CT_USE_UNKNOWN &&
-                !ct_job_has(job, CT_REVOKING);
-    return asks ? CT_STEP_IN_USE : CT_STEP_REVOKE;
-}
-
-static ct_step_name next_change(const ct_job *job)
-{
-    const ct_rotation *rotation = &job->rotation;
-    if (ct_job_has(job, CT_UNDOING))
-        return ct_job_has(job, CT_DELIVERING) ? CT_STEP_ROLL_BACK : CT_STEP_WITHDRAW;
-    bool at_once = !rotation->replace || rotation->revoke_first || ct_job_has(job, CT_URGENT);
-    if (at_once && !ct_job_has(job, CT_REVOKED))
-        return CT_STEP_REVOKE;
-    if (rotation->replace && !job->undeliverable) {
-        if (!ct_job_has(job, CT_ISSUED))
-            return CT_STEP_ISSUE;
-        if (!ct_job_has(job, CT_VERIFIED))
-            return CT_STEP_VERIFY;
-        if (!ct_job_has(job, CT_DELIVERED))
-            return CT_STEP_DELIVER;
+    ct_error *error = &job->rotation.error;
+    int64_t now = ct_clock_ms();
+    int64_t delay_ms = error->delay_ms;
+    if (error->status == CT_WAIT && now - job->step_began_ms > WAIT_TIMEOUT_MS) {
+        error->status = CT_FAILED;
+        ct_wrap(error, "gave up waiting");
     }
-    if (!ct_job_has(job, CT_REVOKED))
-        return next_before_revoking(job);
-    if (!ct_job_has(job, CT_PROVEN))
-        return CT_STEP_PROVE;
-    if (ct_job_needs_last_check(job))
-        return CT_STEP_LAST_CHECK;
-    return ct_job_has(job, CT_REVIEWED) ? CT_STEP_NONE : CT_STEP_REVIEW;
-}
-
-/* The application has no working credential just now: a signal must not stop it here. */
-static bool is_in_gap(const ct_job *job)
-{
-    return job->rotation.replace && ct_job_has(job, CT_REVOKING) &&
-           !ct_job_has(job, CT_DELIVERED) && !job->undeliverable;
-}
-
-ct_step_name ct_job_next_step(const ct_job *job)
-{
-    if (job->outcome != CT_UNDECIDED || job->deferred || (ct_stopping() && !is_in_gap(job)))
-        return CT_STEP_NONE;
-    if (!ct_job_has(job, CT_IDENTIFIED))
-        return job->recheck ? CT_STEP_RECHECK : CT_STEP_IDENTIFY;
-    if (!ct_job_has(job, CT_PLANNED))
-        return job->rehearsed || job->claimed || !job->rotation.replace ? CT_STEP_PLAN
-                                                                        : CT_STEP_REHEARSE;
-    return job->claimed ? next_change(job) : CT_STEP_CLAIM;
-}
-
-bool ct_job_is_forward_only(const ct_job *job)
-{
-    return ct_job_has(job, CT_REVOKING) ||
-           (job->rotation.liveness != CT_LIVE && ct_job_has(job, CT_VERIFIED));
-}
-
-void ct_job_settle(ct_job *job)
-{
-    if (job->outcome != CT_UNDECIDED || !job->claimed || !ct_job_has(job, CT_PLANNED) ||
-        next_change(job) != CT_STEP_NONE)
-        return;
-    ct_job_find_work(job);
-    if (!ct_job_has(job, CT_REVOKED))
-        job->outcome = CT_PENDING;
-    else if (job->undeliverable || ct_job_has(job, CT_CHECK_FAILED))
-        job->outcome = CT_OUTCOME_FAILED;
-    else
-        job->outcome = job->rotation.replace ? CT_ROTATED : CT_OUTCOME_REVOKED;
-}
-
-const char *ct_job_abandon(ct_job *job, const ct_error *why)
-{
-    ct_job_blame(job, why);
-    if (ct_job_is_forward_only(job)) {
-        job->undeliverable = true;
-        return NULL;
+    if (error->status == CT_WAIT) {
+        job->tries = 0;
+    } else if (ct_is_passing(error->status)) {
+        if (!job->tries)
+            job->failing_since_ms = called_ms;
+        if (job->tries == RETRIES || ++job->failures > FAILURES_IN_ALL ||
+            now - job->failing_since_ms > RETRY_TIMEOUT_MS || delay_ms > LONGEST_RETRY_AFTER_MS)
+            return false;
+        job->failing_since_ms += delay_ms; /* a wait that the service asks for costs no patience */
+        job->settling.answers = 0;
+        delay_ms = ct_backoff_ms(job->tries++, error);
+        ct_debug("%s: %s; trying again", ct_job_name(job), error->message);
+    } else {
+        return false;
     }
-    job->progress = (job->progress & ~(unsigned)CT_DELIVERED) | CT_UNDOING;
-    ct_host_set_successor(job, false);
-    return "rolling-back";
-}
-
-void ct_job_stop(ct_job *job, const ct_error *error)
-{
-    if (job->failure)
-        ct_rotation_note(&job->rotation, CT_NOTE_WARNING, "%s", job->failure);
-    ct_job_end(job, CT_OUTCOME_FAILED, error);
-}
-
-void ct_job_note_fallback(ct_job *job)
-{
-    ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                     "the check failed under the workload profile, so the rights were kept");
-}
-
-static void withdrawn(ct_job *job)
-{
-    if (!ct_job_has(job, CT_START_OVER)) {
-        job->progress &= CT_IDENTIFIED;
-        job->rotation.applied = false;
-        ct_job_drop_notes(job, CT_NOTE_DROPPED);
-        ct_job_drop_notes(job, CT_NOTE_KEPT);
-        ct_job_drop_notes(job, CT_NOTE_RIGHTS_AFTER);
-        job->outcome = CT_OUTCOME_FAILED;
-        return;
-    }
-    ct_job_reset(job);
-    if (ct_job_has(job, CT_FALLEN_BACK))
-        ct_job_note_fallback(job);
+    job->wake_ms = now + delay_ms;
+    return true;
 }
 
 /* The engine does not take a step's word for what it can see itself. */
@@ -183,6 +95,7 @@ static bool may_live_elsewhere(const ct_job *job)
 
 static void identified(ct_job *job)
 {
+    ct_machine_on(job, CT_ON_IDENTIFIED);
     job->unaccounted |= job->rotation.liveness == CT_REJECTED;
     if (may_live_elsewhere(job) && pass_to_next_service(job))
         return;
@@ -191,39 +104,68 @@ static void identified(ct_job *job)
     ct_policy_after_identify(job);
 }
 
-static void verified(ct_job *job)
+static ct_record verified(ct_job *job)
 {
-    ct_host_set_successor(job, true);
+    ct_admin_set_successor(job, true);
     if (!job->rotation.narrows && !job->rotation.applied) /* the plan's losses did not come about */
         ct_job_drop_notes(job, CT_NOTE_DROPPED);
+    return ct_machine_on(job, CT_ON_VERIFIED);
 }
 
 static void found_users(ct_job *job)
 {
-    job->use = ct_job_note_text(job, CT_NOTE_IN_USE) ? CT_STILL_USED : CT_NO_WAIT;
-    /* From here on it is a rotation whose grace is over. */
-    if (job->use == CT_STILL_USED)
+    job->may_revoke = !ct_job_note_text(job, CT_NOTE_IN_USE);
+    if (!job->may_revoke) /* from here on it is a rotation whose grace is over */
         job->revoke_after = job->delivered_at ? job->delivered_at + job->grace_ms / 1000 : ct_now();
+    ct_machine_settle(job);
 }
 
-static const char *succeeded(ct_job *job, ct_step_name step)
+static ct_record withdrawn(ct_job *job)
 {
-    job->progress |= STEPS[step].progress;
-    if (step == CT_STEP_IDENTIFY)
+    ct_record record = ct_machine_on(job, CT_ON_WITHDRAWN);
+    if (job->outcome == CT_OUTCOME_FAILED) {
+        job->rotation.applied = false;
+        ct_job_drop_notes(job, CT_NOTE_DROPPED);
+        ct_job_drop_notes(job, CT_NOTE_KEPT);
+        ct_job_drop_notes(job, CT_NOTE_RIGHTS_AFTER);
+        return record;
+    }
+    ct_job_reset(job);
+    if (ct_job_has(job, CT_FALLEN_BACK))
+        ct_job_note_fallback(job);
+    return record;
+}
+
+static ct_record succeeded(ct_job *job, ct_step_name step)
+{
+    switch (step) {
+    case CT_STEP_IDENTIFY:
         identified(job);
-    else if (step == CT_STEP_RECHECK)
+        return CT_RECORD_NONE;
+    case CT_STEP_RECHECK:
+        ct_machine_on(job, CT_ON_IDENTIFIED);
         ct_policy_after_identify(job);
-    else if (step == CT_STEP_PLAN)
+        return CT_RECORD_NONE;
+    case CT_STEP_PLAN:
         ct_policy_after_plan(job);
-    else if (step == CT_STEP_VERIFY)
-        verified(job);
-    else if (step == CT_STEP_IN_USE)
+        return job->outcome == CT_UNDECIDED ? ct_machine_on(job, CT_ON_PLANNED) : CT_RECORD_NONE;
+    case CT_STEP_ISSUE:
+        return ct_machine_on(job, CT_ON_ISSUED);
+    case CT_STEP_VERIFY:
+        return verified(job);
+    case CT_STEP_IN_USE:
         found_users(job);
-    else if (step == CT_STEP_REVOKE)
+        return CT_RECORD_NONE;
+    case CT_STEP_REVOKE:
         job->rotation.liveness = CT_UNKNOWN;
-    else if (step == CT_STEP_WITHDRAW)
-        withdrawn(job);
-    return job->claimed && job->outcome != CT_OUTCOME_REFUSED ? STEPS[step].event : NULL;
+        return ct_machine_on(job, CT_ON_REVOKED);
+    case CT_STEP_PROVE:
+        return ct_machine_on(job, CT_ON_PROVEN);
+    case CT_STEP_REVIEW:
+        return ct_machine_on(job, CT_ON_REVIEWED);
+    default:
+        return withdrawn(job);
+    }
 }
 
 static void turned_away(ct_job *job, const ct_error *error)
@@ -239,7 +181,7 @@ static void turned_away(ct_job *job, const ct_error *error)
         ct_job_end(job, CT_OUTCOME_FAILED, error);
 }
 
-static const char *failed(ct_job *job, ct_step_name step)
+static ct_record failed(ct_job *job, ct_step_name step)
 {
     const ct_error *error = &job->rotation.error;
     switch (step) {
@@ -250,12 +192,12 @@ static const char *failed(ct_job *job, ct_step_name step)
         ct_job_stop(job, error); /* an outage says nothing against a replacement that is in use */
         break;
     case CT_STEP_REVIEW:
-        ct_rotation_note(&job->rotation, CT_NOTE_WARNING,
-                         "could not look for what an intruder may have left: %s", error->message);
-        job->progress |= CT_REVIEWED;
+        ct_job_add_note(job, CT_NOTE_WARNING,
+                        "could not look for what an intruder may have left: %s", error->message);
+        ct_machine_on(job, CT_ON_REVIEWED);
         break;
     case CT_STEP_PROVE:
-        job->progress &= ~(unsigned)CT_REVOKED; /* the next run revokes again */
+        ct_machine_on(job, CT_ON_PROOF_FAILED); /* the next run revokes again */
         ct_job_drop_notes(job, CT_NOTE_PROOF);
         ct_job_stop(job, error);
         break;
@@ -272,17 +214,95 @@ static const char *failed(ct_job *job, ct_step_name step)
     default:
         turned_away(job, error);
     }
-    return NULL;
+    return CT_RECORD_NONE;
 }
 
-const char *ct_job_step_ended(ct_job *job, ct_step_name step)
+static void after_step(ct_job *job, ct_step_name step, int64_t called_ms, ct_changes *changes,
+                       ct_list *staged)
 {
-    if (job->rotation.error.status == CT_OK)
-        check_promise(job, step);
-    const char *event =
-        job->rotation.error.status == CT_OK ? succeeded(job, step) : failed(job, step);
-    if (!job->provider->review && ct_job_has(job, CT_PROVEN))
-        job->progress |= CT_REVIEWED;
-    ct_job_settle(job);
-    return event;
+    ct_record record = CT_RECORD_NONE;
+    const ct_error *error = &job->rotation.error;
+    ct_secret_guard(job->rotation.fresh.secret);
+    if (job->outcome != CT_UNDECIDED) /* a commit inside the step failed */
+        return;
+    if (calls_again(job, called_ms)) {
+        /* Only these can have made something that a crash must not forget. */
+        if (step != CT_STEP_ISSUE && step != CT_STEP_REVOKE && step != CT_STEP_WITHDRAW)
+            return;
+    } else {
+        ct_debug("%s: %s: %s", ct_job_name(job), ct_step_label(step),
+                 error->status == CT_OK ? "done" : error->message);
+        if (error->status == CT_OK)
+            check_promise(job, step);
+        record = error->status == CT_OK ? succeeded(job, step) : failed(job, step);
+        job->tries = job->failures = 0;
+        job->step_began_ms = 0;
+        memset(&job->settling, 0, sizeof job->settling);
+    }
+    if (job->claimed) {
+        ct_job_stage(job, record, changes);
+        ct_list_add(staged, job);
+    }
+}
+
+/* Commits the intent, since a revocation cannot be undone. */
+static void begin_revoking(ct_run *run, const ct_list *batch)
+{
+    CT_SCOPED_LIST beginning = {0};
+    CT_EACH (ct_job, job, batch) {
+        if (ct_job_next_step(job) == CT_STEP_REVOKE && !ct_job_has(job, CT_REVOKING)) {
+            ct_machine_on(job, CT_ON_REVOKING);
+            ct_list_add(&beginning, job);
+        }
+    }
+    ct_jobs_record(run, &beginning, CT_RECORD_REVOKING);
+}
+
+static void call(const ct_site_service *service, ct_step_name step, const ct_list *jobs)
+{
+    ct_site_service_lock(service, true);
+    step_function(service->provider, step)(service->service, (ct_rotation *const *)jobs->items,
+                                           jobs->count);
+    ct_site_service_lock(service, false);
+}
+
+void ct_take_step(ct_run *run, const ct_site_service *service, ct_step_name step,
+                  const ct_list *batch)
+{
+    int64_t called_ms = ct_clock_ms();
+    if (step == CT_STEP_REVOKE)
+        begin_revoking(run, batch);
+    CT_SCOPED_LIST active = {0};
+    CT_EACH (ct_job, job, batch) {
+        if (ct_job_next_step(job) != step) /* a signal came while it stood in the queue */
+            continue;
+        job->rotation.error = (ct_error){0};
+        if (!job->step_began_ms)
+            job->step_began_ms = called_ms;
+        if (step == CT_STEP_PROVE)
+            job->rotation.liveness = CT_UNKNOWN;
+        ct_job_unfold_journal(job);
+        ct_list_add(&active, job);
+    }
+    if (!active.count)
+        return;
+    call(service, step, &active);
+    ct_changes *changes = ct_changes_new();
+    CT_SCOPED_LIST staged = {0};
+    CT_EACH (ct_job, job, &active)
+        after_step(job, step, called_ms, changes, &staged);
+    ct_jobs_commit(run, &staged, changes);
+    CT_EACH (ct_job, job, &active)
+        ct_job_fold_journal(job);
+}
+
+ct_liveness ct_job_try_login(const ct_job *job, const ct_login *login)
+{
+    ct_job *trial = ct_job_of_login(job, login);
+    ct_job_reset(trial);
+    call(job->service, CT_STEP_IDENTIFY, &(ct_list){(void *[]){trial}, 1, 1});
+    ct_liveness liveness =
+        trial->rotation.error.status == CT_OK ? trial->rotation.liveness : CT_UNKNOWN;
+    ct_job_free(trial);
+    return liveness;
 }

@@ -12,7 +12,7 @@ static double x_of(const ct_evidence *report, int64_t ms)
     if (ms <= from)
         return LEFT;
     return ms >= to
-               ? RIGHT
+               ? (double)RIGHT
                : (double)LEFT + (double)(RIGHT - LEFT) * (double)(ms - from) / (double)(to - from);
 }
 

@@ -1,8 +1,8 @@
 #include "core/setup/doctor.h"
 
+#include "core/deliver/hooks.h"
 #include "core/discover/discover.h"
 #include "core/engine/engine.h"
-#include "core/engine/hooks.h"
 #include "core/setup/programs.h"
 #include "core/state/folder.h"
 #include "core/state/trail.h"
@@ -170,6 +170,14 @@ static void report_obstacle(const doctor *d, const json_t *credential)
 /* Reports whether a secret is safe in the store. False if no rotation would write to it. */
 static bool report_safety(const doctor *d, ct_site_store *store)
 {
+    CT_SCOPED_SURVEY survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
+    bool has_secret = false;
+    const ct_list *lists[] = {&survey->sightings, &survey->copies};
+    for (size_t i = 0; i < CT_COUNT(lists); i++)
+        CT_EACH (const ct_sighting, seen, lists[i])
+            has_secret |= seen->finding->login.secret != NULL;
+    if (!has_secret) /* a user name or key id alone is safe anywhere */
+        return true;
     const ct_error *found = ct_site_store_inspect(store);
     bool goes_on = found->status == CT_OK || found->status == CT_MANUAL;
     if (found->status != CT_OK)

@@ -1,9 +1,11 @@
 #include "core/site/site.h"
+#include "core/config/paths.h"
 
+#include <pthread.h>
 #include <regex.h>
 #include <string.h>
 
-enum { FIRST_BACKOFF_MS = 100, READ_PATIENCE_MS = 20000 };
+enum { FIRST_BACKOFF_MS = 100, READ_TIMEOUT_MS = 20000 };
 
 int64_t ct_backoff_ms(unsigned failures, const ct_error *error)
 {
@@ -17,6 +19,30 @@ int64_t ct_backoff_ms(unsigned failures, const ct_error *error)
 bool ct_is_passing(ct_status status)
 {
     return status == CT_TRANSIENT || status == CT_IN_DOUBT;
+}
+
+static void set_lock(pthread_mutex_t *mutex, bool lock)
+{
+    (lock ? pthread_mutex_lock : pthread_mutex_unlock)(mutex);
+}
+
+void ct_site_provider_lock(const ct_provider *provider, bool lock)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    if (!provider->version.minor)
+        set_lock(&mutex, lock);
+}
+
+void ct_site_service_lock(const ct_site_service *service, bool lock)
+{
+    if (service->provider->concurrency == 1)
+        ct_site_provider_lock(service->provider, lock);
+}
+
+void ct_site_snapshots_lock(bool lock)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    set_lock(&mutex, lock);
 }
 
 static void add_service(ct_site *site, const json_t *settings)
@@ -47,18 +73,18 @@ ct_site_service *ct_site_find_service(const ct_site *site, const char *provider,
     return NULL;
 }
 
-static void drop_snapshot(ct_site_store *store)
+static void drop_snapshot(const ct_site_store *store, ct_snapshot *snapshot)
 {
-    if (store->snapshot.own && store->type->release)
-        store->type->release(store->snapshot.own);
-    ct_variables_drop(&store->snapshot.variables);
-    ct_variables_drop(&store->snapshot.remarks);
-    store->snapshot.own = NULL;
+    if (snapshot->own && store->type->release)
+        store->type->release(snapshot->own);
+    ct_variables_drop(&snapshot->variables);
+    ct_variables_drop(&snapshot->remarks);
+    snapshot->own = NULL;
 }
 
 static void close_store(ct_site_store *store)
 {
-    drop_snapshot(store);
+    drop_snapshot(store, &store->snapshot);
     if (store->store)
         store->type->close(store->store);
     ct_free(store->info.name);
@@ -91,6 +117,32 @@ ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
             return each;
         }
     }
+    ct_list_add(&site->stores, added);
+    return added;
+}
+
+static void close_nothing(ct_store *store)
+{
+    (void)store;
+}
+
+static const ct_store_type OUTPUT = {
+    .version = CT_VERSION, .name = "output", .close = close_nothing};
+
+ct_site_store *ct_site_add_output(ct_site *site, const char *path)
+{
+    CT_SCOPED char *name = ct_path_absolute(NULL, path);
+    if (!name)
+        name = ct_strdup(path);
+    CT_EACH (ct_site_store, each, &site->stores)
+        if (each->is_output && strcmp(each->info.name, name) == 0)
+            return each;
+    ct_site_store *added = ct_alloc(1, sizeof *added);
+    added->type = &OUTPUT;
+    added->is_output = true;
+    added->store = (ct_store *)added; /* it has no state of its own */
+    added->info = (ct_store_info){.name = ct_strdup(name), .write_only = true};
+    added->settings = json_pack("{s:o,s:s}", "output", ct_json_text(name), "reload", "none");
     ct_list_add(&site->stores, added);
     return added;
 }
@@ -131,32 +183,50 @@ void ct_site_close(ct_site *site)
     ct_list_drop(&site->services);
 }
 
-static void empty_snapshot(ct_site_store *store)
+static ct_snapshot empty_snapshot(void)
 {
-    drop_snapshot(store);
-    store->snapshot.variables = ct_variables_new();
-    store->snapshot.remarks = ct_variables_new();
+    return (ct_snapshot){ct_variables_new(), ct_variables_new(), NULL};
 }
 
-ct_status ct_site_store_read(ct_site_store *store, unsigned retries)
+static ct_status read_into(ct_site_store *store, unsigned retries, ct_snapshot *snapshot)
 {
-    empty_snapshot(store);
-    if (!store->store || store->info.write_only)
-        return store->error.status;
-    int64_t deadline = ct_clock_ms() + READ_PATIENCE_MS;
+    int64_t deadline = ct_clock_ms() + READ_TIMEOUT_MS;
     for (unsigned failures = 0;; failures++) {
         ct_error error = {0};
-        ct_status status = store->type->read(store->store, &store->snapshot, &error);
+        ct_status status = store->type->read(store->store, snapshot, &error);
         store->error = status == CT_OK ? (ct_error){0} : error;
         if (status == CT_OK)
             return CT_OK;
         store->error.status = status;
-        empty_snapshot(store);
+        drop_snapshot(store, snapshot);
+        *snapshot = empty_snapshot();
         int64_t delay = ct_backoff_ms(failures, &error);
-        if (!ct_is_passing(status) || failures == retries || ct_clock_ms() + delay > deadline)
+        if (!ct_is_passing(status) || failures == retries || ct_clock_ms() + delay > deadline ||
+            ct_cancelled())
             return status;
         ct_sleep_ms(delay);
     }
+}
+
+ct_status ct_site_store_read(ct_site_store *store, unsigned retries)
+{
+    ct_snapshot snapshot = empty_snapshot();
+    if (store->store && !store->info.write_only)
+        read_into(store, retries, &snapshot);
+    ct_site_snapshots_lock(true);
+    ct_snapshot earlier = store->snapshot;
+    store->snapshot = snapshot;
+    ct_site_snapshots_lock(false);
+    drop_snapshot(store, &earlier);
+    return store->error.status;
+}
+
+void ct_site_store_take(ct_site_store *store, const ct_site_store *copy)
+{
+    drop_snapshot(store, &store->snapshot);
+    store->snapshot = copy->snapshot;
+    store->error = copy->error;
+    store->late = false;
 }
 
 const json_t *ct_site_store_declared(const ct_site_store *store)

@@ -26,6 +26,9 @@ typedef struct {
     ct_error error;       /* of the open or of the last read */
     ct_error *inspection; /* see ct_site_store_inspect */
     ct_health health;
+    int64_t ready_by_ms; /* until when its application may be starting */
+    bool is_output;
+    bool late, was_late; /* another thread is still reading it, or was when the run went ahead */
 } ct_site_store;
 
 typedef struct {
@@ -44,12 +47,23 @@ ct_status ct_site_check(const ct_config *config, ct_error *error);
 /* The store with these settings: one of the site's if it has the same name, else a new one that
  * joins them. */
 ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings);
+/* The store for --output, added if need be. core/deliver/output.c writes it. */
+ct_site_store *ct_site_add_output(ct_site *site, const char *path);
 /* NULL if no open service has this type and name. */
 ct_site_service *ct_site_find_service(const ct_site *site, const char *provider, const char *name);
+
+/* A provider of ABI 1.0 may count on never being asked to recognise while it does so already, nor,
+ * if it allows one call at a time, during a step. These lock and unlock accordingly. */
+void ct_site_provider_lock(const ct_provider *provider, bool lock);
+void ct_site_service_lock(const ct_site_service *service, bool lock);
+/* For a thread that looks at the snapshot of a store that another may be reading. */
+void ct_site_snapshots_lock(bool lock);
 
 /* Takes a new snapshot; a passing failure is tried `retries` more times. A write-only store's
  * snapshot is empty. */
 ct_status ct_site_store_read(ct_site_store *store, unsigned retries);
+/* Takes over what was read into a copy of the store. */
+void ct_site_store_take(ct_site_store *store, const ct_site_store *copy);
 /* The names that the store says it holds, or NULL. */
 const json_t *ct_site_store_declared(const ct_site_store *store);
 /* Whether the application will pick up a change: a hook, a restart, or `reload: none`. */

@@ -27,7 +27,8 @@ static ct_status is_busy(ct_state *state, const char *run, json_t *known, bool *
 
 typedef struct {
     ct_state *state;
-    json_t *rotations; /* or NULL, only to unseal them */
+    json_t *rotations;  /* or NULL, only to unseal them */
+    const char *except; /* the run whose own are left out, or "" */
 } listing;
 
 static ct_status add_rotation(void *context, const char *const *columns, ct_error *error)
@@ -44,10 +45,13 @@ static ct_status add_rotation(void *context, const char *const *columns, ct_erro
     return CT_OK;
 }
 
-static ct_status list_rotations(ct_state *state, void *rotations, ct_error *error)
+static ct_status list_rotations(ct_state *state, void *context, ct_error *error)
 {
-    ct_query query = {"SELECT id, resource, run, sealed FROM credturn_rotations ORDER BY place",
-                      NULL, add_rotation, &(listing){state, rotations}};
+    const listing *list = context;
+    json_t *rotations = list->rotations;
+    ct_query query = {
+        "SELECT id, resource, run, sealed FROM credturn_rotations WHERE run <> $1 ORDER BY place",
+        CT_PARAMETERS(list->except), add_rotation, context};
     if (ct_db_query(state->db, query, error))
         return error->status;
     json_auto_t *known = json_object();
@@ -64,13 +68,13 @@ static ct_status list_rotations(ct_state *state, void *rotations, ct_error *erro
 
 ct_status ct_rotations_check(ct_state *state, ct_error *error)
 {
-    return list_rotations(state, NULL, error);
+    return list_rotations(state, &(listing){state, NULL, ""}, error);
 }
 
 ct_status ct_rotations_require_idle(ct_state *state, ct_error *error)
 {
     json_auto_t *rotations = json_array();
-    if (list_rotations(state, rotations, error))
+    if (list_rotations(state, &(listing){state, rotations, ""}, error))
         return error->status;
     size_t at;
     const json_t *rotation;
@@ -86,14 +90,24 @@ ct_status ct_rotations_require_idle(ct_state *state, ct_error *error)
 
 /* A writer excludes the others while it lists. Otherwise a run could take a step and die between
  * our reading its rotation and testing its lock, and we would resume from the step before. */
-ct_status ct_state_rotations(ct_state *state, json_t **rotations, ct_error *error)
+static ct_status load(ct_state *state, const char *except, json_t **rotations, ct_error *error)
 {
     json_auto_t *found = json_array();
-    if ((state->mode == CT_STATE_WRITE ? ct_state_write : ct_state_read)(state, list_rotations,
-                                                                         found, error))
+    if ((state->mode == CT_STATE_WRITE ? ct_state_write : ct_state_read)(
+            state, list_rotations, &(listing){state, found, except}, error))
         return error->status;
     *rotations = json_incref(found);
     return CT_OK;
+}
+
+ct_status ct_state_rotations(ct_state *state, json_t **rotations, ct_error *error)
+{
+    return load(state, "", rotations, error);
+}
+
+ct_status ct_state_others_rotations(ct_state *state, json_t **rotations, ct_error *error)
+{
+    return load(state, state->run, rotations, error);
 }
 
 static ct_status claim_new(ct_state *state, ct_claim *claim, ct_error *error)

@@ -77,6 +77,8 @@ ct_status ct_state_each_document(ct_state *state, const char *member, ct_documen
 /* Every unfinished rotation, oldest first: [{id, resource, run, busy, body}]. `run` is its owner,
  * and `busy` is true while that is another run that is still alive. Caller frees. */
 ct_status ct_state_rotations(ct_state *state, json_t **rotations, ct_error *error);
+/* The same, less those of this run. */
+ct_status ct_state_others_rotations(ct_state *state, json_t **rotations, ct_error *error);
 
 typedef struct {
     const char *id, *resource;

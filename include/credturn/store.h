@@ -46,8 +46,8 @@ typedef struct {
 typedef struct {
     ct_version version;
     const char *name; /* `type` in the configuration */
-    /* Besides the host's own: type, reload, check, ready_within, hook_timeout, pass_env and
-     * variables. */
+    /* Besides the host's own: type, reload, check, ready_within, gather, hook_timeout,
+     * pass_env and variables. */
     const ct_setting *settings;
     const char *const *admin_variables; /* variables with its own secrets, ending in NULL */
 

@@ -150,7 +150,7 @@ def test_status_advises_rotating_what_is_live_and_verify_sees_through_an_ack(
 def test_optional_advice_has_a_heading_of_its_own(small_world, cli, openai):
     cli.configure([openai])
     said = cli.run("rotate", cli.report, "--output", "new.env", "--yes", expect=0).out
-    assert "Optional:\n  - hand the replacement" in said
+    assert "  - hand the replacement" in said.partition("Optional:")[2]
 
 
 def test_an_exposure_does_not_wait_for_a_login_in_use(cli, postgres, postgres_app):

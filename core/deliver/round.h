@@ -1,0 +1,38 @@
+/* The steps that jobs take together in their stores. Each has a file of its own. */
+#ifndef CORE_DELIVER_ROUND_H
+#define CORE_DELIVER_ROUND_H
+
+#include "core/discover/locate.h"
+#include "core/job/job.h"
+
+/* Some jobs, and the group of stores in which they take one step together. */
+typedef struct {
+    ct_step_name step;
+    ct_list jobs;
+    const ct_list *stores;
+    struct ct_group *group;
+    bool
+        others_coming; /* other jobs are changing what the application has, so may fail its check */
+    bool gap_stays;    /* another job's gap is still open, so no check can pass */
+    bool calm;         /* it is a schedule's */
+} ct_round;
+
+/* dry_run.c: for those that proved live, whether the stores could take a replacement. No earlier,
+ * or a made-up credential in a report could lay claim to a real one's bytes. */
+void ct_dry_run(ct_run *run, const ct_round *round);
+
+/* delivery.c: writes, reloads and checks for the jobs that are ready, and rolls back for those
+ * that are being undone. */
+void ct_deliver(ct_run *run, const ct_round *round);
+/* Whether the store has all of the new credential that it had of the old one. */
+bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search);
+/* Stops with both credentials as they are, because the store, as last read, lacks the new one. */
+void ct_job_strand(ct_job *job, const ct_site_store *store);
+/* The same for the same jobs, `purpose` and `content` (which may be NULL), also after a crash. */
+ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
+                                 const ct_variables *content);
+
+/* last_check.c: asks the hooks once more, for jobs whose old credential is proven dead. */
+void ct_check_again(ct_run *run, const ct_round *round);
+
+#endif

@@ -1,0 +1,164 @@
+/* People act between two runs: they put a value back, restore a login, or make a key by hand. A
+ * restored state is behind in the same way. So an adopted job looks at its stores before it goes
+ * on, and never ends a login that they hold without delivering another. */
+#include "core/engine/catch_up.h"
+#include "core/engine/steps.h"
+#include "core/job/commit.h"
+#include "core/job/work.h"
+
+#include <string.h>
+
+/* What a job's stores hold, taken together. */
+typedef struct {
+    const ct_site_store *old, *lacking; /* has the old credential; has neither, or cannot be read */
+    const ct_site_store *restored;      /* has another password of the old login */
+    bool fresh, other; /* one has the replacement; another credential in its place */
+} holding;
+
+static bool is_ours(const ct_job *job, const ct_secret *secret)
+{
+    return !secret || ct_secret_equal(secret, job->rotation.old.secret) ||
+           ct_secret_equal(secret, job->rotation.fresh.secret);
+}
+
+static const ct_login *other_password(const ct_job *job, const ct_survey *survey)
+{
+    char *id = job->rotation.old.id;
+    for (const ct_sighting *seen = id ? ct_survey_find_id(survey, job->provider, job->service, id)
+                                      : NULL;
+         seen; seen = seen->same_id)
+        if (!is_ours(job, seen->finding->login.secret) && !seen->finding->other_reading_of)
+            return &seen->finding->login;
+    return NULL;
+}
+
+static bool is_displaced(const ct_job *job, const ct_survey *survey)
+{
+    CT_EACH (const ct_sighting, seen, &survey->sightings) {
+        if (seen->provider != job->provider || is_ours(job, seen->finding->login.secret))
+            continue;
+        const char *name = ct_secret_variable(seen->finding)->name;
+        if (ct_json_has(job->names, name) || ct_json_has(job->variables, name))
+            return true;
+    }
+    return false;
+}
+
+static void look_in(ct_run *run, ct_site_store *store, const ct_list *jobs, holding *found)
+{
+    ct_site_store_read(store, CT_READ_RETRIES);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, store->snapshot.variables, NULL);
+    ct_search *all = ct_alloc(jobs->count, sizeof *all);
+    CT_EACH (const ct_job, job, jobs)
+        all[job_at] = (ct_search){.provider = job->provider,
+                                  .service = job->service,
+                                  .from = ct_job_stored_login(job, store),
+                                  .to = job->rotation.fresh.secret ? &job->rotation.fresh : NULL};
+    ct_locate(survey, all, jobs->count);
+    CT_EACH (ct_job, job, jobs) {
+        const ct_search *search = &all[job_at];
+        holding *held = &found[job_at];
+        if (!ct_job_is_in(job, store))
+            continue;
+        held->fresh |= store->info.write_only ? ct_job_has(job, CT_DELIVERING) : search->holds_new;
+        if (search->holds_secret)
+            held->old = store;
+        if (search->count || ct_is_in_place(job, store, search))
+            continue;
+        const ct_login *password = ct_job_has(job, CT_PROVEN) && ct_job_has(job, CT_DELIVERED)
+                                       ? NULL
+                                       : other_password(job, survey);
+        if (password)
+            ct_job_set_stand_in(job, held->restored = store, password);
+        else
+            held->lacking = store;
+        held->other |= is_displaced(job, survey);
+    }
+    ct_searches_free(all, jobs->count);
+}
+
+static bool is_dead(const ct_job *job, const ct_login *login)
+{
+    ct_liveness liveness = ct_job_try_login(job, login);
+    return liveness == CT_REJECTED || liveness == CT_GONE;
+}
+
+static void take_over_login(ct_job *job, const ct_site_store *store)
+{
+    if (job->rotation.replace) {
+        ct_machine_on(job, CT_ON_LOGIN_RESTORED);
+        ct_job_caution(job,
+                       "someone gave this login another password, which was replaced in %s too",
+                       store->info.name);
+    } else if (is_dead(job, &job->rotation.old)) {
+        CT_SCOPED char *name = ct_job_argument(job);
+        ct_machine_on(job, CT_ON_OVERTAKEN);
+        job->rotation.liveness = CT_REJECTED;
+        ct_job_advise(
+            job,
+            "someone gave this login another password, which %s holds, so it was not locked "
+            "again: `credturn rotate --variable %s` replaces that one and ends all "
+            "sessions; then run `credturn ack %s --note TEXT`",
+            store->info.name, name, name);
+    }
+}
+
+/* From here on it only ends the old credential. */
+static void give_up_replacement(ct_job *job, bool dead, bool stored)
+{
+    const char *key = ct_job_note_text(job, CT_NOTE_NEW_KEY);
+    const char *made = key ? key : job->rotation.fresh.id;
+    if (dead && stored)
+        ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
+                        "someone ended the replacement, which the stores still hold: run `credturn "
+                        "rotate --reissue` on its variable");
+    else if (!dead && job->rotation.fresh.secret)
+        ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
+                        "the replacement %s is in no store, and may still work: end it at %s",
+                        made ? made : job->tag, job->service->name);
+    ct_job_caution(job, "someone else has replaced or ended the credential that credturn made");
+    ct_job_drop_replacement(job);
+    ct_job_clear_verdict(job);
+}
+
+static void catch_up(ct_job *job, const holding *held)
+{
+    const ct_rotation *rotation = &job->rotation;
+    bool delivered = ct_job_has(job, CT_DELIVERED);
+    bool displaced = rotation->replace && held->other && !held->old && !held->fresh;
+    if (held->restored) {
+        take_over_login(job, held->restored);
+    } else if (displaced && (ct_job_has(job, CT_REVOKING) || is_dead(job, &rotation->old))) {
+        give_up_replacement(job, rotation->fresh.secret && is_dead(job, &rotation->fresh), false);
+    } else if (delivered && held->old) {
+        ct_machine_on(job, CT_ON_STORE_SET_BACK);
+        ct_job_add_note(job, CT_NOTE_WARNING,
+                        "%s held the old credential again, and was written once more",
+                        held->old->info.name);
+    } else if (delivered && held->lacking && !ct_job_has(job, CT_REVOKED)) {
+        ct_job_strand(job, held->lacking);
+    } else if (delivered && job->had_failed && ct_job_has(job, CT_REVOKING) &&
+               is_dead(job, &rotation->fresh)) {
+        give_up_replacement(job, true, held->fresh);
+    }
+}
+
+void ct_catch_up(ct_run *run, const ct_round *round)
+{
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, &round->jobs)
+        if (ct_job_next_step(job) == CT_STEP_CATCH_UP)
+            ct_list_add(&jobs, job);
+    CT_SCOPED holding *found = ct_alloc(jobs.count, sizeof *found);
+    CT_EACH (ct_site_store, store, round->stores) {
+        CT_SCOPED_LIST held = ct_jobs_in(&jobs, store);
+        if (held.count)
+            look_in(run, store, &jobs, found);
+    }
+    CT_EACH (ct_job, job, &jobs) {
+        catch_up(job, &found[job_at]);
+        job->behind = false;
+        ct_machine_settle(job);
+    }
+    ct_jobs_record(run, &jobs, CT_RECORD_NONE);
+}

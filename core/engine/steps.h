@@ -1,0 +1,12 @@
+/* Calls a provider's steps. */
+#ifndef CORE_ENGINE_STEPS_H
+#define CORE_ENGINE_STEPS_H
+
+#include "core/job/job.h"
+
+void ct_take_step(ct_run *run, const ct_site_service *service, ct_step_name step,
+                  const ct_list *batch);
+/* Asks the job's service once about another login. CT_UNKNOWN is for anything but an answer. */
+ct_liveness ct_job_try_login(const ct_job *job, const ct_login *login);
+
+#endif

@@ -1,0 +1,73 @@
+/* What a command asks of the engine, and one run that carries it out. */
+#ifndef CORE_JOB_RUN_H
+#define CORE_JOB_RUN_H
+
+#include "core/site/site.h"
+#include "core/state/state.h"
+#include <pthread.h>
+
+typedef enum {
+    CT_TASK_SCAN, /* these three change nothing, not even the state */
+    CT_TASK_PLAN,
+    CT_TASK_STATUS,
+    CT_TASK_ROTATE,
+    CT_TASK_REVOKE,
+    CT_TASK_RESUME,
+} ct_task;
+
+typedef struct {
+    ct_task task;
+    const char *command; /* its name, for the result and the trail */
+    const ct_config *config;
+
+    ct_list reports;         /* ct_report, not yet resolved; with none, the stores are the source */
+    const json_t *variables; /* only credentials with one of these names; or NULL */
+    bool due;                /* only those that are due: a scheduled run */
+
+    bool has_profile, has_strategy, has_grace; /* these override `rules` */
+    ct_profile profile;
+    ct_strategy strategy;
+    int64_t grace_ms;
+    bool revoke_first, reissue;
+    bool verify;          /* status: log in with what is stored, and recheck what was retired */
+    const char *output;   /* a new file that also takes the replacements; or NULL */
+    const json_t *forget; /* resume: the names of stores that are gone for good; or NULL */
+    const char *reason;   /* or NULL */
+    size_t threads;       /* 0 for the default */
+
+    /* Shown the plan, in the form of a result, before the first change; false ends the run with
+     * nothing changed. Not called when there is nothing to change. May be NULL. */
+    bool (*confirm)(const json_t *plan);
+    void (*progress)(const char *line); /* thread-safe; may be NULL */
+} ct_request;
+
+typedef struct ct_run {
+    const ct_request *request;
+    ct_site site;
+    ct_site_store *output; /* that of --output; or NULL */
+    ct_state *state;
+    ct_list jobs;           /* of ct_job, in the order of the result */
+    ct_list report_surveys; /* of ct_survey, one for each environment of each report */
+    ct_list store_surveys;  /* of ct_survey, one for each store; only until holdings are known */
+    json_t *names, *ignored, *warnings, *errors; /* arrays for the result */
+    json_t *work;           /* the documents of open and closed work: see work.h */
+    struct ct_reads *reads; /* of the stores that are late; or NULL */
+    json_t *hurried;        /* ids of pending rotations whose grace must end now */
+    size_t left_out;        /* exposed secrets that --variable did not select */
+    pthread_mutex_t lock;   /* of `warnings` and `errors` */
+    bool needs_stores;      /* a report shows half of a credential */
+    bool others_busy;       /* another process is at work on this state */
+} ct_run;
+
+enum { CT_READ_RETRIES = 3 };
+
+static inline bool ct_run_changes(const ct_run *run)
+{
+    return run->request->task >= CT_TASK_ROTATE;
+}
+void ct_run_progress(const ct_run *run, const char *format, ...) CT_PRINTF(2, 3);
+void ct_run_warn(ct_run *run, const char *format, ...) CT_PRINTF(2, 3);
+/* A failure that belongs to no credential, after "context: ". The run will exit 1. */
+void ct_run_fail(ct_run *run, const ct_error *error, const char *format, ...) CT_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,202 @@
+/* Before anything changes: which stores hold each credential, and could they take a new one? */
+#include "core/plan/placement.h"
+#include "core/deliver/edits.h"
+#include "core/deliver/templates.h"
+#include "core/job/work.h"
+
+#include <string.h>
+
+enum { LEFTOVERS_NAMED = 5 };
+
+static bool may_hold(const ct_site_store *store, const ct_job *job)
+{
+    const json_t *declared = ct_site_store_declared(store);
+    for (size_t i = 0; i < json_array_size(job->names); i++)
+        if (ct_json_has(declared, json_string_value(json_array_get(job->names, i))))
+            return true;
+    return !declared;
+}
+
+/* Leaves each of the copies open, and adds its name to `told`. */
+static void keep_open(ct_job *job, const ct_site_store *store, const ct_list *copies,
+                      const char *why, ct_map *told)
+{
+    CT_EACH (const ct_variable, copy, copies) {
+        void **slot = ct_map_slot(told, copy->name, strlen(copy->name));
+        /* Each later copy is a new finding, since somebody has to replace it again. */
+        CT_SCOPED char *id =
+            ct_format("copy\n%s\n%s\n%s", store->info.name, copy->name, job->fingerprint.hex);
+        if (!*slot)
+            ct_job_keep_open(job, id, "%s in %s holds this credential %s: once it is %s",
+                             copy->name, store->info.name, why,
+                             job->rotation.replace ? "rotated, put the new one there by hand"
+                                                   : "revoked, take it out");
+        *slot = job;
+    }
+}
+
+/* A copy that belongs to another credential of this run is told of there. */
+static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_search *search,
+                           const ct_map *taken)
+{
+    CT_SCOPED_MAP told = {0};
+    keep_open(job, store, &search->elsewhere,
+              "at an address that is not among the provider's `aliases`", &told);
+    keep_open(job, store, &search->stranded, "in a form that credturn cannot replace", &told);
+    CT_SCOPED_TEXT names = {0};
+    size_t count = 0;
+    CT_EACH (const ct_variable, left, &search->leftovers)
+        if (!ct_map_get(taken, (const void *)&left, sizeof(void *)) &&
+            !ct_map_get(&told, left->name, strlen(left->name)) && count++ < LEFTOVERS_NAMED)
+            ct_text_printf(&names, "%s%s", names.size ? ", " : "", left->name);
+    if (count > LEFTOVERS_NAMED)
+        ct_text_printf(&names, " and %zu more", count - LEFTOVERS_NAMED);
+    if (count)
+        ct_job_caution(job, "the same value stands in %s of %s, which credturn leaves as it is",
+                       ct_text_string(&names), store->info.name);
+}
+
+typedef struct {
+    bool secret, id;
+} halves;
+
+/* Whether some variable holds the id without the secret. Places in one variable are neighbours. */
+static bool is_in_parts(const ct_search *search)
+{
+    bool has_secret = false;
+    for (size_t i = 0; i < search->count; i++) {
+        const ct_place *place = &search->places[i];
+        has_secret |= place->field == CT_FIELD_SECRET;
+        if (i + 1 < search->count && place[1].variable == place->variable)
+            continue;
+        if (!has_secret)
+            return true;
+        has_secret = false;
+    }
+    return false;
+}
+
+/* A store that may not take a secret, as a file that git tracks, would lose a new user name at its
+ * next checkout. */
+static bool would_lose_user(const ct_job *job, ct_site_store *store, const ct_search *search)
+{
+    return search->holds_id && !search->holds_secret && !ct_matches_by_value(job->provider) &&
+           ct_site_store_inspect(store)->status == CT_REFUSED;
+}
+
+static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
+{
+    if (search->holds_rival)
+        job->rival = store;
+    if (search->id_fixed || would_lose_user(job, store, search))
+        job->rotation.id_writable = false;
+    /* Where only a user name stands that must stay, the application still needs its reload. */
+    if (!search->count && !(search->id_fixed && ct_site_store_has_hook(store, "reload")))
+        return;
+    if (search->holds_secret && !job->secret_in)
+        job->secret_in = json_array();
+    if (search->holds_secret)
+        ct_json_add_once(job->secret_in, store->info.name);
+    if (store->info.piecemeal && is_in_parts(search))
+        job->piecemeal = store;
+    ct_list_add(&job->stores, store);
+    for (size_t i = 0; i < search->count; i++)
+        if (i == 0 || search->places[i].variable != search->places[i - 1].variable)
+            json_array_append_new(job->names, ct_json_text(search->places[i].variable->name));
+    seen->secret |= search->holds_secret;
+    seen->id |= search->holds_id;
+    job->stored |= search->holds_secret && !store->info.write_only;
+    if (store->info.write_only && !search->holds_id && !ct_matches_by_value(job->provider))
+        job->rotation.id_writable = false;
+    CT_EACH (const ct_sighting, sighting, &search->sightings)
+        ct_facts_add(job->facts, sighting->finding->facts);
+}
+
+static void gather_carriers(ct_run *run, const ct_list *jobs, const ct_survey *survey)
+{
+    ct_search *searches = ct_alloc(jobs->count, sizeof *searches);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const ct_job *job = jobs->items[i];
+        searches[i] = (ct_search){
+            .provider = job->provider, .service = job->service, .from = &job->rotation.old};
+    }
+    ct_locate(survey, searches, jobs->count);
+    CT_EACH (const ct_site_store, store, &run->site.stores)
+        for (size_t i = 0; store->info.write_only && i < jobs->count; i++)
+            if (ct_site_store_declared(store) || store == run->output)
+                ct_carriers_gather(jobs->items[i], store, &searches[i]);
+    ct_searches_free(searches, jobs->count);
+}
+
+/* A store's own spelling of a variable is preferred to the untrusted report's. */
+static void gather_all_carriers(ct_run *run, const ct_list *jobs)
+{
+    bool needed = false;
+    CT_EACH (const ct_site_store, store, &run->site.stores)
+        needed |= store->info.write_only;
+    if (!needed)
+        return;
+    CT_EACH (const ct_survey, survey, &run->store_surveys)
+        gather_carriers(run, jobs, survey);
+    CT_EACH (const ct_survey, survey, &run->report_surveys)
+        gather_carriers(run, jobs, survey);
+}
+
+static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *jobs,
+                         halves *seen)
+{
+    CT_SCOPED_EDITS located = ct_edits_locate(store, survey, jobs);
+    const ct_edit_set *set = &located;
+    CT_SCOPED_MAP taken = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        const ct_place *place = &set->origins[i].place;
+        if (place->field == CT_FIELD_SECRET && !ct_matches_by_value(set->origins[i].job->provider))
+            *ct_map_slot(&taken, (const void *)&place->variable, sizeof(void *)) = store;
+    }
+    for (size_t i = 0; i < jobs->count; i++) {
+        note_leftovers(jobs->items[i], store, &set->searches[i], &taken);
+        take_search(jobs->items[i], store, &set->searches[i], &seen[i]);
+    }
+}
+
+static void forget_holdings(ct_job *job)
+{
+    job->stores.count = 0;
+    job->stored = false;
+    json_array_clear(job->cautions);
+    ct_job_drop_notes(job, CT_NOTE_WARNING);
+    job->unreachable = job->rival = job->piecemeal = NULL;
+    json_decref(job->names);
+    job->names = json_copy(job->variables);
+    job->rotation.id_writable = true;
+    json_decref(job->carriers);
+    job->carriers = NULL;
+}
+
+void ct_find_holdings(ct_run *run, const ct_list *all)
+{
+    CT_SCOPED_LIST jobs = {0};
+    CT_EACH (ct_job, job, all) {
+        if (job->provider && job->rotation.old.secret) {
+            forget_holdings(job);
+            ct_list_add(&jobs, job);
+        }
+    }
+    gather_all_carriers(run, &jobs);
+    CT_SCOPED halves *seen = ct_alloc(jobs.count, sizeof *seen);
+    for (size_t i = 0; i < run->store_surveys.count; i++) {
+        ct_site_store *store = run->site.stores.items[i];
+        if (store->error.status == CT_OK)
+            search_store(store, run->store_surveys.items[i], &jobs, seen);
+    }
+    for (size_t i = 0; i < jobs.count; i++) {
+        ct_job *job = jobs.items[i];
+        CT_EACH (const ct_site_store, store, &run->site.stores)
+            if (!job->unreachable && store->error.status != CT_OK && may_hold(store, job))
+                job->unreachable = store;
+        if (!seen[i].secret)
+            job->stores.count = 0;
+        if (!seen[i].id && job->rotation.old.id)
+            job->rotation.id_writable = false;
+    }
+}

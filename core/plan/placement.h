@@ -1,0 +1,9 @@
+/* Finds which stores hold each job's credential. */
+#ifndef CORE_PLAN_PLACEMENT_H
+#define CORE_PLAN_PLACEMENT_H
+
+#include "core/job/job.h"
+
+void ct_find_holdings(ct_run *run, const ct_list *all);
+
+#endif

@@ -1,0 +1,326 @@
+/* `status`: the age of what the stores hold, the work that is open, and what was retired. */
+#include "core/status/status.h"
+#include "core/job/work.h"
+#include "core/plan/lineage.h"
+#include "core/plan/policy.h"
+#include "core/state/work.h"
+
+#include <string.h>
+
+static ct_job *job_from_document(ct_run *run, const char *key, json_t *document)
+{
+    const char *provider = ct_json_string(document, "provider");
+    const char *service = ct_json_string(document, "service");
+    const char *fingerprint = ct_json_string(document, "fingerprint");
+    ct_job *job = ct_job_new(run);
+    ct_job_reset(job);
+    ct_job_set_document(job, json_incref(document));
+    job->key = ct_strdup(key);
+    job->provider = provider ? ct_provider_find(provider) : NULL;
+    job->service =
+        job->provider && service ? ct_site_find_service(&run->site, provider, service) : NULL;
+    json_t *variables = json_object_get(document, "variables");
+    job->variables = variables ? json_incref(variables) : json_array();
+    job->rotation.facts = job->facts = json_incref(json_object_get(document, "facts"));
+    job->rotation.old.id = ct_strdup(ct_json_string(document, "id"));
+    (void)snprintf(job->fingerprint.hex, sizeof job->fingerprint.hex, "%s",
+                   fingerprint ? fingerprint : "");
+    return job;
+}
+
+ct_status ct_status_intake(ct_run *run, ct_error *error)
+{
+    json_auto_t *documents = NULL;
+    if (ct_state_credentials(run->state, &documents, error) != CT_OK)
+        return error->status;
+    /* A rotation's row has the document as it was at the start, before any audit or `ack` since. */
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->adopted && job->key && json_object_get(documents, job->key))
+            ct_job_set_document(job, json_incref(json_object_get(documents, job->key)));
+    CT_EACH (const ct_job, job, &run->jobs)
+        if (job->key)
+            json_object_del(documents, job->key);
+    const char *key;
+    json_t *document;
+    json_object_foreach (documents, key, document) {
+        bool recheck = run->request->verify && json_object_get(document, "retired_at") &&
+                       json_object_get(document, "memory");
+        if (ct_is_work_key(key) || (!recheck && !json_object_get(document, "open")))
+            continue;
+        ct_job *job = job_from_document(run, key, document);
+        job->recheck = recheck && job->service && job->provider->recheck;
+        if (!job->recheck)
+            ct_machine_end(job, CT_OMITTED);
+        if (recheck && !job->recheck)
+            ct_run_warn(run,
+                        "a retired credential of %s was not rechecked: its provider is not "
+                        "configured, or cannot do that",
+                        ct_job_name(job));
+        ct_list_add(&run->jobs, job);
+    }
+    return CT_OK;
+}
+
+static void judge_age(ct_job *job)
+{
+    ct_age age = ct_job_age(job);
+    ct_machine_end(job, age.due_at > ct_now() ? CT_CURRENT : CT_DUE);
+    if (age.created_at && age.limit_at < ct_now())
+        ct_machine_end(job, CT_OVERDUE);
+    if (!age.created_at)
+        ct_job_add_note(job, CT_NOTE_WARNING, "its age is unknown, so it is due");
+    if (job->outcome == CT_OVERDUE)
+        ct_job_advise(job, "run `credturn rotate --due`");
+}
+
+static void judge_stored(ct_job *job)
+{
+    bool verify = job->run->request->verify;
+    bool dead = job->rotation.liveness == CT_REJECTED || job->rotation.liveness == CT_GONE;
+    if (job->outcome == CT_OUTCOME_FAILED && !verify) {
+        ct_job_add_note(job, CT_NOTE_WARNING, "%s", job->failure);
+        ct_job_clear_verdict(job);
+        judge_age(job);
+    } else if (dead || (ct_job_known(job, "retired_at") && job->rotation.liveness != CT_LIVE)) {
+        ct_job_refuse(job, "the store holds a credential that no longer works");
+        CT_SCOPED char *name = ct_job_argument(job);
+        ct_job_advise(job, "run `credturn rotate --variable %s --reissue`", name);
+        if (job->rival)
+            ct_job_advise_on_rival(job);
+        ct_machine_end(job, verify ? CT_OUTCOME_FAILED : CT_ALREADY_DEAD);
+    } else if (job->outcome == CT_CURRENT) {
+        judge_age(job);
+    }
+}
+
+static bool has_come_back(ct_job *job)
+{
+    if (job->rotation.liveness != CT_LIVE || !ct_job_known(job, "retired_at"))
+        return false;
+    ct_job_refuse(job, "it was retired on %s, and can be used again",
+                  ct_time_format(ct_job_known(job, "retired_at")).text);
+    ct_job_advise(job, "find out who brought it back, and end it again");
+    ct_machine_end(job, CT_OUTCOME_FAILED);
+    return true;
+}
+
+/* Whether `rotate` could end the exposed value, as far as is known that it still works. */
+static bool can_be_rotated(const ct_job *job, const json_t *open)
+{
+    ct_liveness liveness = job->rotation.liveness;
+    bool live = liveness == CT_LIVE ||
+                (liveness == CT_UNKNOWN && !json_is_false(json_object_get(open, "live")));
+    return live && job->service && !ct_work_is(open, "manual") &&
+           !ct_is_protected(ct_job_principal(job));
+}
+
+static void advise_on_exposure(ct_job *job, const json_t *open)
+{
+    const char *detail = ct_json_string(open, "detail");
+    CT_SCOPED char *name = ct_job_argument(job);
+    CT_SCOPED char *lead = ct_format("%s%s", detail ? detail : "", detail && *detail ? "; " : "");
+    if (strstr(lead, "`credturn ack ") || strstr(lead, "`credturn rotate --variable "))
+        ct_job_advise(job, "%s", detail);
+    else if (!can_be_rotated(job, open))
+        ct_job_advise(job, "%swhen it is dealt with, run `credturn ack %s --note TEXT`", lead,
+                      name);
+    else if (job->stored)
+        ct_job_advise(job, "%s%srun `credturn rotate --variable %s`", lead, *lead ? "then " : "",
+                      name);
+    else
+        ct_job_advise(job, "%s%srun `credturn rotate` on the report again", lead,
+                      *lead ? "then " : "");
+}
+
+static void show_exposure(ct_job *job)
+{
+    const json_t *open = json_object_get(job->document, "open");
+    if (!open || job->outcome == CT_OUTCOME_FAILED)
+        return;
+    if (ct_work_is(open, "review")) {
+        if (job->outcome == CT_OMITTED)
+            ct_machine_end(job, json_object_get(job->document, "replaced_by") ? CT_ROTATED
+                                                                              : CT_OUTCOME_REVOKED);
+        job->rotation.liveness = CT_GONE;
+        return;
+    }
+    ct_job_refuse(job, "exposed since %s",
+                  ct_time_format(ct_setting_integer(open, "since", 0)).text);
+    advise_on_exposure(job, open);
+    job->trigger = CT_BY_EXPOSURE;
+    ct_machine_end(job, ct_work_is(open, "manual") ? CT_OUTCOME_MANUAL : CT_EXPOSED);
+}
+
+/* An exposure that a person closed, although its value was never seen to end. */
+static bool is_only_acknowledged(const ct_job *job)
+{
+    return ct_job_known(job, "acked_at") && !ct_job_known(job, "retired_at") &&
+           !json_object_get(job->document, "open");
+}
+
+/* `held` caches ct_store_credentials for each store. */
+static void show_acknowledged(ct_job *job, json_t *held)
+{
+    ct_run *run = job->run;
+    ct_timestamp when = ct_time_format(ct_job_known(job, "acked_at"));
+    CT_SCOPED char *name = ct_job_argument(job);
+    CT_EACH (const ct_site_store, store, &run->site.stores) {
+        if (json_array_size(held) == store_at)
+            json_array_append_new(held, ct_store_credentials(run->state, &run->site, store));
+        if (json_object_get(json_array_get(held, store_at), job->key))
+            ct_job_add_note(job, CT_NOTE_WARNING,
+                            "%s still holds the exposed value that `ack` closed on %s",
+                            store->info.name, when.text);
+    }
+    if (job->rotation.liveness != CT_LIVE)
+        return;
+    ct_job_refuse(job, "it is exposed, and still logs in");
+    ct_job_advise(job, "run `credturn rotate --variable %s`", name);
+    job->trigger = CT_BY_EXPOSURE;
+    ct_machine_end(job, CT_EXPOSED);
+}
+
+/* With no age known, it gets the tenth of its maximum age that any due credential gets. */
+static bool is_past_its_time(const ct_job *job)
+{
+    ct_age age = ct_job_age(job);
+    int64_t limit_at = age.created_at ? age.limit_at : job->revoke_after + job->max_age_ms / 10000;
+    return job->revoke_after < ct_now() && limit_at < ct_now();
+}
+
+static void judge_unfinished(ct_job *job)
+{
+    if (job->outcome != CT_UNDECIDED)
+        return;
+    bool only_waited = job->revoke_after && !ct_job_has(job, CT_REVOKING);
+    ct_machine_end(job, only_waited ? CT_PENDING : CT_OUTCOME_FAILED);
+    if (only_waited && is_past_its_time(job)) {
+        ct_machine_end(job, CT_OVERDUE);
+        if (ct_job_note_text(job, CT_NOTE_IN_USE))
+            ct_job_advise(job, "it was replaced, but is still in use: make its users take the "
+                               "replacement, and run `credturn resume`");
+        else
+            ct_job_advise(job, "its grace ended on %s, and it still works: run `credturn resume`",
+                          ct_time_format(job->revoke_after).text);
+    }
+    if (!only_waited && !job->failure)
+        job->failure = ct_format("its rotation is unfinished%s",
+                                 job->run->others_busy ? ", and another run may be at it" : "");
+}
+
+static void advise_on_exposure_in_grace(ct_job *job)
+{
+    const char *kind = ct_json_string(json_object_get(job->document, "open"), "kind");
+    bool exposed = (kind && strcmp(kind, "exposed") == 0) ||
+                   (job->run->request->verify && is_only_acknowledged(job));
+    if (job->outcome != CT_PENDING || !exposed)
+        return;
+    job->trigger = CT_BY_EXPOSURE;
+    CT_SCOPED char *name = ct_job_argument(job);
+    ct_job_advise(job, "it is exposed, and `credturn rotate --variable %s` ends it at once", name);
+}
+
+static void judge(ct_job *job, json_t *held)
+{
+    if (job->adopted) {
+        judge_unfinished(job);
+        advise_on_exposure_in_grace(job);
+        return;
+    }
+    if (job->outcome == CT_OMITTED && job->rotation.old.secret)
+        return;
+    if (!has_come_back(job)) {
+        if (job->recheck && job->outcome == CT_CURRENT)
+            ct_machine_end(job, CT_OMITTED);
+        else if (!job->recheck && job->outcome != CT_OMITTED && job->provider && job->service)
+            judge_stored(job);
+    }
+    if (job->outcome == CT_OUTCOME_REFUSED)
+        ct_machine_end(job, CT_OUTCOME_MANUAL);
+    /* Where to rotate a secret is of interest only once it is exposed. */
+    if (job->outcome == CT_OUTCOME_MANUAL && !job->provider) {
+        ct_job_clear_verdict(job);
+        ct_machine_end(job, CT_OUTCOME_MANUAL);
+    }
+    if (is_only_acknowledged(job) && job->rotation.old.secret)
+        show_acknowledged(job, held);
+    show_exposure(job);
+}
+
+/* Lists the replacement that a stored, retired credential has taken the place of. */
+static void add_overwritten(ct_job *stored, ct_map *listed)
+{
+    CT_SCOPED char *key = NULL;
+    json_auto_t *latest = ct_job_descendant(stored, &key);
+    if (!latest || ct_map_get(listed, key, strlen(key)))
+        return;
+    ct_job *job = job_from_document(stored->run, key, latest);
+    *ct_map_slot(listed, key, strlen(key)) = job;
+    ct_job_refuse(job, "credturn made it, and it may still work, but no store holds it any more");
+    ct_job_advise(job, "%s", stored->next ? stored->next : "end it at its provider");
+    ct_machine_end(job, CT_EXPOSED);
+    ct_list_add(&stored->run->jobs, job);
+}
+
+void ct_status_judge(ct_run *run)
+{
+    json_auto_t *held = json_array();
+    CT_EACH (ct_job, job, &run->jobs)
+        judge(job, held);
+    CT_SCOPED_MAP listed = {0};
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->outcome != CT_OMITTED)
+            *ct_map_slot(&listed, job->key, strlen(job->key)) = job;
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->stored && job->outcome != CT_OMITTED && ct_job_known(job, "retired_at"))
+            add_overwritten(job, &listed);
+    ct_status_add_work(run, NULL);
+}
+
+static ct_job *job_for_work(ct_run *run, const char *key, const json_t *work)
+{
+    json_auto_t *document = json_pack("{s:[s]}", "work", key);
+    const char *copied[] = {"variables", "provider", "service", "principal", "fingerprint"};
+    for (size_t i = 0; i < CT_COUNT(copied); i++)
+        json_object_set(document, copied[i], json_object_get(work, copied[i]));
+    ct_job *job = job_from_document(run, key, document);
+    bool of_credential = json_object_get(work, "credential");
+    job->only_work = true;
+    job->kind = of_credential ? NULL : ct_json_string(work, "kind");
+    job->rotation.liveness = json_is_true(json_object_get(work, "dead")) ? CT_GONE : CT_UNKNOWN;
+    if (!of_credential || job->rotation.liveness != CT_GONE)
+        ct_machine_end(job, CT_EXPOSED);
+    else if (ct_work_is(work, CT_WORK_UNHEALTHY))
+        ct_machine_end(job, CT_OUTCOME_FAILED);
+    else
+        ct_machine_end(job, json_is_true(json_object_get(work, "replaced")) ? CT_ROTATED
+                                                                            : CT_OUTCOME_REVOKED);
+    return job;
+}
+
+void ct_status_add_work(ct_run *run, const char *kind)
+{
+    json_auto_t *shown = json_object();
+    CT_EACH (const ct_job, job, &run->jobs) {
+        json_auto_t *items = job->outcome == CT_OMITTED ? NULL : ct_job_work(job);
+        for (size_t i = 0; i < json_array_size(items); i++)
+            json_object_set(shown, ct_json_string(json_array_get(items, i), "key"), json_true());
+    }
+    json_auto_t *rows = json_object(); /* from a credential's key to its row's list of work */
+    const char *key;
+    json_t *work;
+    json_object_foreach (run->work, key, work) {
+        if (!json_object_get(work, "open") || json_object_get(shown, key) ||
+            (kind && !ct_work_is(work, kind)))
+            continue;
+        const char *owner = ct_json_string(work, "credential");
+        json_t *listed = json_object_get(rows, owner ? owner : key);
+        if (listed) {
+            json_array_append_new(listed, json_string(key));
+            continue;
+        }
+        ct_job *job = job_for_work(run, key, work);
+        json_object_set(rows, owner ? owner : key, json_object_get(job->document, "work"));
+        ct_list_add(&run->jobs, job);
+    }
+}
