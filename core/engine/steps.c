@@ -300,7 +300,12 @@ ct_liveness ct_job_try_login(const ct_job *job, const ct_login *login)
 {
     ct_job *trial = ct_job_of_login(job, login);
     ct_job_reset(trial);
-    call(job->service, CT_STEP_IDENTIFY, &(ct_list){(void *[]){trial}, 1, 1});
+    trial->step_began_ms = ct_clock_ms();
+    do {
+        ct_sleep_ms(trial->wake_ms > ct_clock_ms() ? trial->wake_ms - ct_clock_ms() : 0);
+        trial->rotation.error = (ct_error){0};
+        call(job->service, CT_STEP_IDENTIFY, CT_ONE(trial));
+    } while (calls_again(trial, ct_clock_ms()) && !ct_stopping());
     ct_liveness liveness =
         trial->rotation.error.status == CT_OK ? trial->rotation.liveness : CT_UNKNOWN;
     ct_job_free(trial);
