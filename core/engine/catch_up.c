@@ -107,12 +107,17 @@ static void take_over_login(ct_job *job, const ct_site_store *store)
 static void give_up_replacement(ct_job *job, bool dead, bool stored)
 {
     const char *key = ct_job_note_text(job, CT_NOTE_NEW_KEY);
+    CT_SCOPED char *name = ct_job_argument(job);
     const char *made = key ? key : job->rotation.fresh.id;
-    if (dead && stored)
-        ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
-                        "someone ended the replacement, which the stores still hold: run `credturn "
-                        "rotate --reissue` on its variable");
-    else if (!dead && job->rotation.fresh.secret)
+    CT_EACH (const ct_site_store, store, dead && stored ? &job->stores : &(ct_list){0})
+        json_object_set_new(
+            ct_job_add_work(
+                job, CT_WORK_DEAD_VALUE, job->new_key, store,
+                "%s holds the replacement, which someone has ended: run `credturn rotate "
+                "--variable %s --reissue`",
+                store->info.name, name),
+            "credential", ct_json_text(job->new_key));
+    if (!dead && job->rotation.fresh.secret)
         ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
                         "the replacement %s is in no store, and may still work: end it at %s",
                         made ? made : job->tag, job->service->name);

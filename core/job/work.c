@@ -244,13 +244,14 @@ bool ct_job_has_accepted(const ct_job *job, const char *kind)
 static void stage_item(const ct_job *job, const json_t *item, ct_changes *changes)
 {
     const char *key = ct_json_string(item, "key");
+    const char *about = ct_json_string(item, "credential");
     json_auto_t *work = json_pack(
         "{s:O,s:O,s:O,s:O*,s:s,s:s,s:o,s:o,s:s,s:b,s:b,s:s}", "kind", json_object_get(item, "kind"),
         "text", json_object_get(item, "text"), "variables", job->variables, "store",
         json_object_get(item, "store"), "fingerprint", job->fingerprint.hex, "provider",
         job->provider->name, "service", ct_json_text(job->service ? job->service->name : NULL),
-        "principal", ct_json_text(ct_job_principal(job)), "credential", job->key, "replaced",
-        ct_job_has(job, CT_DELIVERED), "dead",
+        "principal", ct_json_text(ct_job_principal(job)), "credential", about ? about : job->key,
+        "replaced", ct_job_has(job, CT_DELIVERED), "dead",
         ct_job_has(job, CT_PROVEN) || job->outcome == CT_ALREADY_DEAD, "run",
         ct_state_run(job->run->state));
     ct_changes_open_work(changes, key, work, document_of(job, key));

@@ -1,6 +1,7 @@
 /* The open work of a run's jobs (core/state/work.h has the stored form).
  *
- * A job lists what it found in `work`, as [{key, kind, text, store}]. The documents of its old and
+ * A job lists what it found in `work`, as [{key, kind, text, store}], with `credential`
+ * where that is not its own. The documents of its old and
  * its new credential list the keys, so later runs on either show what is still open. */
 #ifndef CORE_JOB_WORK_H
 #define CORE_JOB_WORK_H
