@@ -9,7 +9,7 @@ from services.common import BINARY, ROOT
 
 def commands(page):
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
-    return [line for block in blocks for line in block.splitlines()]
+    return [line for block in blocks for line in block.replace("\\\n", "").splitlines()]
 
 
 def run(cli, line, folder):
@@ -39,6 +39,7 @@ def test_the_readme_leads_from_init_to_evidence(cli, postgres):
     for line in commands("README.md"):
         line = line.replace("/srv/agent/.env", str(cli.env_file))
         line = line.replace("systemctl restart agent", "touch reloaded")
+        line = line.replace("curl -fsS localhost:8000/health", "test -e reloaded")
         line = line.replace("rotate leak.txt", "rotate leak.txt --yes")
         assert run(cli, f"{line} > out", cli.folder) == 0, line
     assert not postgres.works(old) and postgres.works(cli.deployed())
