@@ -14,8 +14,8 @@ HARDENING := $(FORTIFY) -fstack-protector-strong -fstack-clash-protection -fPIE
 BUILT_IN := $(sort $(notdir $(patsubst %/plugin.c,%,$(wildcard providers/*/plugin.c))))
 
 PACKAGE_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))
-ALL_CPPFLAGS = -D_GNU_SOURCE -DCT_BUILT_IN -Iinclude $(PACKAGE_CFLAGS) $(CPPFLAGS)
-# Only code outside providers/ gets this, so a provider cannot include a header of core/.
+ALL_CPPFLAGS = -D_GNU_SOURCE -DCT_BUILT_IN -Iinclude -Ikit $(PACKAGE_CFLAGS) $(CPPFLAGS)
+# Only code outside kit/ and providers/ gets this, so those cannot include a header of core/.
 HOST_CPPFLAGS := -I. -DCT_RELEASE='"$(VERSION)"' \
 	-D'CT_EACH_BUILT_IN(X)=$(foreach name,$(BUILT_IN),X($(name)))'
 ALL_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) $(HARDENING) $(CFLAGS)
@@ -24,7 +24,7 @@ ALL_CFLAGS = -std=c11 -pthread -fvisibility=hidden $(WARNINGS) $(HARDENING) $(CF
 ALL_LDFLAGS = -pthread -pie -rdynamic -Wl,-z,relro,-z,now,-z,noexecstack,-z,stack-size=8388608 $(LDFLAGS)
 LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -ldl
 
-LIBRARY_SOURCES := $(sort $(wildcard core/*/*.c providers/*/*.c))
+LIBRARY_SOURCES := $(sort $(wildcard core/*/*.c kit/*.c providers/*/*.c))
 COMMAND_SOURCES := $(sort $(wildcard cmd/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/%.o)
@@ -42,7 +42,7 @@ $(BUILD)/libcredturn.a: $(LIBRARY_OBJECTS)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/providers/%.o: providers/%.c
+$(filter $(BUILD)/kit/% $(BUILD)/providers/%,$(LIBRARY_OBJECTS)): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	@echo "  CC $<"
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<

@@ -6,47 +6,12 @@
 
 enum { ROLE_CHAIN_LIMIT = 8, TOKEN_FILE_LIMIT = 64 << 10 };
 
-static ct_secret *guarded_secret(const char *text)
-{
-    if (!text || !*text)
-        return NULL;
-    ct_secret *secret = ct_secret_new(text, strlen(text));
-    ct_secret_guard(secret);
-    return secret;
-}
-
-static ct_status make_key(const char *id, const char *secret, const char *token, aws_key *key,
-                          ct_error *error)
-{
-    if (!id || !*id || !secret || !*secret)
-        return ct_fail(error, CT_FAILED, "the %s is missing",
-                       id && *id ? "secret access key" : "access key id");
-    aws_key_drop(key);
-    *key = (aws_key){{ct_strdup(id), guarded_secret(secret)}, guarded_secret(token), 0};
-    return CT_OK;
-}
-
-ct_status aws_key_from_json(const json_t *object, aws_key *key, ct_error *error)
-{
-    const char *token_name = json_object_get(object, "Token") ? "Token" : "SessionToken";
-    if (make_key(ct_json_string(object, "AccessKeyId"), ct_json_string(object, "SecretAccessKey"),
-                 ct_json_string(object, token_name), key, error))
-        return error->status;
-    if (!ct_time_parse(aws_field(object, "Expiration"), &key->expires_at))
-        key->expires_at = 0;
-    return CT_OK;
-}
-
 /* Records `key` as the chain's root, and swaps in its replacement if this run has made one. */
 static ct_status take_as_source(aws_chain *chain, aws_key *key)
 {
     ct_login_drop(&chain->source);
-    chain->source = (ct_login){ct_strdup(key->login.id), ct_secret_copy(key->login.secret)};
-    ct_login successor = {0};
-    if (ct_successor_of(key->login.secret, &successor)) {
-        ct_login_drop(&key->login);
-        key->login = successor;
-    }
+    chain->source = key->login;
+    key->login = kit_current_admin(&chain->source);
     return CT_OK;
 }
 
@@ -60,8 +25,8 @@ static ct_status from_settings(aws_chain *chain, aws_key *key, ct_error *error)
     CT_SCOPED_SECRET secret = NULL;
     if (ct_secret_resolve(json_object_get(chain->settings, "secret_access_key"), &secret, error) ||
         (!id && ct_secret_resolve(id_reference, &resolved_id, error)) ||
-        make_key(id ? id : ct_secret_expose(resolved_id), ct_secret_expose(secret), NULL, key,
-                 error))
+        aws_key_make(id ? id : ct_secret_expose(resolved_id), ct_secret_expose(secret), NULL, key,
+                     error))
         return error->status;
     return take_as_source(chain, key);
 }
@@ -69,8 +34,8 @@ static ct_status from_settings(aws_chain *chain, aws_key *key, ct_error *error)
 static ct_status from_variables(aws_chain *chain, aws_key *key, ct_error *error)
 {
     const char *token = ct_getenv("AWS_SESSION_TOKEN");
-    if (make_key(ct_getenv("AWS_ACCESS_KEY_ID"), ct_getenv("AWS_SECRET_ACCESS_KEY"),
-                 token ? token : ct_getenv("AWS_SECURITY_TOKEN"), key, error))
+    if (aws_key_make(ct_getenv("AWS_ACCESS_KEY_ID"), ct_getenv("AWS_SECRET_ACCESS_KEY"),
+                     token ? token : ct_getenv("AWS_SECURITY_TOKEN"), key, error))
         return ct_wrap(error, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
     return take_as_source(chain, key);
 }
@@ -86,7 +51,7 @@ static ct_status from_process(aws_chain *chain, const char *line, aws_key *key, 
         return ct_wrap(error, "credential_process");
     }
     json_auto_t *answer = json_loadb(ct_text_string(&output), output.size, 0, NULL);
-    if (json_integer_value(json_object_get(answer, "Version")) != 1)
+    if (kit_integer(answer, "Version") != 1)
         return ct_fail(error, CT_FAILED, "credential_process did not print JSON with Version 1");
     if (aws_key_from_json(answer, key, error))
         return ct_wrap(error, "credential_process");
@@ -143,7 +108,7 @@ static ct_status from_profile(aws_chain *chain, const char *name, int depth, aws
 static ct_status from_role(aws_chain *chain, const json_t *profile, int depth, aws_key *key,
                            ct_error *error)
 {
-    const char *role = aws_field(profile, "role_arn");
+    const char *role = kit_text(profile, "role_arn");
     const char *session = ct_json_string(profile, "role_session_name");
     const char *token_file = ct_json_string(profile, "web_identity_token_file");
     if (token_file)
@@ -152,7 +117,7 @@ static ct_status from_role(aws_chain *chain, const json_t *profile, int depth, a
     AWS_SCOPED_KEY signer = {0};
     const char *source = ct_json_string(profile, "source_profile");
     if (source ? from_profile(chain, source, depth + 1, &signer, error)
-               : from_named_source(chain, aws_field(profile, "credential_source"), &signer, error))
+               : from_named_source(chain, kit_text(profile, "credential_source"), &signer, error))
         return error->status;
     json_t *parameters = json_pack("{s:s, s:s*, s:s*, s:s*}", "RoleArn", role, "RoleSessionName",
                                    session, "ExternalId", ct_json_string(profile, "external_id"),
@@ -189,8 +154,8 @@ static ct_status from_profile(aws_chain *chain, const char *name, int depth, aws
     bool uses_own_key = id && (depth > 0 || !json_object_get(profile, "role_arn"));
     if (uses_own_key) {
         const char *token = ct_json_string(profile, "aws_session_token");
-        if (make_key(id, ct_json_string(profile, "aws_secret_access_key"),
-                     token ? token : ct_json_string(profile, "aws_security_token"), key, error))
+        if (aws_key_make(id, ct_json_string(profile, "aws_secret_access_key"),
+                         token ? token : ct_json_string(profile, "aws_security_token"), key, error))
             return ct_wrap(error, "the profile \"%s\"", name);
         return take_as_source(chain, key);
     }

@@ -18,6 +18,9 @@ const char *aws_chain_profile_name(const json_t *settings);
 /* Offline: whether any link of the chain might give credentials. */
 bool aws_chain_is_plausible(void);
 
+/* Fills `key` from its parts, and guards them. `token` may be NULL. */
+ct_status aws_key_make(const char *id, const char *secret, const char *token, aws_key *key,
+                       ct_error *error);
 /* Fills `key` from an object with AccessKeyId, SecretAccessKey, and perhaps a token and an
  * expiry, as STS, credential processes and the host's own services give it. */
 ct_status aws_key_from_json(const json_t *object, aws_key *key, ct_error *error);

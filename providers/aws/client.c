@@ -7,13 +7,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum {
-    RENEW_BEFORE_S = 120,
-    FAILURE_MEMORY_MS = 60000,
-    PAGE_LIMIT = 2000,
-    LIST_BYTE_LIMIT = 64 << 20,
-    LIST_DEADLINE_MS = 300000,
-};
+enum { RENEW_BEFORE_S = 120, FAILURE_MEMORY_MS = 60000 };
 
 const char *const aws_admin_variables[] = {"AWS_ACCESS_KEY_ID",
                                            "AWS_SECRET_ACCESS_KEY",
@@ -26,6 +20,10 @@ struct aws_client {
     json_t *settings, *profiles;
     aws_site site;
     ct_error unusable; /* a fault in the environment, which matters only once AWS is needed */
+
+    /* Apart from the rest, so that asking for it never waits for a slow link of the chain. */
+    pthread_mutex_t source_lock;
+    char *source_id;
 
     pthread_mutex_t lock; /* for the rest */
     aws_chain chain;
@@ -141,6 +139,7 @@ ct_status aws_client_open(const json_t *settings, const char *region, aws_client
     made->settings = json_deep_copy(settings);
     made->profiles = json_object();
     made->chain = (aws_chain){made->settings, made->profiles, &made->site, {0}};
+    pthread_mutex_init(&made->source_lock, NULL);
     pthread_mutex_init(&made->lock, NULL);
     if (find_site(made, region, &made->unusable))
         made->unusable.status = CT_FAILED;
@@ -152,7 +151,9 @@ void aws_client_close(aws_client *client)
 {
     if (!client)
         return;
+    pthread_mutex_destroy(&client->source_lock);
     pthread_mutex_destroy(&client->lock);
+    ct_free(client->source_id);
     aws_key_drop(&client->key);
     ct_login_drop(&client->chain.source);
     for (int api = 0; api < AWS_API_COUNT; api++)
@@ -188,9 +189,9 @@ char *aws_client_label(const json_t *settings, const char *subject)
 
 char *aws_client_source_id(aws_client *client)
 {
-    pthread_mutex_lock(&client->lock);
-    char *id = ct_strdup(client->chain.source.id);
-    pthread_mutex_unlock(&client->lock);
+    pthread_mutex_lock(&client->source_lock);
+    char *id = ct_strdup(client->source_id);
+    pthread_mutex_unlock(&client->source_lock);
     return id;
 }
 
@@ -211,7 +212,12 @@ static ct_status renew(aws_client *client, ct_error *error)
         *error = client->failure;
         return error->status;
     }
-    if (!aws_chain_resolve(&client->chain, &client->key, error))
+    ct_status status = aws_chain_resolve(&client->chain, &client->key, error);
+    pthread_mutex_lock(&client->source_lock);
+    ct_free(client->source_id);
+    client->source_id = ct_strdup(client->chain.source.id);
+    pthread_mutex_unlock(&client->source_lock);
+    if (!status)
         return CT_OK;
 
     ct_wrap(error, "cannot get credturn's own AWS credentials");
@@ -226,7 +232,7 @@ static ct_status renew(aws_client *client, ct_error *error)
     return CT_FAILED;
 }
 
-/* The key in use may be one that this run replaces, and a rollback may take that back. */
+/* Copies the key to sign with, which is the replacement if this run has rotated it. */
 static ct_status current_key(aws_client *client, aws_key *key, ct_error *error)
 {
     pthread_mutex_lock(&client->lock);
@@ -237,8 +243,7 @@ static ct_status current_key(aws_client *client, aws_key *key, ct_error *error)
         if (!login->id)
             login = &own->login;
         key->token = ct_secret_copy(own->token);
-        if (!ct_successor_of(login->secret, &key->login))
-            key->login = (ct_login){ct_strdup(login->id), ct_secret_copy(login->secret)};
+        key->login = kit_current_admin(login);
     }
     pthread_mutex_unlock(&client->lock);
     return status;
@@ -250,7 +255,7 @@ static bool is_refused_login(const aws_reply *reply)
            aws_reply_is(reply, "UnrecognizedClientException") ||
            aws_reply_is(reply, "SignatureDoesNotMatch") ||
            aws_reply_is(reply, "InvalidSignatureException") ||
-           aws_starts_with(reply->code, "ExpiredToken");
+           kit_starts_with(reply->code, "ExpiredToken");
 }
 
 static bool signs_with_successor(aws_client *client, const aws_key *key)
@@ -300,37 +305,26 @@ ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms
                           "get-caller-identity");
 }
 
-/* Puts the next page's marker into `parameters`. False on the last page. */
-static bool turn_page(aws_api api, const json_t *page, json_t *parameters)
-{
-    const char *name = api == AWS_IAM ? "Marker" : "NextToken";
-    bool has_more = api == AWS_IAM ? strcmp(aws_field(page, "IsTruncated"), "true") == 0
-                                   : *aws_field(page, name);
-    if (has_more)
-        json_object_set_new(parameters, name, json_string(aws_field(page, name)));
-    return has_more;
-}
-
 ct_status aws_list(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    const char *member, aws_reply *reply, ct_error *error)
 {
+    const char *name = api == AWS_IAM ? "Marker" : "NextToken";
     json_auto_t *request = parameters;
     json_auto_t *items = json_array();
-    int64_t deadline = ct_clock_ms() + LIST_DEADLINE_MS;
-    size_t bytes = 0;
-    for (int page = 0; page < PAGE_LIMIT; page++) {
-        json_auto_t *sent = json_copy(request);
-        if (aws_call(client, api, action, json_incref(sent), reply, error))
+    KIT_SCOPED_PAGER pager = {0};
+    do {
+        if (pager.cursor)
+            json_object_set_new(request, name, json_string(pager.cursor));
+        if (aws_call(client, api, action, json_incref(request), reply, error))
             return error->status;
         json_array_extend(items, json_object_get(reply->result, member));
-        if (!turn_page(api, reply->result, request)) {
-            json_decref(reply->result);
-            reply->result = json_incref(items);
-            return CT_OK;
-        }
-        bytes += reply->size;
-        if (json_equal(sent, request) || bytes > LIST_BYTE_LIMIT || ct_clock_ms() > deadline)
-            break;
-    }
-    return ct_fail(error, CT_FAILED, "%s: the list does not end", action);
+        const char *cursor = kit_text(reply->result, name);
+        bool has_more =
+            api == AWS_IAM ? kit_same(kit_text(reply->result, "IsTruncated"), "true") : *cursor;
+        if (kit_pager_turn(&pager, has_more ? cursor : NULL, reply->size, error))
+            return ct_wrap(error, "%s", action);
+    } while (pager.cursor);
+    json_decref(reply->result);
+    reply->result = json_incref(items);
+    return CT_OK;
 }

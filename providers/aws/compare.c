@@ -93,7 +93,7 @@ ct_status aws_compare_plan(ct_service *service, ct_rotation *rotation, const jso
         if (!find_text(json_object_get(role, "Trust"), names_one, &users))
             continue;
         CT_SCOPED char *subject = ct_format("the trust policy of the role %s names the old user",
-                                            aws_field(role, "RoleName"));
+                                            kit_text(role, "RoleName"));
         if (differ(rotation, CT_REFUSED, subject, "name the new one there"))
             return rotation->error.status;
     }
@@ -106,7 +106,7 @@ static json_t *set_of(const json_t *items, const char *field)
     size_t at;
     const json_t *item;
     json_array_foreach (items, at, item)
-        json_object_set_new(set, aws_field(item, field), json_true());
+        json_object_set_new(set, kit_text(item, field), json_true());
     return set;
 }
 
@@ -128,7 +128,7 @@ static ct_status read_back(ct_service *service, const json_t *successor, ct_text
          "PolicyArn"},
     };
     const json_t *wanted = json_object_get(successor, "user");
-    aws_entity user = aws_user(aws_field(wanted, "UserName"));
+    aws_entity user = aws_user(kit_text(wanted, "UserName"));
     AWS_SCOPED_REPLY reply = {0};
     for (size_t at = 0; at < CT_COUNT(lists); at++) {
         if (aws_list(service->client, AWS_IAM, lists[at].action, aws_entity_parameters(user),
@@ -153,7 +153,7 @@ ct_status aws_compare_made(ct_service *service, ct_rotation *rotation)
     if (!successor || read_back(service, successor, &parts, &rotation->error) || !parts.size)
         return rotation->error.status;
     CT_SCOPED char *subject = ct_format("IAM does not show the same %s", parts.data);
-    if (!aws_has_tries_left(rotation, "comparisons", READ_TRIES))
+    if (!kit_has_tries_left(rotation, "comparisons", READ_TRIES))
         return differ(rotation, CT_FAILED, subject, "compare the two users, and mend the new one");
     ct_fail(&rotation->error, CT_TRANSIENT, "%s", subject);
     return aws_retry_later(service, &rotation->error);

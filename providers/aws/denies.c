@@ -184,7 +184,7 @@ int64_t aws_sessions_cutoff(const json_t *document)
     unwrap(statement, "Action");
     unwrap(statement, "Resource");
     const json_t *before = json_object_get(json_object_get(statement, "Condition"), "DateLessThan");
-    const char *text = aws_field(before, "aws:TokenIssueTime");
+    const char *text = kit_text(before, "aws:TokenIssueTime");
     json_auto_t *expected = sessions_statement(text);
     int64_t cutoff;
     return json_equal(statement, expected) && ct_time_parse(text, &cutoff) ? cutoff : 0;

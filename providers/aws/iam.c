@@ -3,6 +3,7 @@
 #include "policy.h"
 
 #include <string.h>
+#include <strings.h>
 
 enum { LAG_IN_SETTLES = 120 };
 
@@ -13,36 +14,24 @@ json_t *aws_entity_parameters(aws_entity entity)
 
 static ct_status check_identity(const aws_reply *reply, ct_error *error)
 {
-    if (aws_starts_with(aws_field(reply->result, "Arn"), "arn:") &&
-        *aws_field(reply->result, "Account"))
+    if (kit_starts_with(kit_text(reply->result, "Arn"), "arn:") &&
+        *kit_text(reply->result, "Account"))
         return CT_OK;
     return ct_fail(error, CT_TRANSIENT, "sts:GetCallerIdentity: the reply names nobody");
 }
 
-static void ask_who_admin_is(ct_service *service, ct_error *error)
+static json_t *ask_who_admin_is(void *client, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
-    if (aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error) ||
-        check_identity(&reply, error)) {
-        service->admin_failure = *error;
-        service->admin_failed_at_ms = ct_clock_ms();
-        return;
-    }
-    service->admin.value = json_incref(reply.result);
+    if (aws_call(client, AWS_STS, "GetCallerIdentity", NULL, &reply, error) ||
+        check_identity(&reply, error))
+        return NULL;
+    return json_incref(reply.result);
 }
 
 const json_t *aws_admin(ct_service *service, ct_error *error)
 {
-    int64_t asked_at_ms = ct_clock_ms();
-    pthread_mutex_lock(&service->admin.lock);
-    /* Those who waited for a call that failed share its failure, and do not time out in turn. */
-    if (!service->admin.value && service->admin_failed_at_ms > asked_at_ms)
-        *error = service->admin_failure;
-    else if (!service->admin.value)
-        ask_who_admin_is(service, error);
-    const json_t *admin = service->admin.value;
-    pthread_mutex_unlock(&service->admin.lock);
-    return admin;
+    return kit_cache_once(service->known, "admin", ask_who_admin_is, service->client, error);
 }
 
 ct_status aws_retry_later(const ct_service *service, ct_error *error)
@@ -71,14 +60,14 @@ const json_t *aws_keys_find(const json_t *keys, const char *id)
     size_t at;
     const json_t *key;
     json_array_foreach (keys, at, key)
-        if (id && strcmp(aws_field(key, "AccessKeyId"), id) == 0)
+        if (id && strcmp(kit_text(key, "AccessKeyId"), id) == 0)
             return key;
     return NULL;
 }
 
 bool aws_key_is_active(const json_t *key)
 {
-    return strcmp(aws_field(key, "Status"), "Active") == 0;
+    return strcmp(kit_text(key, "Status"), "Active") == 0;
 }
 
 ct_status aws_key_last_use(ct_service *service, const char *id, aws_reply *reply, ct_error *error)
@@ -114,23 +103,8 @@ ct_status aws_key_delete(ct_service *service, const char *user, const char *id, 
                  json_pack("{s:s, s:s}", "UserName", user, "AccessKeyId", id), reply, error);
     if (aws_reply_is(reply, "NoSuchEntity") ||
         (aws_reply_is_denial(reply) && is_gone(service, user)))
-        return aws_forgive(error);
+        return kit_forgive(error);
     return status;
-}
-
-void aws_own_key_add(ct_service *service, const char *id)
-{
-    pthread_mutex_lock(&service->own_keys.lock);
-    json_object_set_new(service->own_keys.value, id, json_true());
-    pthread_mutex_unlock(&service->own_keys.lock);
-}
-
-bool aws_own_key_has(ct_service *service, const char *id)
-{
-    pthread_mutex_lock(&service->own_keys.lock);
-    bool has = json_object_get(service->own_keys.value, id);
-    pthread_mutex_unlock(&service->own_keys.lock);
-    return has;
 }
 
 static ct_status call_inline(ct_service *service, const char *verb, aws_entity owner,
@@ -141,7 +115,7 @@ static ct_status call_inline(ct_service *service, const char *verb, aws_entity o
     json_t *parameters = json_pack("{s+:s, s:s, s:s*}", owner.kind, "Name", owner.name,
                                    "PolicyName", name, "PolicyDocument", document);
     ct_status status = aws_call(service->client, AWS_IAM, action, parameters, reply, error);
-    return !document && aws_reply_is(reply, "NoSuchEntity") ? aws_forgive(error) : status;
+    return !document && aws_reply_is(reply, "NoSuchEntity") ? kit_forgive(error) : status;
 }
 
 ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name, aws_reply *reply,
@@ -149,7 +123,7 @@ ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name
 {
     if (call_inline(service, "Get", owner, name, NULL, reply, error) || !reply->result)
         return error->status;
-    json_t *document = aws_policy_parse(aws_field(reply->result, "PolicyDocument"));
+    json_t *document = aws_policy_parse(kit_text(reply->result, "PolicyDocument"));
     json_decref(reply->result);
     reply->result = document;
     return document ? CT_OK : ct_fail(error, CT_TRANSIENT, "the policy %s cannot be read", name);
@@ -187,9 +161,45 @@ aws_verdict aws_probe(ct_service *service, const ct_login *login, const ct_secre
         return check_identity(reply, error) ? AWS_NO_ANSWER : AWS_ACCEPTED;
     for (size_t at = 0; at < CT_COUNT(refusals); at++) {
         if (aws_reply_is(reply, refusals[at].code)) {
-            aws_forgive(error);
+            kit_forgive(error);
             return refusals[at].verdict;
         }
     }
     return AWS_NO_ANSWER;
+}
+
+bool aws_tag_is_reserved(const json_t *tag)
+{
+    return strncasecmp(kit_text(tag, "Key"), "aws:", 4) == 0;
+}
+
+/* A tag's number is its place in the order of keys, so that equal users give equal parameters. */
+static size_t number_of(const json_t *tags, const json_t *tag)
+{
+    size_t at, number = 1;
+    const json_t *other;
+    json_array_foreach (tags, at, other)
+        number +=
+            !aws_tag_is_reserved(other) && strcmp(kit_text(other, "Key"), kit_text(tag, "Key")) < 0;
+    return number;
+}
+
+json_t *aws_successor_parameters(const char *name, const json_t *user)
+{
+    const json_t *boundary = json_object_get(user, "PermissionsBoundary");
+    json_t *parameters =
+        json_pack("{s:s, s:s*, s:s*}", "UserName", name, "Path", ct_json_string(user, "Path"),
+                  "PermissionsBoundary", ct_json_string(boundary, "PermissionsBoundaryArn"));
+    /* Policies may allow or deny by a user's tags. */
+    size_t at;
+    const json_t *tags = json_object_get(user, "Tags"), *tag;
+    json_array_foreach (tags, at, tag) {
+        if (aws_tag_is_reserved(tag))
+            continue;
+        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", number_of(tags, tag));
+        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", number_of(tags, tag));
+        json_object_set_new(parameters, key, json_string(kit_text(tag, "Key")));
+        json_object_set_new(parameters, value, json_string(kit_text(tag, "Value")));
+    }
+    return parameters;
 }

@@ -10,23 +10,12 @@
 /* A user holds this many keys, active or not. */
 enum { AWS_KEY_SLOTS = 2 };
 
-/* What is learnt once and shared by all the rotations of a run. */
-typedef struct {
-    pthread_mutex_t lock;
-    json_t *value;
-} aws_shared;
-
 struct ct_service {
     aws_client *client;
     int64_t settle_ms;
-    json_t *session_roles;  /* revoke_role_sessions */
-    aws_shared admin;       /* GetCallerIdentity's answer */
-    ct_error admin_failure; /* or the last try's error, under the same lock */
-    int64_t admin_failed_at_ms;
-    aws_shared admin_rights; /* its statements; JSON null if they cannot be read */
-    aws_shared roles;        /* the account's, with `Trust` parsed; JSON null likewise */
-    aws_shared managed;      /* policy ARN to document */
-    aws_shared own_keys;     /* ids that this run replaces or made */
+    json_t *session_roles; /* revoke_role_sessions */
+    kit_cache *known; /* the administrator, its statements, the roles, and policies by their ARN */
+    kit_cache *own_keys; /* ids that this run replaces or made */
     pthread_mutex_t role_writer;
     atomic_int trail_helpers; /* threads that are asking CloudTrail */
 };
@@ -43,6 +32,11 @@ static inline aws_entity aws_user(const char *name)
 
 /* {"UserName": name}, and so on. */
 json_t *aws_entity_parameters(aws_entity entity);
+
+/* Whether AWS alone may set this tag. */
+bool aws_tag_is_reserved(const json_t *tag);
+/* CreateUser's parameters for a user like this one, which is as GetUser gives it. */
+json_t *aws_successor_parameters(const char *name, const json_t *user);
 
 /* Who credturn is: Arn and Account. Borrowed; NULL with an error. */
 const json_t *aws_admin(ct_service *service, ct_error *error);
@@ -65,8 +59,6 @@ bool aws_key_is_own_login(ct_service *service, const char *id);
 /* Also CT_OK if the key or its user is gone already. */
 ct_status aws_key_delete(ct_service *service, const char *user, const char *id, aws_reply *reply,
                          ct_error *error);
-void aws_own_key_add(ct_service *service, const char *id);
-bool aws_own_key_has(ct_service *service, const char *id);
 
 /* On CT_OK the result is the document, or NULL if there is no such policy. */
 ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name, aws_reply *reply,

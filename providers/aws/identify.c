@@ -39,7 +39,7 @@ static ct_status identify_session(ct_service *service, ct_rotation *rotation)
     }
     if (verdict == AWS_ACCEPTED) {
         rotation->liveness = CT_LIVE;
-        note_principal(rotation, aws_field(reply.result, "Arn"));
+        note_principal(rotation, kit_text(reply.result, "Arn"));
     }
     ct_fail(error, CT_MANUAL, "these are temporary AWS credentials, which have no key to delete");
     return ct_hint(error,
@@ -70,10 +70,10 @@ static ct_status read_keys(ct_service *service, ct_rotation *rotation, const jso
         return rotation->error.status;
     json_object_set(rotation->journal, "keys", reply.result);
     *listed = aws_keys_find(reply.result, rotation->old.id);
-    ct_time_parse(aws_field(*listed, "CreateDate"), &rotation->created_at);
+    ct_time_parse(kit_text(*listed, "CreateDate"), &rotation->created_at);
 
     CT_SCOPED char *source_id = aws_client_source_id(service->client);
-    rotation->is_admin = strcmp(aws_field(admin, "Arn"), aws_journal(rotation, "arn")) == 0 ||
+    rotation->is_admin = strcmp(kit_text(admin, "Arn"), aws_journal(rotation, "arn")) == 0 ||
                          aws_keys_find(reply.result, source_id);
     return CT_OK;
 }
@@ -81,19 +81,19 @@ static ct_status read_keys(ct_service *service, ct_rotation *rotation, const jso
 static ct_status identify_live(ct_service *service, ct_rotation *rotation, const json_t *admin,
                                const json_t *identity)
 {
-    const char *arn = aws_field(identity, "Arn");
+    const char *arn = kit_text(identity, "Arn");
     rotation->liveness = CT_LIVE;
     if (!strchr(arn, '/'))
         return report_root(rotation, arn);
     note_principal(rotation, arn);
-    if (strcmp(aws_field(identity, "Account"), aws_field(admin, "Account")) != 0) {
+    if (strcmp(kit_text(identity, "Account"), kit_text(admin, "Account")) != 0) {
         ct_fail(&rotation->error, CT_FOREIGN,
                 "the key is live in AWS account %s, but credturn signs in to %s",
-                aws_field(identity, "Account"), aws_field(admin, "Account"));
+                kit_text(identity, "Account"), kit_text(admin, "Account"));
         return ct_hint(&rotation->error, "add an aws provider with a `profile` for that account");
     }
     const json_t *listed;
-    aws_own_key_add(service, rotation->old.id);
+    kit_cache_mark(service->own_keys, rotation->old.id);
     return read_keys(service, rotation, admin, &listed);
 }
 
@@ -105,8 +105,8 @@ static ct_status find_user(ct_service *service, ct_rotation *rotation, const cha
     *exists = !aws_call(service->client, AWS_IAM, "GetUser", aws_entity_parameters(aws_user(user)),
                         &reply, &rotation->error);
     if (*exists)
-        note_principal(rotation, aws_field(json_object_get(reply.result, "User"), "Arn"));
-    return aws_reply_is(&reply, "NoSuchEntity") ? aws_forgive(&rotation->error)
+        note_principal(rotation, kit_text(json_object_get(reply.result, "User"), "Arn"));
+    return aws_reply_is(&reply, "NoSuchEntity") ? kit_forgive(&rotation->error)
                                                 : rotation->error.status;
 }
 
@@ -160,10 +160,10 @@ static ct_status identify_ownerless(ct_rotation *rotation, const json_t *admin, 
 {
     char account[16];
     bool has_account = account_in_id(rotation->old.id, account);
-    if (has_account && strcmp(account, aws_field(admin, "Account")) != 0) {
+    if (has_account && strcmp(account, kit_text(admin, "Account")) != 0) {
         ct_fail(&rotation->error, CT_FOREIGN,
                 "STS refuses this login, and its id is of AWS account %s, not %s", account,
-                aws_field(admin, "Account"));
+                kit_text(admin, "Account"));
         return ct_hint(&rotation->error, "add an aws provider with a `profile` for that account");
     }
     if (verdict == AWS_WRONG_SECRET && !rotation->old.secret)
@@ -180,8 +180,8 @@ static ct_status identify_ownerless(ct_rotation *rotation, const json_t *admin, 
 /* The lineage is of the rotation that retired the key, or else of the one that issued it. */
 static const char *recorded_owner(const ct_rotation *rotation)
 {
-    bool is_retired = strcmp(aws_field(rotation->lineage, "key"), rotation->old.id) == 0;
-    return aws_field(rotation->lineage, is_retired ? "user" : "holder");
+    bool is_retired = strcmp(kit_text(rotation->lineage, "key"), rotation->old.id) == 0;
+    return kit_text(rotation->lineage, is_retired ? "user" : "holder");
 }
 
 ct_status aws_identify(ct_service *service, ct_rotation *rotation)
@@ -193,23 +193,23 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
                               "both with --store");
     }
     ct_rotation_note(rotation, CT_NOTE_OLD_KEY, "%s", rotation->old.id);
-    if (aws_starts_with(rotation->old.id, "ASIA"))
+    if (kit_starts_with(rotation->old.id, "ASIA"))
         return identify_session(service, rotation);
     const json_t *admin = aws_admin(service, error);
     if (!admin)
         return error->status;
-    ct_rotation_note(rotation, CT_NOTE_ADMIN, "%s", aws_field(admin, "Arn"));
+    ct_rotation_note(rotation, CT_NOTE_ADMIN, "%s", kit_text(admin, "Arn"));
 
     /* First, since the probe counts as a use. Any answer to it is also the control. */
     AWS_SCOPED_REPLY use = {0};
     if (aws_key_last_use(service, rotation->old.id, &use, error) && !aws_reply_is_denial(&use) &&
         !aws_reply_is(&use, "NoSuchEntity"))
         return error->status;
-    aws_forgive(error);
+    kit_forgive(error);
     json_t *last_use = json_object_get(use.result, "AccessKeyLastUsed");
     json_object_set(rotation->journal, "last_use", last_use);
     json_object_set_new(rotation->journal, "identified_at", json_integer(use.date));
-    ct_time_parse(aws_field(last_use, "LastUsedDate"), &rotation->last_used_at);
+    ct_time_parse(kit_text(last_use, "LastUsedDate"), &rotation->last_used_at);
 
     AWS_SCOPED_REPLY reply = {0};
     aws_verdict verdict = aws_probe(service, &rotation->old, NULL, &reply, error);
@@ -217,7 +217,7 @@ ct_status aws_identify(ct_service *service, ct_rotation *rotation)
         return error->status;
     if (verdict == AWS_ACCEPTED)
         return identify_live(service, rotation, admin, reply.result);
-    const char *user = aws_field(use.result, "UserName");
+    const char *user = kit_text(use.result, "UserName");
     if (!*user)
         user = recorded_owner(rotation);
     if (*user)
@@ -240,5 +240,5 @@ ct_status aws_recheck(ct_service *service, ct_rotation *rotation)
         return rotation->error.status;
     const json_t *key = aws_keys_find(reply.result, rotation->old.id);
     rotation->liveness = !key ? CT_GONE : aws_key_is_active(key) ? CT_LIVE : CT_REJECTED;
-    return aws_forgive(&rotation->error);
+    return kit_forgive(&rotation->error);
 }

@@ -18,14 +18,14 @@ void aws_in_use_prepare(ct_service *service, ct_rotation *rotation)
 static int64_t time_of(const json_t *use)
 {
     int64_t used_at = 0;
-    ct_time_parse(aws_field(use, "LastUsedDate"), &used_at);
+    ct_time_parse(kit_text(use, "LastUsedDate"), &used_at);
     return used_at;
 }
 
 /* Whether the use may be credturn's own: a probe before the reload, or its work with this key. */
 static bool may_be_own(ct_service *service, const ct_rotation *rotation, const json_t *use)
 {
-    const char *api = aws_field(use, "ServiceName");
+    const char *api = kit_text(use, "ServiceName");
     bool is_sts = strcmp(api, "sts") == 0;
     if (aws_key_is_own_login(service, rotation->old.id) && (is_sts || strcmp(api, "iam") == 0))
         return true;
@@ -44,7 +44,7 @@ static ct_status forgive_if_gone(ct_service *service, ct_rotation *rotation)
     aws_keys_list(service, aws_journal(rotation, "user"), &keys, &error);
     if (error.status ? aws_reply_is(&keys, "NoSuchEntity")
                      : !aws_keys_find(keys.result, rotation->old.id))
-        return aws_forgive(&rotation->error);
+        return kit_forgive(&rotation->error);
     return rotation->error.status;
 }
 
@@ -68,8 +68,8 @@ ct_status aws_in_use(ct_service *service, ct_rotation *rotation)
     int64_t quiet_at = time_of(use) + aws_record_lag_s(service);
     if (!is_new && (reply.date >= quiet_at || may_be_own(service, rotation, use)))
         return CT_OK;
-    CT_SCOPED char *last = ct_format("last used for %s in %s at %s", aws_field(use, "ServiceName"),
-                                     aws_field(use, "Region"), ct_time_format(time_of(use)).text);
+    CT_SCOPED char *last = ct_format("last used for %s in %s at %s", kit_text(use, "ServiceName"),
+                                     kit_text(use, "Region"), ct_time_format(time_of(use)).text);
     if (is_new)
         ct_rotation_note(rotation, CT_NOTE_IN_USE, "%s, after the reload", last);
     else

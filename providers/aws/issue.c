@@ -21,17 +21,17 @@ static ct_status is_ours(ct_service *service, const json_t *asked, const json_t 
 {
     int64_t created_at;
     *ours = false;
-    if (aws_integer(asked, "unanswered") == 0 ||
-        !ct_time_parse(aws_field(key, "CreateDate"), &created_at) ||
-        created_at < aws_integer(asked, "from") - CLOCK_SLACK_S ||
-        created_at > aws_integer(asked, "until"))
+    if (kit_integer(asked, "unanswered") == 0 ||
+        !ct_time_parse(kit_text(key, "CreateDate"), &created_at) ||
+        created_at < kit_integer(asked, "from") - CLOCK_SLACK_S ||
+        created_at > kit_integer(asked, "until"))
         return CT_OK;
     AWS_SCOPED_REPLY use = {0};
-    if (aws_key_last_use(service, aws_field(key, "AccessKeyId"), &use, error)) {
+    if (aws_key_last_use(service, kit_text(key, "AccessKeyId"), &use, error)) {
         /* Another part of IAM may not know so new a key yet. */
         return aws_retry_later(service, error);
     }
-    *ours = !*aws_field(json_object_get(use.result, "AccessKeyLastUsed"), "LastUsedDate");
+    *ours = !*kit_text(json_object_get(use.result, "AccessKeyLastUsed"), "LastUsedDate");
     return CT_OK;
 }
 
@@ -41,8 +41,9 @@ static json_t *keys_since(ct_service *service, const json_t *asked, const json_t
     size_t at;
     json_t *key;
     json_array_foreach (keys, at, key) {
-        const char *id = aws_field(key, "AccessKeyId");
-        if (!aws_keys_find(json_object_get(asked, "known"), id) && !aws_own_key_has(service, id))
+        const char *id = kit_text(key, "AccessKeyId");
+        if (!aws_keys_find(json_object_get(asked, "known"), id) &&
+            !kit_cache_has(service->own_keys, id))
             json_array_append(appeared, key);
     }
     return appeared;
@@ -54,8 +55,8 @@ static ct_status delete_orphan(ct_service *service, ct_rotation *rotation, json_
     AWS_SCOPED_REPLY reply = {0};
     if (aws_key_delete(service, aws_journal(rotation, "target"), id, &reply, &rotation->error))
         return rotation->error.status;
-    aws_own_key_add(service, id);
-    json_object_set_new(asked, "unanswered", json_integer(aws_integer(asked, "unanswered") - 1));
+    kit_cache_mark(service->own_keys, id);
+    json_object_set_new(asked, "unanswered", json_integer(kit_integer(asked, "unanswered") - 1));
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete the key %s, whose secret was lost", id);
     return CT_OK;
 }
@@ -67,7 +68,7 @@ static ct_status sweep(ct_service *service, ct_rotation *rotation, const json_t 
     size_t at;
     json_t *key;
     json_array_foreach (appeared, at, key) {
-        const char *id = aws_field(key, "AccessKeyId");
+        const char *id = kit_text(key, "AccessKeyId");
         bool ours = false;
         if (json_array_size(appeared) == 1 && is_ours(service, asked, key, &ours, &rotation->error))
             return rotation->error.status;
@@ -105,9 +106,9 @@ static bool may_have_room_soon(ct_service *service, const ct_rotation *rotation,
     size_t at;
     const json_t *key;
     json_array_foreach (keys, at, key) {
-        const char *id = aws_field(key, "AccessKeyId");
+        const char *id = kit_text(key, "AccessKeyId");
         if (strcmp(id, rotation->old.id) == 0 ? rotation->revoke_first
-                                              : aws_own_key_has(service, id))
+                                              : kit_cache_has(service->own_keys, id))
             return true;
     }
     return json_array_size(keys) < AWS_KEY_SLOTS;
@@ -120,8 +121,8 @@ static ct_status explain_full_user(ct_service *service, ct_rotation *rotation, c
     if (may_have_room_soon(service, rotation, keys))
         return aws_retry_later(service, error);
     ct_fail(error, CT_FAILED, "both key slots of %s are taken now, by %s and %s", user,
-            aws_field(json_array_get(keys, 0), "AccessKeyId"),
-            aws_field(json_array_get(keys, 1), "AccessKeyId"));
+            kit_text(json_array_get(keys, 0), "AccessKeyId"),
+            kit_text(json_array_get(keys, 1), "AccessKeyId"));
     return ct_hint(error, "find out who made the other key, then run the same command again");
 }
 
@@ -151,9 +152,9 @@ static ct_status create_key(ct_service *service, ct_rotation *rotation, const aw
 {
     int64_t listed_at_ms = ct_clock_ms();
     json_auto_t *earlier = json_incref(json_object_get(rotation->journal, "asked"));
-    json_int_t from = earlier ? aws_integer(earlier, "from") : keys->date;
+    json_int_t from = earlier ? kit_integer(earlier, "from") : keys->date;
     json_int_t until = keys->date + CRASHED_REQUEST_S;
-    json_int_t unanswered = aws_integer(earlier, "unanswered") + 1;
+    json_int_t unanswered = kit_integer(earlier, "unanswered") + 1;
     json_auto_t *asked = json_pack("{s:o, s:I, s:I, s:I}", "known", json_copy(keys->result), "from",
                                    from, "until", until, "unanswered", unanswered);
     json_object_set(rotation->journal, "asked", asked);
@@ -174,7 +175,7 @@ static ct_status create_key(ct_service *service, ct_rotation *rotation, const aw
                    ? explain_full_user(service, rotation, keys->result)
                    : retry_if_user_is_new(service, rotation, &reply);
     }
-    aws_own_key_add(service, rotation->fresh.id);
+    kit_cache_mark(service->own_keys, rotation->fresh.id);
     ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", rotation->fresh.id);
     return ct_rotations_commit(&rotation, 1) ? CT_OK : rotation->error.status;
 }
@@ -195,12 +196,12 @@ static ct_status apply_limits(ct_service *service, ct_rotation *rotation)
     if (set_limits(service, rotation, "after") != CT_FAILED)
         return rotation->error.status;
     ct_profile planned = rotation->profile;
-    aws_profile_keep(rotation, rotation->error.message);
+    aws_narrow_give_up(rotation, rotation->error.message);
     /* The plan is over, so only `applied` can still tell the host of a profile that was named. */
     if (!ct_rotation_is_default(rotation))
         rotation->profile = planned;
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_AFTER, "as before");
-    return aws_forgive(&rotation->error);
+    return kit_forgive(&rotation->error);
 }
 
 ct_status aws_issue(ct_service *service, ct_rotation *rotation)
@@ -215,7 +216,7 @@ ct_status aws_issue(ct_service *service, ct_rotation *rotation)
             return retry_if_user_is_new(service, rotation, &keys);
         /* The wait after a doubt renews the host's patience, so the tries are counted here. */
         if (create_key(service, rotation, &keys) && json_object_get(rotation->journal, "asked") &&
-            !aws_has_tries_left(rotation, "creations", CREATE_TRIES))
+            !kit_has_tries_left(rotation, "creations", CREATE_TRIES))
             rotation->error.status = CT_FAILED;
         if (rotation->error.status)
             return rotation->error.status;
@@ -244,13 +245,13 @@ static ct_status confirm_policies(ct_service *service, ct_rotation *rotation)
 ct_status aws_verify(ct_service *service, ct_rotation *rotation)
 {
     AWS_SCOPED_REPLY reply = {0};
-    aws_own_key_add(service, rotation->fresh.id);
+    kit_cache_mark(service->own_keys, rotation->fresh.id);
     aws_verdict verdict = aws_probe(service, &rotation->fresh, NULL, &reply, &rotation->error);
     if (verdict == AWS_NO_ANSWER ||
-        !aws_settle(service, rotation, "accepted", verdict == AWS_ACCEPTED,
+        !kit_settle(rotation, "accepted", verdict == AWS_ACCEPTED, service->settle_ms,
                     "AWS does not accept the new key reliably"))
         return rotation->error.status;
-    const char *arn = aws_field(reply.result, "Arn");
+    const char *arn = kit_text(reply.result, "Arn");
     if (strcmp(aws_last_segment(arn), aws_journal(rotation, "target")) != 0)
         return ct_fail(&rotation->error, CT_FAILED, "the new key signs in as %s, not as %s", arn,
                        aws_journal(rotation, "target"));
@@ -268,7 +269,7 @@ ct_status aws_withdraw(ct_service *service, ct_rotation *rotation)
     if (json_object_get(rotation->journal, "asked")) {
         if (settle_keys(service, rotation, &reply) && !aws_reply_is(&reply, "NoSuchEntity"))
             return error->status;
-        aws_forgive(error);
+        kit_forgive(error);
         json_object_del(rotation->journal, "asked");
     }
     /* The deny goes on only once there is a new key. */

@@ -14,8 +14,7 @@ static ct_status fetch(ct_http_request request, ct_text *body, ct_error *error)
     if (ct_http_send(&request, &reply, error))
         return error->status;
     if (reply.status != 200)
-        return ct_fail(error, reply.status == 429 || reply.status >= 500 ? CT_TRANSIENT : CT_FAILED,
-                       "HTTP %ld", reply.status);
+        return ct_fail(error, kit_http_status(&reply, false), "HTTP %ld", reply.status);
     ct_text_puts(body, ct_text_string(&reply.body));
     return CT_OK;
 }

@@ -17,8 +17,8 @@ static ct_status check_admin(ct_service *service, const char *resource, bool cre
         if (aws_admin_may(service, key_actions[at], resource))
             continue;
         ct_fail(error, CT_FAILED, "credturn signs in as %s, which is not allowed %s%s%s",
-                aws_field(aws_admin(service, error), "Arn"), key_actions[at],
-                resource ? " on " : "", resource ? resource : "");
+                kit_text(aws_admin(service, error), "Arn"), key_actions[at], resource ? " on " : "",
+                resource ? resource : "");
         return aws_hint_grant(error, "attach configs/aws-admin-policy.json to it");
     }
     return CT_OK;
@@ -50,11 +50,11 @@ static void note_quarantine(ct_rotation *rotation, const aws_rights *rights)
     size_t at;
     const json_t *policy;
     json_array_foreach (rights->attached, at, policy)
-        if (aws_starts_with(aws_field(policy, "PolicyName"), "AWSCompromisedKeyQuarantine"))
+        if (kit_starts_with(kit_text(policy, "PolicyName"), "AWSCompromisedKeyQuarantine"))
             ct_rotation_note(rotation, CT_NOTE_WARNING,
                              "AWS has put this user in quarantine with %s, which binds a new key "
                              "too; follow AWS's support case before you detach it",
-                             aws_field(policy, "PolicyName"));
+                             kit_text(policy, "PolicyName"));
 }
 
 static ct_status refuse_full_user(ct_rotation *rotation, const char *user, const char *other,
@@ -85,7 +85,7 @@ static ct_status plan_slot(ct_service *service, ct_rotation *rotation)
 
     const json_t *old = aws_keys_find(keys, rotation->old.id);
     const char *other =
-        aws_field(json_array_get(keys, json_array_get(keys, 0) == old), "AccessKeyId");
+        kit_text(json_array_get(keys, json_array_get(keys, 0) == old), "AccessKeyId");
     if (!old || json_array_size(keys) > AWS_KEY_SLOTS)
         return refuse_full_user(rotation, target, other, "by other keys than this one");
     if (rotation->is_admin)
@@ -114,7 +114,7 @@ static ct_status plan_replacement(ct_service *service, ct_rotation *rotation,
         !rotation->scheduled && !rotation->is_admin &&
         json_array_size(json_object_get(rotation->journal, "keys")) >= AWS_KEY_SLOTS)
         rotation->revoke_first = true;
-    if (aws_profile_plan(service, rotation, rights) || plan_slot(service, rotation))
+    if (aws_narrow_plan(service, rotation, rights) || plan_slot(service, rotation))
         return rotation->error.status;
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "create a key for %s",
                      aws_journal(rotation, "target"));
@@ -139,7 +139,7 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
     AWS_SCOPED_RIGHTS rights = {0};
     aws_rights_read(service, aws_user(user), &rights);
     if (rights.gap.status == CT_TRANSIENT &&
-        aws_has_tries_left(rotation, "inspections", INSPECTION_TRIES)) {
+        kit_has_tries_left(rotation, "inspections", INSPECTION_TRIES)) {
         *error = rights.gap;
         return error->status;
     }
@@ -166,7 +166,7 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
     if (aws_call(service->client, AWS_STS, "GetCallerIdentity", NULL, &reply, error))
         return error->status;
     *clock = reply.date;
-    CT_SCOPED char *arn = ct_strdup(aws_field(reply.result, "Arn"));
+    CT_SCOPED char *arn = ct_strdup(kit_text(reply.result, "Arn"));
     if (check_admin(service, NULL, true, error))
         return error->status;
     if (!aws_admin_may(service, "iam:PutUserPolicy", NULL)) {
@@ -197,5 +197,5 @@ ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_
     if (error->status && !aws_reply_is(&reply, "NoSuchEntity"))
         return ct_wrap(error, "STS accepts %s, but IAM cannot be used", arn);
     ct_text_puts(summary, "; it cannot read its own policies, so its rights are not checked");
-    return aws_forgive(error);
+    return kit_forgive(error);
 }

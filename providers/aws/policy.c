@@ -135,7 +135,7 @@ static bool applies_to_some(const json_t *statement, element_kind kind, const ch
 
 bool aws_statement_allows(const json_t *statement)
 {
-    return aws_pattern_covers("Allow", aws_field(statement, "Effect"), true);
+    return aws_pattern_covers("Allow", kit_text(statement, "Effect"), true);
 }
 
 bool aws_policy_may_allow(const json_t *statements, const char *action, const char *resource)

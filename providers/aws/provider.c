@@ -8,7 +8,7 @@
 
 #define FROM_ENVIRONMENT "from environment"
 
-enum { DEFAULT_SETTLE_MS = 10000, SHARED_COUNT = 5 };
+enum { DEFAULT_SETTLE_MS = 10000 };
 
 static const ct_setting settings[] = {
     AWS_CLIENT_SETTINGS,
@@ -36,13 +36,6 @@ static json_t *from_environment(void)
     return json_incref(found);
 }
 
-static aws_shared *shared_at(ct_service *service, size_t at)
-{
-    aws_shared *all[SHARED_COUNT] = {&service->admin, &service->admin_rights, &service->roles,
-                                     &service->managed, &service->own_keys};
-    return all[at];
-}
-
 static ct_status open_service(const json_t *given, ct_service **service, char **name,
                               ct_error *error)
 {
@@ -58,10 +51,8 @@ static ct_status open_service(const json_t *given, ct_service **service, char **
     made->client = client;
     made->settle_ms = ct_setting_integer(given, "settle", DEFAULT_SETTLE_MS);
     made->session_roles = json_deep_copy(json_object_get(given, "revoke_role_sessions"));
-    made->managed.value = json_object();
-    made->own_keys.value = json_object();
-    for (size_t at = 0; at < SHARED_COUNT; at++)
-        pthread_mutex_init(&shared_at(made, at)->lock, NULL);
+    made->known = kit_cache_new();
+    made->own_keys = kit_cache_new();
     pthread_mutex_init(&made->role_writer, NULL);
     *service = made;
     *name = aws_client_label(given, "aws");
@@ -72,10 +63,8 @@ static void close_service(ct_service *service)
 {
     if (!service)
         return;
-    for (size_t at = 0; at < SHARED_COUNT; at++) {
-        pthread_mutex_destroy(&shared_at(service, at)->lock);
-        json_decref(shared_at(service, at)->value);
-    }
+    kit_cache_free(service->known);
+    kit_cache_free(service->own_keys);
     pthread_mutex_destroy(&service->role_writer);
     json_decref(service->session_roles);
     aws_client_close(service->client);
@@ -97,23 +86,16 @@ static bool serves(ct_service *service, ct_finding *finding)
 }
 
 /* IAM has no call that takes several keys. */
-#define ONE_BY_ONE(step)                                                                           \
-    static void step##_each(ct_service *service, ct_rotation *const *batch, size_t count)          \
-    {                                                                                              \
-        for (size_t at = 0; at < count; at++)                                                      \
-            aws_##step(service, batch[at]);                                                        \
-    }
-
-ONE_BY_ONE(identify)
-ONE_BY_ONE(plan)
-ONE_BY_ONE(issue)
-ONE_BY_ONE(verify)
-ONE_BY_ONE(revoke)
-ONE_BY_ONE(prove)
-ONE_BY_ONE(withdraw)
-ONE_BY_ONE(review)
-ONE_BY_ONE(recheck)
-ONE_BY_ONE(in_use)
+KIT_STEP(identify_each, kit_each, aws_identify)
+KIT_STEP(plan_each, kit_each, aws_plan)
+KIT_STEP(issue_each, kit_each, aws_issue)
+KIT_STEP(verify_each, kit_each, aws_verify)
+KIT_STEP(revoke_each, kit_each, aws_revoke)
+KIT_STEP(prove_each, kit_each, aws_prove)
+KIT_STEP(withdraw_each, kit_each, aws_withdraw)
+KIT_STEP(review_each, kit_each, aws_review)
+KIT_STEP(recheck_each, kit_each, aws_recheck)
+KIT_STEP(in_use_each, kit_each, aws_in_use)
 
 const ct_provider aws_provider = {
     .version = CT_VERSION,

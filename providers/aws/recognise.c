@@ -54,7 +54,7 @@ static char *stem_of(const char *normal)
     ct_text stem = {0};
     while (*normal) {
         size_t at = 0;
-        while (at < CT_COUNT(words) && !aws_starts_with(normal, words[at]))
+        while (at < CT_COUNT(words) && !kit_starts_with(normal, words[at]))
             at++;
         if (at < CT_COUNT(words))
             normal += strlen(words[at]);
@@ -62,24 +62,6 @@ static char *stem_of(const char *normal)
             ct_text_putc(&stem, *normal++);
     }
     return ct_text_take(&stem);
-}
-
-char *aws_authority(const char *url)
-{
-    const char *scheme_end = strstr(url, "://");
-    const char *start = scheme_end ? scheme_end + 3 : url;
-    size_t size = strcspn(start, "/?#");
-    const char *user_end = memrchr(start, '@', size);
-    if (user_end) {
-        size -= (size_t)(user_end + 1 - start);
-        start = user_end + 1;
-    }
-    CT_SCOPED char *authority = ct_strndup(start, size);
-    for (char *at = authority; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    if (aws_starts_with(authority, "localhost:"))
-        return ct_format("127.0.0.1%s", strchr(authority, ':'));
-    return ct_strdup(authority);
 }
 
 /* AWS's manuals use ids that end in EXAMPLE, and templates repeat one character. */
@@ -103,7 +85,7 @@ static ct_finding *add_finding(ct_findings *found, const ct_place *id, const ct_
         finding->login.secret = aws_shape_decode(secret);
         ct_finding_place(finding, *secret);
     }
-    if (token && id && aws_starts_with(finding->login.id, "ASIA")) {
+    if (token && id && kit_starts_with(finding->login.id, "ASIA")) {
         finding->extra = aws_shape_decode(token);
         ct_finding_place(finding, *token);
     }
@@ -175,7 +157,7 @@ static ct_place whole_value(const ct_variable *variable)
 static bool is_unusual_id(const ct_place *whole)
 {
     const char *text = ct_secret_expose(whole->variable->value) + whole->offset;
-    return aws_starts_with(text, "AKIA") && whole->size >= 16 && whole->size <= 128 &&
+    return kit_starts_with(text, "AKIA") && whole->size >= 16 && whole->size <= 128 &&
            strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == whole->size;
 }
 
@@ -243,7 +225,7 @@ static void note_endpoint(const pairing *self, const char *stem, ct_finding *fin
                                      endpoint->place.size);
     CT_SCOPED char *authority = aws_authority(url);
     if (aws_is_own_host(authority) || (strcmp(variable->name, "AWS_ENDPOINT_URL") == 0 &&
-                                       aws_starts_with(authority, "127.0.0.1:")))
+                                       kit_starts_with(authority, "127.0.0.1:")))
         return;
     finding->tentative = true;
     json_object_set_new(finding->facts, "endpoint", ct_json_text(authority));

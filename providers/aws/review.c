@@ -30,7 +30,7 @@ static bool is_newer(const review *self, const char *date)
 {
     const ct_rotation *rotation = self->rotation;
     const json_t *old = aws_keys_find(json_object_get(rotation->journal, "keys"), rotation->old.id);
-    return strcmp(date, aws_field(old, "CreateDate")) >= 0;
+    return strcmp(date, kit_text(old, "CreateDate")) >= 0;
 }
 
 /* With a `remedy`, it is a way in. */
@@ -64,10 +64,10 @@ static void review_keys(review *self)
     size_t at;
     const json_t *key;
     json_array_foreach (keys, at, key) {
-        const char *id = aws_field(key, "AccessKeyId");
-        if (key != fresh && !aws_own_key_has(self->service, id))
+        const char *id = kit_text(key, "AccessKeyId");
+        if (key != fresh && !kit_cache_has(self->service->own_keys, id))
             report_login(self, aws_key_is_active(key) ? "other active key" : "inactive key", id,
-                         aws_field(key, "CreateDate"), aws_key_is_active(key));
+                         kit_text(key, "CreateDate"), aws_key_is_active(key));
     }
 }
 
@@ -79,11 +79,10 @@ static ct_status review_console(review *self)
     ct_status status =
         aws_call(self->service->client, AWS_IAM, "GetLoginProfile",
                  aws_entity_parameters(aws_user(self->user)), &reply, &rotation->error);
-    if (status == CT_TRANSIENT && aws_has_tries_left(rotation, "console_reads", CONSOLE_TRIES))
+    if (status == CT_TRANSIENT && kit_has_tries_left(rotation, "console_reads", CONSOLE_TRIES))
         return status;
-    const char *date = aws_field(json_object_get(reply.result, "LoginProfile"), "CreateDate");
-    if (status == CT_OK && !is_newer(self, date) &&
-        json_is_true(json_object_get(rotation->journal, "sets_password"))) {
+    const char *date = kit_text(json_object_get(reply.result, "LoginProfile"), "CreateDate");
+    if (status == CT_OK && !is_newer(self, date) && kit_flag(rotation->journal, "sets_password")) {
         report(self, "console login", "", date, "that key could set its password, so change it");
     } else if (status == CT_OK) {
         report_login(self, "console login", "", date, true);
@@ -94,7 +93,7 @@ static ct_status review_console(review *self)
                                "get-login-profile --user-name %s. credturn could not: %s",
                                self->user, self->user, rotation->error.message);
     }
-    return aws_forgive(&rotation->error);
+    return kit_forgive(&rotation->error);
 }
 
 static void review_other_logins(review *self)
@@ -111,8 +110,8 @@ static void review_other_logins(review *self)
         size_t at;
         const json_t *item;
         json_array_foreach (reply.result, at, item)
-            report_login(self, other_logins[kind].what, aws_field(item, other_logins[kind].id),
-                         aws_field(item, other_logins[kind].date), aws_key_is_active(item));
+            report_login(self, other_logins[kind].what, kit_text(item, other_logins[kind].id),
+                         kit_text(item, other_logins[kind].date), aws_key_is_active(item));
     }
 }
 
@@ -121,7 +120,7 @@ static ct_status remove_superseded(const review *self)
 {
     ct_rotation *rotation = self->rotation;
     bool is_superseded = aws_origin(rotation) && rotation->fresh.id &&
-                         strcmp(aws_field(rotation->lineage, "holder"), self->user) == 0 &&
+                         strcmp(kit_text(rotation->lineage, "holder"), self->user) == 0 &&
                          strcmp(aws_journal(rotation, "target"), self->user) != 0;
     if (!is_superseded || self->found > 0 ||
         json_array_size(json_object_get(rotation->journal, "remaining")) > 0)

@@ -18,11 +18,11 @@ ct_status aws_revoke(ct_service *service, ct_rotation *rotation)
     if (aws_call(service->client, AWS_IAM, "UpdateAccessKey", inactive, &reply, error) &&
         error->status != CT_FAILED)
         return error->status;
-    aws_forgive(error);
+    kit_forgive(error);
     if (aws_key_delete(service, user, rotation->old.id, &reply, error))
         return error->status;
     saw_alive(rotation, reply.date);
-    json_object_del(rotation->journal, "refused");
+    kit_unsettle(rotation);
     return aws_sessions_deny(service, rotation, false);
 }
 
@@ -50,7 +50,7 @@ static ct_status check_unlisted(ct_service *service, ct_rotation *rotation)
                        "IAM still lists the key %s, so it can be switched on again",
                        rotation->old.id);
     json_object_set(rotation->journal, "remaining", keys.result);
-    return aws_forgive(&rotation->error);
+    return kit_forgive(&rotation->error);
 }
 
 ct_status aws_prove(ct_service *service, ct_rotation *rotation)
@@ -63,14 +63,14 @@ ct_status aws_prove(ct_service *service, ct_rotation *rotation)
         return rotation->error.status;
     if (verdict != AWS_UNKNOWN_KEY)
         saw_alive(rotation, reply.date);
-    if (!aws_settle(service, rotation, "refused", verdict == AWS_UNKNOWN_KEY,
+    if (!kit_settle(rotation, "refused", verdict == AWS_UNKNOWN_KEY, service->settle_ms,
                     "AWS still accepts the old key after its deletion") ||
         check_control(service, rotation) || check_unlisted(service, rotation) ||
         aws_sessions_deny(service, rotation, true) ||
         aws_sessions_outwait(service, rotation, reply.date * 1000 + ct_clock_ms() - probed_at_ms))
         return rotation->error.status;
 
-    int64_t denied = aws_integer(rotation->journal, "denied");
+    int64_t denied = kit_integer(rotation->journal, "denied");
     json_object_set(rotation->memory, "spared_at",
                     rotation->scheduled ? json_object_get(rotation->journal, "alive_at") : NULL);
     rotation->liveness = CT_GONE;

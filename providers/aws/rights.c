@@ -61,18 +61,25 @@ static bool read_inline(ct_service *service, aws_entity entity, json_t *document
     return names;
 }
 
-static json_t *fetch_managed(ct_service *service, const char *arn, ct_error *error)
+typedef struct {
+    ct_service *service;
+    const char *arn;
+} managed_policy;
+
+static json_t *fetch_managed(void *context, ct_error *error)
 {
+    ct_service *service = ((managed_policy *)context)->service;
+    const char *arn = ((managed_policy *)context)->arn;
     AWS_SCOPED_REPLY reply = {0};
     if (aws_call(service->client, AWS_IAM, "GetPolicy", json_pack("{s:s}", "PolicyArn", arn),
                  &reply, error))
         return NULL;
-    const char *version = aws_field(json_object_get(reply.result, "Policy"), "DefaultVersionId");
+    const char *version = kit_text(json_object_get(reply.result, "Policy"), "DefaultVersionId");
     if (aws_call(service->client, AWS_IAM, "GetPolicyVersion",
                  json_pack("{s:s, s:s}", "PolicyArn", arn, "VersionId", version), &reply, error))
         return NULL;
     json_t *document =
-        aws_policy_parse(aws_field(json_object_get(reply.result, "PolicyVersion"), "Document"));
+        aws_policy_parse(kit_text(json_object_get(reply.result, "PolicyVersion"), "Document"));
     if (!document)
         ct_fail(error, CT_TRANSIENT, "the policy %s cannot be read", arn);
     return document;
@@ -80,22 +87,14 @@ static json_t *fetch_managed(ct_service *service, const char *arn, ct_error *err
 
 static void read_managed(ct_service *service, const char *arn, aws_rights *rights)
 {
-    aws_shared *cache = &service->managed;
-    pthread_mutex_lock(&cache->lock);
-    json_auto_t *document = json_incref(json_object_get(cache->value, arn));
-    pthread_mutex_unlock(&cache->lock);
-
     ct_error error = {0};
-    if (!document)
-        document = fetch_managed(service, arn, &error);
-    if (!document) {
+    CT_SCOPED char *name = ct_format("policy %s", arn);
+    const json_t *document = kit_cache_once(service->known, name, fetch_managed,
+                                            &(managed_policy){service, arn}, &error);
+    if (document)
+        add_statements(rights, document);
+    else
         add_gap(rights, &error);
-        return;
-    }
-    pthread_mutex_lock(&cache->lock);
-    add_statements(rights, document);
-    json_object_set(cache->value, arn, document);
-    pthread_mutex_unlock(&cache->lock);
 }
 
 static json_t *read_attached(ct_service *service, aws_entity entity, aws_rights *rights)
@@ -105,7 +104,7 @@ static json_t *read_attached(ct_service *service, aws_entity entity, aws_rights 
     size_t at;
     const json_t *policy;
     json_array_foreach (attached, at, policy)
-        read_managed(service, aws_field(policy, "PolicyArn"), rights);
+        read_managed(service, kit_text(policy, "PolicyArn"), rights);
     return attached;
 }
 
@@ -119,16 +118,16 @@ void aws_rights_read(ct_service *service, aws_entity entity, aws_rights *rights)
     size_t at;
     const json_t *item;
     json_array_foreach (rights->groups, at, item) {
-        aws_entity group = {"Group", aws_field(item, "GroupName")};
+        aws_entity group = {"Group", kit_text(item, "GroupName")};
         read_inline(service, group, NULL, rights);
         json_decref(read_attached(service, group, rights));
     }
 }
 
-static json_t *read_admin_statements(ct_service *service)
+/* Gives JSON null if they cannot be read, so that nobody asks again. */
+static json_t *read_admin_statements(void *service, ct_error *error)
 {
-    ct_error error = {0};
-    const char *arn = aws_field(aws_admin(service, &error), "Arn");
+    const char *arn = kit_text(aws_admin(service, error), "Arn");
     const char *session = strstr(arn, ":assumed-role/");
     AWS_SCOPED_RIGHTS rights = {0};
     if (session) {
@@ -141,21 +140,17 @@ static json_t *read_admin_statements(ct_service *service)
     return rights.statements && !rights.gap.status ? json_incref(rights.statements) : json_null();
 }
 
-/* The first caller reads it while the others wait. NULL stands for JSON null. */
-static const json_t *read_once(ct_service *service, aws_shared *shared,
-                               json_t *(*read)(ct_service *service))
+/* Borrows a value that the run reads once. NULL stands for JSON null. */
+static const json_t *read_once(ct_service *service, const char *name, kit_loader *read)
 {
-    pthread_mutex_lock(&shared->lock);
-    if (!shared->value)
-        shared->value = read(service);
-    const json_t *value = json_is_null(shared->value) ? NULL : shared->value;
-    pthread_mutex_unlock(&shared->lock);
-    return value;
+    ct_error ignored = {0};
+    const json_t *value = kit_cache_once(service->known, name, read, service, &ignored);
+    return json_is_null(value) ? NULL : value;
 }
 
 const json_t *aws_admin_statements(ct_service *service)
 {
-    return read_once(service, &service->admin_rights, read_admin_statements);
+    return read_once(service, "admin statements", read_admin_statements);
 }
 
 bool aws_admin_may(ct_service *service, const char *action, const char *resource)
@@ -164,17 +159,17 @@ bool aws_admin_may(ct_service *service, const char *action, const char *resource
     return !statements || aws_policy_may_allow(statements, action, resource);
 }
 
-static json_t *read_roles(ct_service *service)
+static json_t *read_roles(void *context, ct_error *error)
 {
+    ct_service *service = context;
     AWS_SCOPED_REPLY reply = {0};
-    ct_error error = {0};
     if (aws_list(service->client, AWS_IAM, "ListRoles", json_pack("{s:s}", "MaxItems", "1000"),
-                 "Roles", &reply, &error))
+                 "Roles", &reply, error))
         return json_null();
     size_t at;
     json_t *role;
     json_array_foreach (reply.result, at, role) {
-        json_auto_t *trust = aws_policy_parse(aws_field(role, "AssumeRolePolicyDocument"));
+        json_auto_t *trust = aws_policy_parse(kit_text(role, "AssumeRolePolicyDocument"));
         json_object_set_new(role, "Trust", aws_policy_statements(trust));
     }
     return json_incref(reply.result);
@@ -182,14 +177,14 @@ static json_t *read_roles(ct_service *service)
 
 const json_t *aws_roles(ct_service *service)
 {
-    return read_once(service, &service->roles, read_roles);
+    return read_once(service, "roles", read_roles);
 }
 
 json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws_rights *rights)
 {
     ct_error error = {0};
     const json_t *roles = aws_roles(service);
-    const char *account = aws_field(aws_admin(service, &error), "Account");
+    const char *account = kit_text(aws_admin(service, &error), "Account");
     const char *resource = strstr(user_arn, ":user/");
     if (!roles || !resource)
         return NULL;
@@ -204,8 +199,8 @@ json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws
         if (aws_policy_trusts(trust, user_arn) ||
             ((aws_policy_trusts(trust, root) || aws_policy_trusts(trust, account)) &&
              (rights->gap.status ||
-              aws_policy_may_allow(rights->statements, "sts:AssumeRole", aws_field(role, "Arn")))))
-            json_array_append_new(names, json_string(aws_field(role, "RoleName")));
+              aws_policy_may_allow(rights->statements, "sts:AssumeRole", kit_text(role, "Arn")))))
+            json_array_append_new(names, json_string(kit_text(role, "RoleName")));
     }
     return names;
 }

@@ -29,7 +29,7 @@ static const ct_setting settings[] = {
 static ct_status open_secret(const json_t *given, ct_store **store, ct_store_info *info,
                              ct_error *error)
 {
-    return aws_store_open(given, aws_secrets_manager.name, aws_field(given, "secret"), store, info,
+    return aws_store_open(given, aws_secrets_manager.name, kit_text(given, "secret"), store, info,
                           error);
 }
 
@@ -61,8 +61,8 @@ static ct_status get_current(ct_store *store, aws_reply *reply, ct_error *error)
     do {
         if (call(store, "GetSecretValue", json_object(), reply, error))
             return error->status;
-    } while (aws_store_wait_if_stale(store, aws_field(reply->result, "VersionId")));
-    aws_store_note_current(store, store->subject, aws_field(reply->result, "VersionId"));
+    } while (aws_store_wait_if_stale(store, kit_text(reply->result, "VersionId")));
+    aws_store_note_current(store, store->subject, kit_text(reply->result, "VersionId"));
     return CT_OK;
 }
 
@@ -72,7 +72,7 @@ static ct_status read_secret(ct_store *store, ct_snapshot *snapshot, ct_error *e
     if (get_current(store, &reply, error))
         return error->status;
     secret_value *value = snapshot->own = ct_alloc(1, sizeof *value);
-    value->version = ct_strdup(aws_field(reply.result, "VersionId"));
+    value->version = ct_strdup(kit_text(reply.result, "VersionId"));
     const char *text = ct_json_string(reply.result, "SecretString");
     const char *binary = ct_json_string(reply.result, "SecretBinary");
     value->is_binary = !text;
@@ -87,7 +87,7 @@ static ct_status read_secret(ct_store *store, ct_snapshot *snapshot, ct_error *e
     ct_error not_json = {0};
     if (ct_document_read(content, value->content.size, NULL, snapshot->variables, &value->document,
                          &not_json))
-        ct_variables_add(snapshot->variables, aws_last_segment(aws_field(reply.result, "Name")),
+        ct_variables_add(snapshot->variables, aws_last_segment(kit_text(reply.result, "Name")),
                          content, value->content.size);
     return CT_OK;
 }
@@ -107,14 +107,14 @@ static ct_status check_writable(ct_store *store, ct_error *error)
 {
     AWS_SCOPED_REPLY reply = {0};
     if (call(store, "DescribeSecret", json_object(), &reply, error))
-        return aws_reply_is_denial(&reply) ? aws_forgive(error) : error->status;
-    const char *owner = aws_field(reply.result, "OwningService");
+        return aws_reply_is_denial(&reply) ? kit_forgive(error) : error->status;
+    const char *owner = kit_text(reply.result, "OwningService");
     if (*owner) {
         ct_fail(error, CT_FAILED, "the secret is managed by %s, which alone may change it", owner);
         return ct_hint(error, "run: aws secretsmanager rotate-secret --secret-id %s",
                        store->subject);
     }
-    const char *primary = aws_field(reply.result, "PrimaryRegion");
+    const char *primary = kit_text(reply.result, "PrimaryRegion");
     if (*primary && strcmp(primary, aws_client_site(store->client, error)->region) != 0) {
         ct_fail(error, CT_FAILED, "the secret is a replica, which cannot be written");
         return ct_hint(error, "configure the store with the secret in %s instead", primary);
@@ -164,7 +164,7 @@ static ct_status check_current(ct_store *store, const secret_value *value, ct_er
     AWS_SCOPED_REPLY reply = {0};
     if (get_current(store, &reply, error))
         return error->status;
-    if (strcmp(aws_field(reply.result, "VersionId"), value->version) != 0)
+    if (strcmp(kit_text(reply.result, "VersionId"), value->version) != 0)
         return ct_fail(error, CT_CONFLICT, "someone else changed the secret");
     return CT_OK;
 }
@@ -206,7 +206,7 @@ static ct_status restore_overwritten(ct_store *store, const char *overwritten, c
               error)) {
         const char *field =
             json_object_get(reply.result, "SecretString") ? "SecretString" : "SecretBinary";
-        if (!put(store, field, aws_field(reply.result, field), version, error)) {
+        if (!put(store, field, kit_text(reply.result, field), version, error)) {
             aws_store_note_replaced(store, overwritten);
             aws_store_note_replaced(store, written);
             return ct_fail(error, CT_CONFLICT, "someone else changed the secret");

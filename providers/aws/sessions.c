@@ -76,9 +76,9 @@ static ct_status deny_role(ct_service *service, const char *entry, const char *a
     if (aws_call(service->client, AWS_IAM, "GetRole", aws_entity_parameters(role), &reply, error))
         return error->status;
     const json_t *found = json_object_get(reply.result, "Role");
-    const char *arn = aws_field(found, "Arn");
-    CT_SCOPED char *session = ct_format(":assumed-role/%s/", aws_field(found, "RoleName"));
-    if (aws_starts_with(entry, "arn:") && strcmp(entry, arn) != 0)
+    const char *arn = kit_text(found, "Arn");
+    CT_SCOPED char *session = ct_format(":assumed-role/%s/", kit_text(found, "RoleName"));
+    if (kit_starts_with(entry, "arn:") && strcmp(entry, arn) != 0)
         return ct_fail(error, CT_FAILED, "it is not a role of this account");
     if (ct_is_protected(arn))
         return ct_fail(error, CT_FAILED, "the role is protected");
@@ -105,14 +105,14 @@ static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int 
             "sessions of %s that the old key obtained work for up to %d hours; deny "
             "them by hand as docs/aws.md shows. credturn could not: %s",
             owner, hours, rotation->error.message);
-    return aws_forgive(&rotation->error);
+    return kit_forgive(&rotation->error);
 }
 
 /* The key may work somewhere for as long as answers take to settle. AWS's dates are cut to the
  * second, hence one more. */
 static int64_t cutoff_of(const ct_service *service, const ct_rotation *rotation)
 {
-    return aws_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;
+    return kit_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;
 }
 
 ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool confirm)
@@ -126,14 +126,14 @@ ct_status aws_sessions_deny(ct_service *service, ct_rotation *rotation, bool con
     int64_t cutoff = cutoff_of(service, rotation);
 
     json_object_del(rotation->journal, "denied");
-    deny_user(service, rotation, aws_field(admin, "Arn"), cutoff, confirm);
+    deny_user(service, rotation, kit_text(admin, "Arn"), cutoff, confirm);
     if (leave_if_refused(rotation, aws_journal(rotation, "user"), 36, confirm))
         return error->status;
     size_t at;
     const json_t *entry;
     json_array_foreach (service->session_roles, at, entry) {
         CT_SCOPED char *owner = ct_format("the role %s", json_string_value(entry));
-        if (!deny_role(service, json_string_value(entry), aws_field(admin, "Arn"), cutoff, confirm,
+        if (!deny_role(service, json_string_value(entry), kit_text(admin, "Arn"), cutoff, confirm,
                        error))
             json_object_set_new(rotation->journal, "hits_application", json_true());
         if (leave_if_refused(rotation, owner, 12, confirm))

@@ -20,7 +20,7 @@ static const ct_setting settings[] = {
 static ct_status open_path(const json_t *given, ct_store **store, ct_store_info *info,
                            ct_error *error)
 {
-    const char *path = aws_field(given, "path");
+    const char *path = kit_text(given, "path");
     if (*path != '/') {
         ct_fail(error, CT_INVALID, "the path of parameters must start with a slash");
         return ct_hint(error, "write it like /prod/agent/");
@@ -37,13 +37,13 @@ static void release(void *own)
 
 static json_int_t version_of(const json_t *parameter)
 {
-    return json_integer_value(json_object_get(parameter, "Version"));
+    return kit_integer(parameter, "Version");
 }
 
 /* NAME:VERSION, as GetParameter takes it (ct_free). */
 static char *selector_of(const json_t *parameter, json_int_t version)
 {
-    return ct_format("%s:%" JSON_INTEGER_FORMAT, aws_field(parameter, "Name"), version);
+    return ct_format("%s:%" JSON_INTEGER_FORMAT, kit_text(parameter, "Name"), version);
 }
 
 static bool wait_if_any_is_stale(const ct_store *store, const json_t *parameters)
@@ -79,11 +79,11 @@ static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *err
     size_t at;
     const json_t *parameter;
     json_array_foreach (reply.result, at, parameter) {
-        const char *name = aws_field(parameter, "Name"), *value = aws_field(parameter, "Value");
+        const char *name = kit_text(parameter, "Name"), *value = kit_text(parameter, "Value");
         CT_SCOPED char *selector = selector_of(parameter, version_of(parameter));
         aws_store_note_current(store, name, selector);
         ct_variables_add(snapshot->variables,
-                         aws_starts_with(name, store->subject) ? name + size : name, value,
+                         kit_starts_with(name, store->subject) ? name + size : name, value,
                          strlen(value));
     }
     return CT_OK;
@@ -99,7 +99,7 @@ static ct_status describe(ct_store *store, const char *name, aws_reply *reply, c
     json_t *description = json_incref(json_array_get(reply->result, 0));
     json_decref(reply->result);
     reply->result = description;
-    if (strcmp(aws_field(description, "Name"), name) != 0)
+    if (strcmp(kit_text(description, "Name"), name) != 0)
         return ct_fail(error, CT_CONFLICT, "the parameter %s is gone", name);
     return CT_OK;
 }
@@ -124,10 +124,10 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
     for (size_t at = 0, length; at < count; at += length) {
         length = run_length(edits + at, count - at);
         AWS_SCOPED_REPLY reply = {0};
-        if (describe(store, aws_field(parameter_of(snapshot, edits + at), "Name"), &reply, error))
+        if (describe(store, kit_text(parameter_of(snapshot, edits + at), "Name"), &reply, error))
             return error->status;
         CT_SCOPED_VARIABLES changed = ct_edits_apply(edits + at, length);
-        bool is_advanced = strcmp(aws_field(reply.result, "Tier"), "Advanced") == 0;
+        bool is_advanced = strcmp(kit_text(reply.result, "Tier"), "Advanced") == 0;
         if (ct_secret_size(ct_variables_at(changed, 0)->value) >
             (is_advanced ? ADVANCED_LIMIT : STANDARD_LIMIT))
             edits[at].refusal = "the new value would be too long for the parameter's tier";
@@ -145,7 +145,7 @@ static ct_status put(ct_store *store, const json_t *description, const char *val
     if (!request)
         return ct_fail(error, CT_FAILED, "the new value is not UTF-8 text");
     for (size_t at = 0; at < CT_COUNT(kept); at++)
-        if (*aws_field(description, kept[at]))
+        if (*kit_text(description, kept[at]))
             json_object_set(request, kept[at], json_object_get(description, kept[at]));
     AWS_SCOPED_REPLY reply = {0};
     if (aws_call(store->client, AWS_SSM, "PutParameter", request, &reply, error))
@@ -169,12 +169,12 @@ static ct_status get(ct_store *store, const char *selector, aws_reply *reply, ct
 static ct_status restore_overwritten(ct_store *store, const json_t *description, json_int_t version,
                                      ct_error *error)
 {
-    const char *name = aws_field(description, "Name");
+    const char *name = kit_text(description, "Name");
     CT_SCOPED char *selector = selector_of(description, version);
     AWS_SCOPED_REPLY reply = {0};
     json_int_t restored;
     if (!get(store, selector, &reply, error) &&
-        !put(store, description, aws_field(json_object_get(reply.result, "Parameter"), "Value"),
+        !put(store, description, kit_text(json_object_get(reply.result, "Parameter"), "Value"),
              &restored, error))
         return ct_fail(error, CT_CONFLICT, "someone else changed %s", name);
     error->status = CT_FAILED;
@@ -185,7 +185,7 @@ static ct_status restore_overwritten(ct_store *store, const json_t *description,
 static ct_status write_parameter(ct_store *store, const json_t *read, const char *value,
                                  ct_error *error)
 {
-    const char *name = aws_field(read, "Name");
+    const char *name = kit_text(read, "Name");
     AWS_SCOPED_REPLY description = {0};
     AWS_SCOPED_REPLY now = {0};
     if (describe(store, name, &description, error) || get(store, name, &now, error))

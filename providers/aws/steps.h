@@ -19,7 +19,7 @@
  *   alive_at          AWS's time when the old key was last known to work    from revoke and prove
  *   denied            the cutoff now on the user and the listed roles       from revoke and prove
  *   remaining         the user's keys after the proof                       from prove
- * and the marks of aws_settle and aws_has_tries_left.
+ * and the marks of kit_settle and kit_has_tries_left.
  * The memory holds `key`, the old key's id; `user` and `holder`, the owners of the old and the new
  * key; where credturn made the holder, `origin`: the user from which it descends; and `spared_at`,
  * when a schedule deleted the old key and left its sessions alone. */
@@ -43,21 +43,13 @@ ct_status aws_recheck(ct_service *service, ct_rotation *rotation);
 ct_status aws_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error);
 
 /* Decides the rights of the new key, and so on which user it goes. */
-ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
+ct_status aws_narrow_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
 /* A new list of the patterns that the default profile does not deny. Notes what is kept, and why.
  */
 json_t *aws_usage_spared(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
 /* Gives up the profile, and says why. */
-void aws_profile_keep(ct_rotation *rotation, const char *reason);
+void aws_narrow_give_up(ct_rotation *rotation, const char *reason);
 
-/* The user from which the old key's own descends, if credturn made that one; or NULL. */
-const char *aws_origin(const ct_rotation *rotation);
-/* That user, or else the old key's own: a name that successors do not change. */
-const char *aws_first_user(const ct_rotation *rotation);
-/* Whether AWS alone may set this tag. */
-bool aws_tag_is_reserved(const json_t *tag);
-/* CreateUser's parameters for a user like this one, which is as GetUser gives it. */
-json_t *aws_successor_parameters(const char *name, const json_t *user);
 /* A new user with these inline policies, and with the old one's groups and managed policies if
  * `inherited` is not NULL. Planning is read-only; the other two may be repeated. */
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
@@ -90,21 +82,26 @@ void aws_survivors_plan(ct_service *service, ct_rotation *rotation, const aws_ri
 void aws_survivors_review(ct_service *service, ct_rotation *rotation);
 void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation);
 
-/* ct_rotation_settle, which holds under `name` in the journal for as long as answers agree. So a
- * fault in what follows is retried without the whole wait again. */
-bool aws_settle(ct_service *service, ct_rotation *rotation, const char *name, bool agrees,
-                const char *otherwise);
-/* Counts one more try under `name` in the journal. False at the `limit`th. */
-bool aws_has_tries_left(ct_rotation *rotation, const char *name, int64_t limit);
-
 static inline const char *aws_journal(const ct_rotation *rotation, const char *name)
 {
-    return aws_field(rotation->journal, name);
+    return kit_text(rotation->journal, name);
 }
 
-static inline int64_t aws_integer(const json_t *object, const char *name)
+/* The user from which the old key's own descends, if credturn made that one; or NULL. */
+static inline /* A retired key has the lineage of its replacement, whose origin may be this very
+                 user. */
+    const char *
+    aws_origin(const ct_rotation *rotation)
 {
-    return json_integer_value(json_object_get(object, name));
+    const char *origin = ct_json_string(rotation->lineage, "origin");
+    return origin && !kit_same(origin, aws_journal(rotation, "user")) ? origin : NULL;
+}
+
+/* That user, or else the old key's own: a name that successors do not change. */
+static inline const char *aws_first_user(const ct_rotation *rotation)
+{
+    const char *origin = aws_origin(rotation);
+    return origin ? origin : aws_journal(rotation, "user");
 }
 
 #endif

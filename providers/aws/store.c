@@ -11,7 +11,7 @@ static ct_store *open_stores;
 /* arn:PARTITION:SERVICE:REGION:... */
 static char *region_in(const char *arn)
 {
-    if (!aws_starts_with(arn, "arn:"))
+    if (!kit_starts_with(arn, "arn:"))
         return NULL;
     for (int field = 0; arn && field < 3; field++) {
         arn = strchr(arn, ':');

@@ -3,59 +3,9 @@
 #include "steps.h"
 
 #include <string.h>
-#include <strings.h>
 
 /* IAM allows 64 characters, and the tag takes 13. */
 enum { STEM_LIMIT = 51 };
-
-bool aws_tag_is_reserved(const json_t *tag)
-{
-    return strncasecmp(aws_field(tag, "Key"), "aws:", 4) == 0;
-}
-
-/* A tag's number is its place in the order of keys, so that equal users give equal parameters. */
-static size_t number_of(const json_t *tags, const json_t *tag)
-{
-    size_t at, number = 1;
-    const json_t *other;
-    json_array_foreach (tags, at, other)
-        number += !aws_tag_is_reserved(other) &&
-                  strcmp(aws_field(other, "Key"), aws_field(tag, "Key")) < 0;
-    return number;
-}
-
-json_t *aws_successor_parameters(const char *name, const json_t *user)
-{
-    const json_t *boundary = json_object_get(user, "PermissionsBoundary");
-    json_t *parameters =
-        json_pack("{s:s, s:s*, s:s*}", "UserName", name, "Path", ct_json_string(user, "Path"),
-                  "PermissionsBoundary", ct_json_string(boundary, "PermissionsBoundaryArn"));
-    /* Policies may allow or deny by a user's tags. */
-    size_t at;
-    const json_t *tags = json_object_get(user, "Tags"), *tag;
-    json_array_foreach (tags, at, tag) {
-        if (aws_tag_is_reserved(tag))
-            continue;
-        CT_SCOPED char *key = ct_format("Tags.member.%zu.Key", number_of(tags, tag));
-        CT_SCOPED char *value = ct_format("Tags.member.%zu.Value", number_of(tags, tag));
-        json_object_set_new(parameters, key, json_string(aws_field(tag, "Key")));
-        json_object_set_new(parameters, value, json_string(aws_field(tag, "Value")));
-    }
-    return parameters;
-}
-
-/* A retired key has the lineage of its replacement, whose origin may be this very user. */
-const char *aws_origin(const ct_rotation *rotation)
-{
-    const char *origin = ct_json_string(rotation->lineage, "origin");
-    return origin && strcmp(origin, aws_journal(rotation, "user")) != 0 ? origin : NULL;
-}
-
-const char *aws_first_user(const ct_rotation *rotation)
-{
-    const char *origin = aws_origin(rotation);
-    return origin ? origin : aws_journal(rotation, "user");
-}
 
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
                              const aws_rights *inherited)
@@ -101,7 +51,7 @@ static ct_status change(ct_service *service, const char *action, json_t *paramet
                         const char *already, aws_reply *reply, ct_error *error)
 {
     ct_status status = aws_call(service->client, AWS_IAM, action, parameters, reply, error);
-    return already && aws_reply_is(reply, already) ? aws_forgive(error) : status;
+    return already && aws_reply_is(reply, already) ? kit_forgive(error) : status;
 }
 
 /* Calls `action` on the user for each item, passing on the item's `field`. */
@@ -112,7 +62,7 @@ static ct_status change_each(ct_service *service, const char *action, const char
     size_t at;
     const json_t *item;
     json_array_foreach (items, at, item) {
-        const char *value = json_is_string(item) ? json_string_value(item) : aws_field(item, field);
+        const char *value = json_is_string(item) ? json_string_value(item) : kit_text(item, field);
         if (change(service, action, json_pack("{s:s, s:s}", "UserName", user, field, value),
                    already, reply, error))
             return error->status;
@@ -142,7 +92,7 @@ ct_status aws_successor_make(ct_service *service, const json_t *successor, ct_er
     if (change(service, "CreateUser", json_incref(parameters), "EntityAlreadyExists", &reply,
                error))
         return error->status;
-    if (give_rights(service, aws_field(parameters, "UserName"), successor, &reply, error))
+    if (give_rights(service, kit_text(parameters, "UserName"), successor, &reply, error))
         return aws_retry_if_unknown(service, &reply, error);
     return CT_OK;
 }
@@ -173,7 +123,7 @@ ct_status aws_successor_remove(ct_service *service, const char *name, ct_error *
     for (size_t at = 0; at < CT_COUNT(parts); at++) {
         if (aws_list(service->client, AWS_IAM, parts[at].list,
                      aws_entity_parameters(aws_user(name)), parts[at].member, &reply, error))
-            return aws_reply_is(&reply, "NoSuchEntity") ? aws_forgive(error) : error->status;
+            return aws_reply_is(&reply, "NoSuchEntity") ? kit_forgive(error) : error->status;
         json_auto_t *items = json_incref(reply.result);
         put_session_deny_last(items);
         if (change_each(service, parts[at].remove, name, items, parts[at].field, "NoSuchEntity",

@@ -46,9 +46,9 @@ static void read_calls(ct_service *service, const ct_rotation *rotation, aws_tra
         .attribute = "AccessKeyId",
         .value = rotation->old.id,
         .since = ct_now() - USER_SESSION_S - ROLE_SESSION_S,
-        .used_in = aws_field(json_object_get(rotation->journal, "last_use"), "Region"),
+        .used_in = kit_text(json_object_get(rotation->journal, "last_use"), "Region"),
         .everywhere = true,
-        .deadline_ms = ct_clock_ms() + AWS_TRAIL_PATIENCE_MS,
+        .deadline_ms = ct_clock_ms() + AWS_TRAIL_TIMEOUT_MS,
     };
     aws_trail_read(service, &query, trail);
 }
@@ -56,8 +56,8 @@ static void read_calls(ct_service *service, const ct_rotation *rotation, aws_tra
 /* Whether the event is a call of `action` that succeeded within the last `seconds`. */
 static bool is_call(const json_t *event, const char *action, int64_t seconds)
 {
-    return strcmp(aws_field(event, "action"), action) == 0 && !*aws_field(event, "error") &&
-           aws_integer(event, "time") >= ct_now() - seconds;
+    return strcmp(kit_text(event, "action"), action) == 0 && !*kit_text(event, "error") &&
+           kit_integer(event, "time") >= ct_now() - seconds;
 }
 
 /* An object of each role whose session may still work, by ARN, to the latest call for it. */
@@ -69,9 +69,9 @@ static json_t *assumed_roles(const aws_trail *trail)
     json_array_foreach (trail->events, at, event) {
         const json_t *asked =
             json_object_get(json_object_get(event, "record"), "requestParameters");
-        const char *arn = aws_field(asked, "roleArn");
+        const char *arn = kit_text(asked, "roleArn");
         if (is_call(event, "sts:AssumeRole", ROLE_SESSION_S) &&
-            aws_integer(event, "time") > aws_integer(json_object_get(latest, arn), "time"))
+            kit_integer(event, "time") > kit_integer(json_object_get(latest, arn), "time"))
             json_object_set(latest, arn, event);
     }
     return latest;
@@ -89,14 +89,13 @@ static void report_assumed(ct_service *service, ct_rotation *rotation, const aws
                            bool has_denied, json_t *others)
 {
     ct_error error = {0};
-    CT_SCOPED char *ours =
-        ct_format("::%s:role/", aws_field(aws_admin(service, &error), "Account"));
+    CT_SCOPED char *ours = ct_format("::%s:role/", kit_text(aws_admin(service, &error), "Account"));
     json_auto_t *assumed = assumed_roles(trail);
     const char *arn;
     json_t *call;
     json_object_foreach (assumed, arn, call) {
         const char *name = aws_last_segment(arn);
-        ct_timestamp when = ct_time_format(aws_integer(call, "time"));
+        ct_timestamp when = ct_time_format(kit_integer(call, "time"));
         if (!strstr(arn, ours)) {
             ct_rotation_note(rotation, CT_NOTE_REVIEW,
                              "the key assumed %s in another account at %s; tell its owner", arn,
@@ -108,7 +107,7 @@ static void report_assumed(ct_service *service, ct_rotation *rotation, const aws
                                    "the key assumed the role %s at %s in %s, and that session "
                                    "works for up to 12 hours; in the IAM console, choose \"Revoke "
                                    "active sessions\" on the role",
-                                   name, when.text, aws_field(call, "region"));
+                                   name, when.text, kit_text(call, "region"));
             remove_name(others, name);
         }
     }
@@ -134,8 +133,8 @@ static const char *doubt_about(const ct_service *service, const ct_rotation *rot
         return "the key obtained a session, whose calls it lists under another id";
     /* After a grace period or a crash, the last use that `identify` read says nothing. */
     int64_t lag_s = aws_record_lag_s(service),
-            ended_at = aws_integer(rotation->journal, "alive_at");
-    bool is_stale = ended_at > aws_integer(rotation->journal, "identified_at") + lag_s / 4;
+            ended_at = kit_integer(rotation->journal, "alive_at");
+    bool is_stale = ended_at > kit_integer(rotation->journal, "identified_at") + lag_s / 4;
     if (lag_s > 0 && ct_now() < (is_stale ? ended_at : rotation->last_used_at) + lag_s)
         return "the key may have been used just now, and calls take minutes to appear there";
     return NULL;
@@ -185,8 +184,8 @@ void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation)
 {
     if (rotation->scheduled)
         return;
-    if (strcmp(aws_field(rotation->lineage, "key"), rotation->old.id) == 0) {
-        int64_t spared_at = aws_integer(rotation->lineage, "spared_at");
+    if (strcmp(kit_text(rotation->lineage, "key"), rotation->old.id) == 0) {
+        int64_t spared_at = kit_integer(rotation->lineage, "spared_at");
         if (ct_now() < spared_at + USER_SESSION_S)
             leave_user_sessions(rotation, "a schedule deleted the key and left its sessions",
                                 spared_at);
@@ -200,7 +199,7 @@ void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation)
         call = find_call(&trail, "sts:GetFederationToken", USER_SESSION_S);
     if (call)
         leave_user_sessions(rotation, "before its deletion the key obtained sessions",
-                            aws_integer(call, "time"));
+                            kit_integer(call, "time"));
     else if (trail.gap.status)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "sessions that the key obtained work for up to 36 hours after its "

@@ -34,8 +34,8 @@ void aws_trail_drop(aws_trail *trail)
 /* Names the IAM action of an event. Some events add an API's date to it, which stays. */
 static json_t *action_of(const json_t *event)
 {
-    const char *source = aws_field(event, "EventSource"), *name = aws_field(event, "EventName");
-    if (aws_starts_with(name, "PutBucketLifecycle") || strcmp(name, "DeleteBucketLifecycle") == 0)
+    const char *source = kit_text(event, "EventSource"), *name = kit_text(event, "EventName");
+    if (kit_starts_with(name, "PutBucketLifecycle") || strcmp(name, "DeleteBucketLifecycle") == 0)
         name = "PutLifecycleConfiguration";
     CT_SCOPED char *action = ct_format("%.*s:%s", (int)strcspn(source, "."), source, name);
     return ct_json_text(action);
@@ -46,13 +46,13 @@ static void add_events(region *place, const json_t *page)
     size_t at;
     const json_t *event;
     json_array_foreach (json_object_get(page, "Events"), at, event) {
-        json_auto_t *record = json_loads(aws_field(event, "CloudTrailEvent"), 0, NULL);
+        json_auto_t *record = json_loads(kit_text(event, "CloudTrailEvent"), 0, NULL);
         double time = json_number_value(json_object_get(event, "EventTime"));
         json_int_t seconds = time > 0 && time < 1e11 ? (json_int_t)time : 0;
         json_array_append_new(place->events,
                               json_pack("{s:I, s:s, s:o, s:s, s:O?}", "time", seconds, "region",
                                         place->name, "action", action_of(event), "error",
-                                        aws_field(record, "errorCode"), "record", record));
+                                        kit_text(record, "errorCode"), "record", record));
     }
 }
 
@@ -77,14 +77,14 @@ static void read_region(const look *self, region *place)
         if (!read_page(self, place, token, &reply)) {
             place->has_answered = true;
             add_events(place, reply.result);
-            if (!*aws_field(reply.result, "NextToken"))
+            if (!*kit_text(reply.result, "NextToken"))
                 return;
             ct_free(token);
-            token = ct_strdup(aws_field(reply.result, "NextToken"));
+            token = ct_strdup(kit_text(reply.result, "NextToken"));
         } else if (!token || place->error.status != CT_TRANSIENT) {
             return;
         } else if (ct_clock_ms() + PAGE_PAUSE_MS < self->query->deadline_ms) {
-            aws_forgive(&place->error);
+            kit_forgive(&place->error);
             ct_sleep_ms(PAGE_PAUSE_MS);
         } else {
             ct_fail(&place->error, CT_FAILED, "it has more events than could be read in time");

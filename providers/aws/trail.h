@@ -5,7 +5,7 @@
 
 #include "iam.h"
 
-enum { AWS_TRAIL_PATIENCE_MS = 2000 };
+enum { AWS_TRAIL_TIMEOUT_MS = 2000 };
 
 typedef struct {
     const char *attribute, *value; /* "AccessKeyId" or "Username", and which */

@@ -15,9 +15,9 @@ static void read_use(ct_service *service, const ct_rotation *rotation, aws_trail
         .attribute = "AccessKeyId",
         .value = rotation->old.id,
         .since = ct_now() - (int64_t)WINDOW_DAYS * DAY_S,
-        .used_in = aws_field(json_object_get(rotation->journal, "last_use"), "Region"),
+        .used_in = kit_text(json_object_get(rotation->journal, "last_use"), "Region"),
         .everywhere = rotation->last_used_at != 0,
-        .deadline_ms = ct_clock_ms() + AWS_TRAIL_PATIENCE_MS,
+        .deadline_ms = ct_clock_ms() + AWS_TRAIL_TIMEOUT_MS,
     };
     /* Where credturn issued the key within these days, its forerunners did the rest of the work. */
     const char *earlier_user = ct_json_string(rotation->lineage, "user");
@@ -42,13 +42,13 @@ static json_t *days_by_action(const json_t *events)
     size_t at;
     const json_t *event;
     json_array_foreach (events, at, event) {
-        const char *action = aws_field(event, "action"), *error = aws_field(event, "error");
+        const char *action = kit_text(event, "action"), *error = kit_text(event, "error");
         if (strstr(error, "AccessDenied") || strstr(error, "Unauthorized") ||
             strstr(error, "AuthorizationError"))
             continue;
         if (!json_object_get(actions, action))
             json_object_set_new(actions, action, json_object());
-        ct_timestamp day = ct_time_format(aws_integer(event, "time") / DAY_S * DAY_S);
+        ct_timestamp day = ct_time_format(kit_integer(event, "time") / DAY_S * DAY_S);
         json_object_set_new(json_object_get(actions, action), day.text, json_true());
     }
     return actions;

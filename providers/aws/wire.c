@@ -2,11 +2,15 @@
 
 #include "xml.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #define UPPER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define THROTTLING_CODES                                                                           \
+    "Throttling|ThrottlingException|TooManyRequestsException|RequestLimitExceeded"
+#define BUSY_CODES                                                                                 \
+    "ConcurrentModification|EntityTemporarilyUnmodifiable|TooManyUpdates|IDPCommunicationError"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 
 static const struct {
@@ -46,17 +50,6 @@ static const partition partitions[] = {
 };
 // clang-format on
 
-const char *aws_field(const json_t *object, const char *name)
-{
-    const char *value = ct_json_string(object, name);
-    return value ? value : "";
-}
-
-bool aws_starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 const char *aws_last_segment(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -70,12 +63,6 @@ void aws_text_add_names(ct_text *text, const json_t *names, size_t limit)
         ct_text_printf(text, "%s%s", at ? ", " : "", json_string_value(json_array_get(names, at)));
     if (count > limit)
         ct_text_printf(text, " and %zu more", count - limit);
-}
-
-ct_status aws_forgive(ct_error *error)
-{
-    *error = (ct_error){0};
-    return CT_OK;
 }
 
 void aws_key_drop(aws_key *key)
@@ -98,13 +85,13 @@ bool aws_reply_is(const aws_reply *reply, const char *code)
 
 bool aws_reply_is_denial(const aws_reply *reply)
 {
-    return aws_starts_with(reply->code, "AccessDenied");
+    return kit_starts_with(reply->code, "AccessDenied");
 }
 
 static const partition *partition_of(const aws_site *site)
 {
     const partition *found = partitions;
-    while (!aws_starts_with(site->region, found->region_prefix))
+    while (!kit_starts_with(site->region, found->region_prefix))
         found++;
     return found;
 }
@@ -123,6 +110,24 @@ char *aws_site_url(const aws_site *site, aws_api api, const char **signing_regio
 const char *const *aws_site_regions(const aws_site *site)
 {
     return partition_of(site)->regions;
+}
+
+char *aws_authority(const char *url)
+{
+    const char *scheme_end = strstr(url, "://");
+    const char *start = scheme_end ? scheme_end + 3 : url;
+    size_t size = strcspn(start, "/?#");
+    const char *user_end = memrchr(start, '@', size);
+    if (user_end) {
+        size -= (size_t)(user_end + 1 - start);
+        start = user_end + 1;
+    }
+    CT_SCOPED char *authority = ct_strndup(start, size);
+    for (char *at = authority; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    if (kit_starts_with(authority, "localhost:"))
+        return ct_format("127.0.0.1%s", strchr(authority, ':'));
+    return ct_strdup(authority);
 }
 
 bool aws_site_is_emulated(const aws_site *site)
@@ -178,23 +183,15 @@ static void add_body(ct_text *body, aws_api api, const char *action, json_t *par
     json_t *value;
     json_object_foreach (parameters, name, value) {
         ct_text_printf(body, "&%s=", name);
-        add_form_value(body, aws_field(parameters, name));
+        add_form_value(body, kit_text(parameters, name));
     }
 }
 
 static bool is_change(const char *action)
 {
-    return !aws_starts_with(action, "Get") && !aws_starts_with(action, "List") &&
-           !aws_starts_with(action, "Describe") && !aws_starts_with(action, "Assume") &&
-           !aws_starts_with(action, "Lookup");
-}
-
-static int64_t date_of(const ct_http_reply *http)
-{
-    struct tm parts = {0};
-    if (!strptime(aws_field(http->headers, "date"), "%a, %d %b %Y %H:%M:%S", &parts))
-        return ct_now();
-    return timegm(&parts);
+    return !kit_starts_with(action, "Get") && !kit_starts_with(action, "List") &&
+           !kit_starts_with(action, "Describe") && !kit_starts_with(action, "Assume") &&
+           !kit_starts_with(action, "Lookup");
 }
 
 static json_t *parse_body(const ct_text *body)
@@ -218,7 +215,7 @@ static const json_t *find_fault(const json_t *document)
 
 static void read_code(const json_t *fault, aws_reply *reply)
 {
-    const char *code = aws_field(fault, json_object_get(fault, "Code") ? "Code" : "__type");
+    const char *code = kit_text(fault, json_object_get(fault, "Code") ? "Code" : "__type");
     const char *after_namespace = strrchr(code, '#');
     if (after_namespace)
         code = after_namespace + 1;
@@ -226,17 +223,14 @@ static void read_code(const json_t *fault, aws_reply *reply)
                    (int)strspn(code, UPPER_AND_DIGITS LOWER), code);
 }
 
-static bool is_throttling(const ct_http_reply *http, const aws_reply *reply)
+static bool is_throttled(const ct_http_reply *http)
 {
-    static const char *const codes[] = {
-        "Throttling",           "ThrottlingException",    "TooManyRequestsException",
-        "RequestLimitExceeded", "ConcurrentModification", "EntityTemporarilyUnmodifiable",
-        "TooManyUpdates",       "IDPCommunicationError",
-    };
-    for (size_t at = 0; at < CT_COUNT(codes); at++)
-        if (aws_reply_is(reply, codes[at]))
-            return true;
-    return http->status == 429;
+    if (http->status < 400 || http->status >= 500)
+        return false;
+    json_auto_t *document = parse_body(&http->body);
+    aws_reply reply = {0};
+    read_code(find_fault(document), &reply);
+    return http->status == 429 || kit_span_is(kit_span_of(reply.code), THROTTLING_CODES);
 }
 
 /* Other messages may quote the request, and with it a session token or a stored value. */
@@ -245,7 +239,7 @@ static const char *safe_message(const json_t *fault, const aws_reply *reply)
     if (!aws_reply_is_denial(reply) && !aws_reply_is(reply, "LimitExceeded") &&
         !aws_reply_is(reply, "MalformedPolicyDocument"))
         return "";
-    return aws_field(fault, json_object_get(fault, "Message") ? "Message" : "message");
+    return kit_text(fault, json_object_get(fault, "Message") ? "Message" : "message");
 }
 
 static ct_status read_refusal(const ct_http_reply *http, const json_t *document, ct_status unsure,
@@ -254,25 +248,25 @@ static ct_status read_refusal(const ct_http_reply *http, const json_t *document,
     const json_t *fault = find_fault(document);
     if (http->status >= 400 && http->status < 500)
         read_code(fault, reply);
-    if (is_throttling(http, reply)) {
+    if (is_throttled(http) || kit_span_is(kit_span_of(reply->code), BUSY_CODES)) {
         reply->code[0] = '\0';
         ct_fail(error, CT_TRANSIENT, "AWS asks for fewer requests (HTTP %ld)", http->status);
-    } else if (!reply->code[0] || aws_starts_with(reply->code, "RequestTimeout")) {
+    } else if (!reply->code[0] || kit_starts_with(reply->code, "RequestTimeout")) {
         ct_fail(error, unsure, "no usable answer (HTTP %ld)", http->status);
     } else {
         const char *message = safe_message(fault, reply);
         ct_fail(error, CT_FAILED, "%s%s%.300s", reply->code, *message ? ": " : "", message);
     }
-    error->delay_ms = http->retry_after_ms;
-    return error->status;
+    return kit_retry_after(http, error);
 }
 
 static ct_status read_reply(const ct_http_reply *http, aws_api api, const char *action,
                             aws_reply *reply, ct_error *error)
 {
-    ct_status unsure = is_change(action) ? CT_IN_DOUBT : CT_TRANSIENT;
+    ct_status unsure = kit_unsure(is_change(action));
     json_auto_t *document = parse_body(&http->body);
-    reply->date = date_of(http);
+    int64_t date = kit_reply_time(http);
+    reply->date = date ? date : ct_now();
     reply->size = http->body.size;
     if (http->status != 200)
         return read_refusal(http, document, unsure, reply, error);
@@ -336,7 +330,9 @@ ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const 
 
     CT_SCOPED_REPLY http = {0};
     ct_debug("aws: %s:%s", apis[api].name, action);
-    if (ct_http_send(&request, &http, error) || read_reply(&http, api, action, reply, error))
+    CT_SCOPED char *lane = ct_format("%s %s %s", url, scope, key ? key->login.id : "");
+    if (kit_send(lane, is_throttled, &request, &http, error) ||
+        read_reply(&http, api, action, reply, error))
         return ct_wrap(error, "%s:%s", apis[api].name, action);
     return CT_OK;
 }

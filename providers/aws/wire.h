@@ -2,7 +2,7 @@
 #ifndef AWS_WIRE_H
 #define AWS_WIRE_H
 
-#include <credturn/provider.h>
+#include <kit.h>
 
 typedef enum {
     AWS_IAM,
@@ -63,14 +63,9 @@ bool aws_reply_is(const aws_reply *reply, const char *code);
 /* The caller authenticated, but may not do this. */
 bool aws_reply_is_denial(const aws_reply *reply);
 
-/* The string member `name`, or "". */
-const char *aws_field(const json_t *object, const char *name) __attribute__((returns_nonnull));
-bool aws_starts_with(const char *text, const char *prefix);
 /* The end of an ARN or a path: what follows its last slash. */
 const char *aws_last_segment(const char *path);
 /* Adds a list of strings for people: up to `limit` of them, and how many more there are. */
 void aws_text_add_names(ct_text *text, const json_t *names, size_t limit);
-/* Forgets an error that the caller has dealt with, and returns CT_OK. */
-ct_status aws_forgive(ct_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef PROVIDERS_KUBERNETES_ACCESS_H
 #define PROVIDERS_KUBERNETES_ACCESS_H
 
-#include <credturn/host.h>
+#include <kit.h>
 
 enum { KUBE_FILE_LIMIT = 4 << 20 };
 

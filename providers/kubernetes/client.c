@@ -52,7 +52,7 @@ static ct_status send_once(const kube_client *client, const kube_call *call, ct_
         .tls = {NULL, access->ca_pem, access->certificate_pem, access->key_pem},
         .changes = call->changes,
     };
-    return ct_http_send(&request, reply, error);
+    return kit_send(access->server, NULL, &request, reply, error);
 }
 
 /* Token files and exec plugins' tokens are short-lived, so a kept login that is refused gets one
@@ -97,11 +97,9 @@ static ct_status refusal(const kube_client *client, const kube_call *call,
     default:
         break;
     }
-    ct_status status = reply->status == 429 ? CT_TRANSIENT : CT_FAILED;
-    if (reply->status >= 500)
-        status = call->changes ? CT_IN_DOUBT : CT_TRANSIENT;
-    ct_fail(error, status, "the API server answered HTTP %ld", reply->status);
-    error->delay_ms = reply->retry_after_ms;
+    ct_fail(error, kit_http_status(reply, call->changes), "the API server answered HTTP %ld",
+            reply->status);
+    kit_retry_after(reply, error);
     return ct_hint(error, "its reply may quote secrets and is not shown: see the server's log "
                           "and the admission policies");
 }

@@ -56,7 +56,7 @@ static json_t *environment(const json_t *exec, const json_t *cluster, const kube
             json_object_set(variables, ct_json_string(variable, "name"), value);
     }
 
-    bool wants_cluster = json_is_true(json_object_get(exec, "provideClusterInfo"));
+    bool wants_cluster = kit_flag(exec, "provideClusterInfo");
     json_t *request =
         json_pack("{ss? ss s{sb so*}}", "apiVersion", ct_json_string(exec, "apiVersion"), "kind",
                   "ExecCredential", "spec", "interactive", false, "cluster",

@@ -149,7 +149,7 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
 {
     (void)edits;
     (void)count;
-    if (json_is_true(json_object_get(snapshot->own, "immutable"))) {
+    if (kit_flag(snapshot->own, "immutable")) {
         ct_fail(error, CT_FAILED, "the Secret is immutable");
         return ct_hint(error, "create it again without `immutable`, or take this store out of the "
                               "configuration and rotate with --output");

@@ -61,7 +61,7 @@ static ct_status send_try(const openai_job *job, const ct_secret *key, openai_ab
     const char *method = abilities[ability].method;
     openai_request request = {.method = method,
                               .path = abilities[ability].path,
-                              .body = openai_same(method, "POST") ? nothing : NULL,
+                              .body = kit_same(method, "POST") ? nothing : NULL,
                               .key = key};
     return openai_send(job, "check the key's scopes", request, reply);
 }

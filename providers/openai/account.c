@@ -20,14 +20,14 @@ bool openai_is_own_name(const char *name)
 const char *openai_target_account(const openai_job *job)
 {
     const char *made = ct_json_string(job->rotation->journal, "account");
-    return made ? made : openai_text(openai_old(job), "owner");
+    return made ? made : kit_text(openai_old(job), "owner");
 }
 
 ct_status openai_create(const openai_job *job, const char *doing, const char *counter,
                         openai_request request, openai_reply *reply)
 {
     json_t *journal = job->rotation->journal;
-    int64_t sent = openai_number(journal, counter);
+    int64_t sent = kit_integer(journal, counter);
     json_object_set_new(journal, counter, json_integer(sent + 1));
     json_object_set_new(journal, "pending", json_true());
     if (!json_object_get(journal, "begun_at"))
@@ -54,7 +54,7 @@ static ct_status delete_at(const openai_job *job, const char *doing, const char 
         return job->error->status;
     if (openai_is_missing(&reply))
         return CT_OK;
-    if (refused && reply.http.status == 400 && !openai_same(reply.code, "project_archived")) {
+    if (refused && reply.http.status == 400 && !kit_same(reply.code, "project_archived")) {
         *refused = true;
         return CT_OK;
     }
@@ -96,7 +96,7 @@ static ct_status create_account(const openai_job *job, bool bare, openai_reply *
         return job->error->status;
     if (reply->http.status != 200)
         return bare ? openai_expect(job, doing, reply) : CT_OK;
-    if (!*openai_text(reply->json, "id"))
+    if (!*kit_text(reply->json, "id"))
         return ct_fail(job->error, CT_IN_DOUBT, "cannot %s: the reply names none", doing);
     json_object_set(job->rotation->journal, "account", json_object_get(reply->json, "id"));
     return CT_OK;
@@ -140,14 +140,14 @@ static ct_status try_plain_account(const openai_job *job, bool wanted)
     if ((refused || !wanted) && drop_account(job) != CT_OK)
         return job->error->status;
     json_object_set_new(journal, "plain_done",
-                        json_integer(openai_number(journal, "plain_done") + 1));
+                        json_integer(kit_integer(journal, "plain_done") + 1));
     return CT_OK;
 }
 
 static ct_status make_account(const openai_job *job)
 {
     json_t *journal = job->rotation->journal;
-    const char *role = openai_text(json_object_get(journal, "rights"), "role");
+    const char *role = kit_text(json_object_get(journal, "rights"), "role");
     /* The plain way is preferred because a change of role can take half an hour to apply. */
     if (job->service->deletion != OPENAI_KEEPS_KEYS && try_plain_account(job, true) != CT_OK)
         return job->error->status;
@@ -155,7 +155,7 @@ static ct_status make_account(const openai_job *job)
     OPENAI_SCOPED_REPLY reply = {0};
     if (bare && create_account(job, true, &reply) != CT_OK)
         return job->error->status;
-    if ((bare || !openai_same(role, "member")) && set_role(job, role) != CT_OK)
+    if ((bare || !kit_same(role, "member")) && set_role(job, role) != CT_OK)
         return job->error->status;
     json_object_set_new(journal, "role_lags", json_boolean(bare));
     json_object_del(journal, "pending");
@@ -167,7 +167,7 @@ static ct_status make_account(const openai_job *job)
 static ct_status learn_deletion(const openai_job *job)
 {
     ct_service *service = job->service;
-    if (service->deletion != OPENAI_UNTRIED || openai_flag(job->rotation->memory, "deletes_keys"))
+    if (service->deletion != OPENAI_UNTRIED || kit_flag(job->rotation->memory, "deletes_keys"))
         return CT_OK;
     if (pthread_mutex_trylock(&service->trial_lock) != 0) {
         ct_fail(job->error, CT_WAIT, "waiting to learn how OpenAI deletes keys");
@@ -185,10 +185,10 @@ static ct_status learn_deletion(const openai_job *job)
 ct_status openai_prepare_account(const openai_job *job)
 {
     const json_t *journal = job->rotation->journal;
-    const char *home = openai_text(journal, "home");
-    if (json_object_get(journal, "account") || openai_same(home, "same"))
+    const char *home = kit_text(journal, "home");
+    if (json_object_get(journal, "account") || kit_same(home, "same"))
         return CT_OK;
-    if (openai_same(home, "new"))
+    if (kit_same(home, "new"))
         return make_account(job);
     if (learn_deletion(job) != CT_OK)
         return job->error->status;

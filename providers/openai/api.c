@@ -1,10 +1,6 @@
 #include "api.h"
 #include "key.h"
 
-#include <time.h>
-
-enum { PAGE_LIMIT = 1000, LISTING_SIZE_LIMIT = 64 << 20, LISTING_TIMEOUT_MS = 300000 };
-
 void openai_reply_drop(openai_reply *reply)
 {
     ct_http_reply_drop(&reply->http);
@@ -65,17 +61,31 @@ ct_status openai_current_admin(const openai_job *job, ct_secret **key)
      * key, so only the journal knows which one works. */
     const ct_rotation *rotation = job->rotation;
     if (rotation && rotation->is_admin) {
-        bool replaced = openai_flag(rotation->journal, "verified");
+        bool replaced = kit_flag(rotation->journal, "verified");
         *key = ct_secret_copy(replaced ? rotation->fresh.secret : rotation->old.secret);
         return CT_OK;
     }
     const ct_secret *admin;
     if (openai_admin(job, &admin) != CT_OK)
         return job->error->status;
-    ct_login successor = {0};
-    *key = ct_secret_copy(ct_successor_of(admin, &successor) ? successor.secret : admin);
-    ct_login_drop(&successor);
+    ct_login current = kit_current_admin(&(ct_login){NULL, job->service->admin});
+    ct_free(current.id);
+    *key = current.secret;
     return CT_OK;
+}
+
+/* Names the limiter's lane for the administrator's request. OpenAI has a limit for each endpoint,
+ * so this is the path less its ids, which are the third and fifth parts. */
+static char *lane_of(const ct_service *service, openai_request request)
+{
+    ct_text lane = {0};
+    ct_text_printf(&lane, "%s %s ", service->name, request.method ? request.method : "GET");
+    kit_span rest = {request.path + 1, strcspn(request.path + 1, "?")};
+    for (size_t number = 1; rest.data; number++) {
+        kit_span part = kit_span_cut(&rest, '/');
+        ct_text_printf(&lane, "/%.*s", number == 3 || number == 5 ? 0 : (int)part.size, part.data);
+    }
+    return ct_text_take(&lane);
 }
 
 static ct_status transmit(const openai_job *job, openai_request request, ct_http_reply *reply)
@@ -101,24 +111,25 @@ static ct_status transmit(const openai_job *job, openai_request request, ct_http
         .changes = request.changes,
         .timeout_ms = request.timeout_ms,
     };
-    return ct_http_send(&http, reply, job->error);
+    /* Another key's limits are its own, and a thief may be using them up. */
+    CT_SCOPED char *lane = request.key ? NULL : lane_of(job->service, request);
+    return kit_send(lane, NULL, &http, reply, job->error);
 }
 
 static void parse(openai_reply *reply)
 {
     reply->json = json_loadb(reply->http.body.data, reply->http.body.size, 0, NULL);
     const json_t *error = json_object_get(reply->json, "error");
-    reply->code = openai_text(error, "code");
-    reply->param = openai_text(error, "param");
-    reply->message =
-        json_is_string(error) ? json_string_value(error) : openai_text(error, "message");
+    reply->code = kit_text(error, "code");
+    reply->param = kit_text(error, "param");
+    reply->message = json_is_string(error) ? json_string_value(error) : kit_text(error, "message");
 }
 
 static bool is_out_of_quota(const openai_reply *reply)
 {
     const char *type = ct_json_string(json_object_get(reply->json, "error"), "type");
-    return reply->http.status == 429 && (openai_same(type, "insufficient_quota") ||
-                                         openai_same(reply->code, "insufficient_quota"));
+    return reply->http.status == 429 &&
+           (kit_same(type, "insufficient_quota") || kit_same(reply->code, "insufficient_quota"));
 }
 
 static ct_status describe(const openai_job *job, ct_status status, const char *doing,
@@ -130,19 +141,12 @@ static ct_status describe(const openai_job *job, ct_status status, const char *d
                    reply->http.status, *reason ? ": " : "", reason);
 }
 
-int64_t openai_reply_time(const openai_reply *reply)
-{
-    struct tm parts = {0};
-    const char *date = openai_text(reply->http.headers, "date");
-    return strptime(date, "%a, %d %b %Y %H:%M:%S GMT", &parts) ? timegm(&parts) : 0;
-}
-
 /* Journals a request of ours with the old key, lest it be taken for the application's. */
 static void note_presented(const openai_job *job, openai_request request, const openai_reply *reply)
 {
     if (!job->rotation || !ct_secret_equal(request.key, job->rotation->old.secret))
         return;
-    int64_t time = openai_reply_time(reply);
+    int64_t time = kit_reply_time(&reply->http);
     json_object_set_new(job->rotation->journal, "presented_at",
                         json_integer(time ? time : ct_now()));
 }
@@ -158,18 +162,15 @@ ct_status openai_send(const openai_job *job, const char *doing, openai_request r
     parse(reply);
     long status = reply->http.status;
     ct_debug("openai: %s %s: %ld %s", request.method ? request.method : "GET", request.path, status,
-             openai_text(reply->http.headers, "x-request-id"));
-    ct_status unsure = request.changes ? CT_IN_DOUBT : CT_TRANSIENT;
+             kit_text(reply->http.headers, "x-request-id"));
+    ct_status unsure = kit_unsure(request.changes);
     if (status < 300 && (status != 200 || !json_is_object(reply->json)))
         return ct_fail(job->error, unsure, "cannot %s: the reply is not OpenAI's JSON", doing);
-    if (status == 408 || status == 409 || status >= 500)
-        describe(job, unsure, doing, reply);
-    else if (status == 429 && !is_out_of_quota(reply))
-        describe(job, CT_TRANSIENT, doing, reply);
-    else
+    ct_status meaning = status == 409 ? unsure : kit_http_status(&reply->http, request.changes);
+    if (meaning == CT_FAILED || is_out_of_quota(reply))
         return CT_OK;
-    job->error->delay_ms = reply->http.retry_after_ms;
-    return job->error->status;
+    describe(job, meaning, doing, reply);
+    return kit_retry_after(&reply->http, job->error);
 }
 
 ct_status openai_expect(const openai_job *job, const char *doing, const openai_reply *reply)
@@ -201,7 +202,7 @@ bool openai_is_missing(const openai_reply *reply)
 /* Percent-encoding leaves dots alone, and an id of dots would name another resource. */
 static bool has_usable_id(const json_t *item)
 {
-    const char *id = openai_text(item, "id");
+    const char *id = kit_text(item, "id");
     return id[strspn(id, ".")] != '\0';
 }
 
@@ -220,7 +221,7 @@ static bool take_page(const json_t *page, json_t *items, const char **cursor)
     }
     if (ct_json_string(page, "next"))
         *cursor = ct_json_string(page, "next");
-    bool more = openai_flag(page, "has_more");
+    bool more = kit_flag(page, "has_more");
     if (!more)
         *cursor = NULL;
     return json_is_array(data) && (!more || *cursor);
@@ -229,13 +230,10 @@ static bool take_page(const json_t *page, json_t *items, const char **cursor)
 ct_status openai_pages(const openai_job *job, const char *doing, openai_request request,
                        json_t *items, openai_reply *last)
 {
-    int64_t deadline = ct_clock_ms() + LISTING_TIMEOUT_MS;
     const char *first = request.path;
-    const char *cursor = NULL;
-    size_t size = 0;
-    for (int page = 0; page < PAGE_LIMIT && size < LISTING_SIZE_LIMIT && ct_clock_ms() < deadline;
-         page++) {
-        CT_SCOPED char *after = cursor ? openai_path("&after={}", cursor) : NULL;
+    KIT_SCOPED_PAGER pager = {0};
+    do {
+        CT_SCOPED char *after = pager.cursor ? openai_path("&after={}", pager.cursor) : NULL;
         CT_SCOPED char *path =
             ct_format("%s%climit=100%s", first, strchr(first, '?') ? '&' : '?', after ? after : "");
         request.path = path;
@@ -243,16 +241,14 @@ ct_status openai_pages(const openai_job *job, const char *doing, openai_request 
             return job->error->status;
         /* A later page can fail because the item that it starts after was deleted meanwhile. */
         if (last->http.status != 200)
-            return page ? describe(job, CT_TRANSIENT, doing, last) : CT_OK;
+            return pager.pages ? describe(job, CT_TRANSIENT, doing, last) : CT_OK;
+        const char *cursor;
         if (!take_page(last->json, items, &cursor))
             return ct_fail(job->error, CT_TRANSIENT, "cannot %s: the list is malformed", doing);
-        if (!cursor)
-            return CT_OK;
-        size += last->http.body.size;
-    }
-    return ct_fail(job->error, CT_FAILED,
-                   "cannot %s: the list does not end within %d pages, %d MiB and %d s", doing,
-                   PAGE_LIMIT, LISTING_SIZE_LIMIT >> 20, LISTING_TIMEOUT_MS / 1000);
+        if (kit_pager_turn(&pager, cursor, last->http.body.size, job->error) != CT_OK)
+            return ct_wrap(job->error, "cannot %s", doing);
+    } while (pager.cursor);
+    return CT_OK;
 }
 
 bool openai_lacks_scope(const openai_reply *reply)
@@ -260,7 +256,7 @@ bool openai_lacks_scope(const openai_reply *reply)
     return (reply->http.status == 401 || reply->http.status == 403) &&
            (strcasestr(reply->message, "missing scopes") ||
             strcasestr(reply->message, "insufficient permissions") ||
-            openai_same(reply->code, "missing_scope"));
+            kit_same(reply->code, "missing_scope"));
 }
 
 openai_answer openai_answer_of(const openai_reply *reply)
@@ -274,9 +270,9 @@ openai_answer openai_answer_of(const openai_reply *reply)
     if (reply->http.status != 401)
         return OPENAI_UNCLEAR;
     for (size_t i = 0; i < CT_COUNT(dead); i++)
-        if (openai_same(reply->code, dead[i]))
+        if (kit_same(reply->code, dead[i]))
             return OPENAI_DEAD;
-    bool archived = openai_same(reply->code, "not_authorized_invalid_project");
+    bool archived = kit_same(reply->code, "not_authorized_invalid_project");
     return archived ? OPENAI_ARCHIVED : OPENAI_UNCLEAR;
 }
 
@@ -302,14 +298,4 @@ ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *
     describe(job, CT_FAILED, doing, reply);
     return ct_hint(job->error, "it may work elsewhere; run credturn from an address that OpenAI "
                                "accepts for this key, and check `base_url`");
-}
-
-bool openai_settle(const openai_job *job, const char *step, bool agrees, const char *otherwise)
-{
-    json_t *journal = job->rotation->journal;
-    if (agrees && openai_same(step, ct_json_string(journal, "settled")))
-        return true;
-    bool settled = ct_rotation_settle(job->rotation, agrees, job->service->settle_ms, otherwise);
-    json_object_set_new(journal, "settled", settled ? json_string(step) : json_null());
-    return settled;
 }

@@ -42,8 +42,6 @@ ct_status openai_expect(const openai_job *job, const char *doing, const openai_r
 /* Both of the above. */
 ct_status openai_call(const openai_job *job, const char *doing, openai_request request,
                       openai_reply *reply);
-/* OpenAI's time as it answered, in Unix seconds; or 0. */
-int64_t openai_reply_time(const openai_reply *reply);
 /* A 404 from OpenAI itself rather than from something in between. */
 bool openai_is_missing(const openai_reply *reply);
 
@@ -68,9 +66,5 @@ bool openai_lacks_scope(const openai_reply *reply);
  * an unclear answer is an error. */
 ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *project,
                        openai_reply *reply);
-
-/* ct_rotation_settle, but a step that fails after its answers have settled does not start over
- * when it is tried again. `step` tells the steps apart. */
-bool openai_settle(const openai_job *job, const char *step, bool agrees, const char *otherwise);
 
 #endif

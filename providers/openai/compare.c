@@ -6,27 +6,12 @@
 
 #define EDIT_THE_KEY "mend its permissions in OpenAI's dashboard"
 
-ct_status openai_differs(const openai_job *job, const char *kind, const char *what, const char *fix)
-{
-    ct_rotation *rotation = job->rotation;
-    if (rotation->scheduled) {
-        ct_fail(job->error, CT_FAILED, "%s", what);
-        return ct_hint(job->error, "make its replacement in OpenAI's dashboard, then end the old "
-                                   "key with `credturn revoke`");
-    }
-    /* The next rotation starts from the new key, so it never finds the same difference. */
-    CT_SCOPED char *id = ct_format("%s %s", kind, openai_text(openai_old(job), "id"));
-    ct_rotation_leave_open(rotation, CT_TO_DO, id, "%s; %s", what, fix);
-    json_object_set_new(rotation->journal, "approximate", json_true());
-    return CT_OK;
-}
-
 ct_status openai_wait_for_role(const openai_job *job)
 {
     enum { SETTLING_TIMES = 80 };
     const json_t *journal = job->rotation->journal;
-    int64_t waited_ms = (ct_now() - openai_number(journal, "begun_at")) * 1000;
-    if (!openai_flag(journal, "role_lags") || waited_ms / SETTLING_TIMES >= job->service->settle_ms)
+    int64_t waited_ms = (ct_now() - kit_integer(journal, "begun_at")) * 1000;
+    if (!kit_flag(journal, "role_lags") || waited_ms / SETTLING_TIMES >= job->service->settle_ms)
         return CT_OK;
     ct_fail(job->error, CT_WAIT, "waiting for the new account's role to come into force");
     job->error->delay_ms = job->service->settle_ms;
@@ -92,7 +77,7 @@ static ct_status handle_excess(const openai_job *job, bool is_reported)
 {
     const char *what = "OpenAI does not hold the new key to its scopes";
     json_t *journal = job->rotation->journal;
-    if (openai_flag(journal, "was_unrestricted"))
+    if (kit_flag(journal, "was_unrestricted"))
         ct_rotation_note(job->rotation, CT_NOTE_WARNING, "%s; it is as wide as the old", what);
     else if (!is_reported && openai_differs(job, "wider", what, EDIT_THE_KEY) != CT_OK)
         return job->error->status;
@@ -122,7 +107,7 @@ static ct_status confirm_scopes(comparison *found, bool is_wider, bool *confirme
     if (*confirmed)
         return CT_OK;
     OPENAI_SCOPED_EVIDENCE logged = {0};
-    if (openai_logged_scopes(job, openai_text(job->rotation->journal, "key"), &logged) != CT_OK)
+    if (openai_logged_scopes(job, kit_text(job->rotation->journal, "key"), &logged) != CT_OK)
         return job->error->status;
     json_auto_t *excess = openai_scopes_beyond(logged.scopes, found->scopes);
     *confirmed = logged.exact && !json_array_size(excess);
@@ -136,10 +121,10 @@ static ct_status confirm_scopes(comparison *found, bool is_wider, bool *confirme
 static ct_status compare_limit(const openai_job *job, const char *name, const char *words)
 {
     const json_t *journal = job->rotation->journal;
-    if (!openai_flag(json_object_get(journal, "denied_limits"), name))
+    if (!kit_flag(json_object_get(journal, "denied_limits"), name))
         return CT_OK;
     CT_SCOPED char *what = ct_format("OpenAI did not give the new key %s", words);
-    if (!openai_number(openai_old(job), name)) {
+    if (!kit_integer(openai_old(job), name)) {
         ct_rotation_note(job->rotation, CT_NOTE_WARNING, "%s", what);
         return CT_OK;
     }
@@ -161,6 +146,6 @@ ct_status openai_compare(const openai_job *job, const openai_reply *probe)
         compare_limit(job, "cents", "a spend limit") != CT_OK ||
         compare_limit(job, "lifetime", "an expiry") != CT_OK)
         return job->error->status;
-    rotation->applied = confirmed && !openai_flag(rotation->journal, "approximate");
+    rotation->applied = confirmed && !kit_flag(rotation->journal, "approximate");
     return CT_OK;
 }

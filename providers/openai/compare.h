@@ -4,11 +4,6 @@
 
 #include "api.h"
 
-/* Reports a difference that nobody asked for. It stops a schedule, with the old key in place;
- * after an exposure it is open work. `kind` tells one difference from another. */
-ct_status openai_differs(const openai_job *job, const char *kind, const char *what,
-                         const char *fix);
-
 /* Tries the new key at what the old one was tried at, and at something beyond its scopes, and
  * compares their limits. `probe` is its answer to openai_probe. Sets `applied`. */
 ct_status openai_compare(const openai_job *job, const openai_reply *probe);

@@ -6,24 +6,24 @@ enum { CLOCK_SKEW_S = 60, FIRST_KEY_LAG_S = 5, MOST_STRAYS = 10 };
 
 static bool bears_our_name(const openai_job *job, const json_t *item)
 {
-    return openai_same(openai_text(item, "name"), openai_own_name(job->rotation).text);
+    return kit_same(kit_text(item, "name"), openai_own_name(job->rotation).text);
 }
 
 static bool is_stray(const openai_job *job, const json_t *key)
 {
-    return openai_flag(json_object_get(job->rotation->journal, "strays"), openai_text(key, "id"));
+    return kit_flag(json_object_get(job->rotation->journal, "strays"), kit_text(key, "id"));
 }
 
 /* The verdict is final: a later request of ours does not make the key ours. */
 static void report_stray(const openai_job *job, bool is_way_in, const json_t *key)
 {
-    const char *id = openai_text(key, "id");
+    const char *id = kit_text(key, "id");
     json_auto_t *entry = json_pack("{s{sb}}", "strays", id, true);
     json_object_update_recursive(job->rotation->journal, entry);
     CT_SCOPED char *text =
         ct_format("key %s \"%s\" of %s appeared during the rotation and was left "
                   "alone; find out who made it",
-                  id, openai_text(key, "name"), openai_text(openai_owner_of(key), "name"));
+                  id, kit_text(key, "name"), kit_text(openai_owner_of(key), "name"));
     if (is_way_in)
         ct_rotation_leave_open(job->rotation, CT_WAY_IN, id, "%s", text);
     else
@@ -54,17 +54,17 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys)
     json_t *key;
     json_array_foreach (keys, index, key)
         named += bears_our_name(job, key) && !is_stray(job, key);
-    bool attributable = named <= openai_number(journal, "keys_sent");
-    int64_t since = openai_number(journal, "begun_at") - CLOCK_SKEW_S;
-    int strays = openai_flag(journal, "doubts") ? 0 : MOST_STRAYS;
+    bool attributable = named <= kit_integer(journal, "keys_sent");
+    int64_t since = kit_integer(journal, "begun_at") - CLOCK_SKEW_S;
+    int strays = kit_flag(journal, "doubts") ? 0 : MOST_STRAYS;
     json_array_foreach (keys, index, key) {
-        const char *id = openai_text(key, "id");
-        if (is_stray(job, key) || openai_same(id, ct_json_string(journal, "key")) ||
-            openai_same(id, ct_json_string(openai_old(job), "id")))
+        const char *id = kit_text(key, "id");
+        if (is_stray(job, key) || kit_same(id, ct_json_string(journal, "key")) ||
+            kit_same(id, ct_json_string(openai_old(job), "id")))
             continue;
         if (!bears_our_name(job, key)) {
-            if (openai_number(key, "created_at") >= since && !openai_is_handled(job->service, id) &&
-                strays++ < MOST_STRAYS)
+            if (kit_integer(key, "created_at") >= since &&
+                !kit_cache_has(job->service->handled, id) && strays++ < MOST_STRAYS)
                 report_stray(job, false, key);
         } else if (!attributable) {
             report_stray(job, true, key);
@@ -79,10 +79,10 @@ static ct_status discard_keys(const openai_job *job, const json_t *keys)
 static bool is_first_key(const openai_job *job, const json_t *keys, const json_t *key)
 {
     const json_t *journal = job->rotation->journal;
-    int64_t made_at = openai_number(openai_owner_of(key), "created_at");
-    return openai_number(journal, "plain_sent") > openai_number(journal, "plain_done") &&
+    int64_t made_at = kit_integer(openai_owner_of(key), "created_at");
+    return kit_integer(journal, "plain_sent") > kit_integer(journal, "plain_done") &&
            json_array_size(keys) == 1 &&
-           openai_number(key, "created_at") - FIRST_KEY_LAG_S <= made_at;
+           kit_integer(key, "created_at") - FIRST_KEY_LAG_S <= made_at;
 }
 
 static ct_status discard_account(const openai_job *job, const char *id, const json_t *keys)
@@ -95,7 +95,7 @@ static ct_status discard_account(const openai_job *job, const char *id, const js
         if (is_stray(job, key)) {
             only_ours = false;
         } else if (bears_our_name(job, key)) {
-            only_ours &= ++named <= openai_number(job->rotation->journal, "keys_sent");
+            only_ours &= ++named <= kit_integer(job->rotation->journal, "keys_sent");
         } else if (!is_first_key(job, keys, key)) {
             report_stray(job, true, key);
             only_ours = false;
@@ -110,8 +110,8 @@ static ct_status find_accounts(const openai_job *job, json_t *ids)
     const json_t *journal = job->rotation->journal;
     if (ct_json_string(journal, "account"))
         json_object_set_new(ids, ct_json_string(journal, "account"), json_true());
-    if (!openai_flag(journal, "doubts") ||
-        !(openai_number(journal, "plain_sent") || openai_number(journal, "bare_sent")))
+    if (!kit_flag(journal, "doubts") ||
+        !(kit_integer(journal, "plain_sent") || kit_integer(journal, "bare_sent")))
         return CT_OK;
     const char *doing = "list the service accounts";
     CT_SCOPED char *path =
@@ -125,7 +125,7 @@ static ct_status find_accounts(const openai_job *job, json_t *ids)
     json_t *account;
     json_array_foreach (accounts, index, account)
         if (bears_our_name(job, account))
-            json_object_set_new(ids, openai_text(account, "id"), json_true());
+            json_object_set_new(ids, kit_text(account, "id"), json_true());
     return CT_OK;
 }
 
@@ -147,7 +147,7 @@ static ct_status sweep(const openai_job *job, bool spare)
     json_object_foreach (accounts, id, unused)
         if (discard_account(job, id, openai_listed(listing, "by_owner", id)) != CT_OK)
             return job->error->status;
-    if (json_object_get(accounts, target) || !openai_number(job->rotation->journal, "keys_sent"))
+    if (json_object_get(accounts, target) || !kit_integer(job->rotation->journal, "keys_sent"))
         return CT_OK;
     return discard_keys(job, openai_listed(listing, "by_owner", target));
 }
@@ -157,7 +157,7 @@ ct_status openai_discard(const openai_job *job, bool spare)
     json_t *journal = job->rotation->journal;
     if (!json_object_get(journal, "begun_at"))
         return CT_OK;
-    if (openai_flag(journal, "pending"))
+    if (kit_flag(journal, "pending"))
         json_object_set_new(journal, "doubts", json_true());
     const char *held = spare ? NULL : ct_json_string(journal, "key");
     if (sweep(job, spare) != CT_OK || (held && delete_own_key(job, held) != CT_OK))

@@ -29,13 +29,13 @@ static void read_events(const json_t *events, const char *id, openai_evidence *e
     size_t index;
     json_t *event;
     json_array_foreach (events, index, event) {
-        const char *type = openai_text(event, "type");
-        bool edit = openai_same(type, "api_key.updated");
+        const char *type = kit_text(event, "type");
+        bool edit = kit_same(type, "api_key.updated");
         const json_t *details = json_object_get(event, type);
         json_t *given = json_object_get(
             json_object_get(details, edit ? "changes_requested" : "data"), "scopes");
-        int64_t time = openai_number(event, "effective_at");
-        if (!openai_same(id, ct_json_string(details, "id")) || !json_is_array(given) ||
+        int64_t time = kit_integer(event, "effective_at");
+        if (!kit_same(id, ct_json_string(details, "id")) || !json_is_array(given) ||
             json_array_size(given) > MOST_SCOPES || (evidence->edited && (!edit || time < latest)))
             continue;
         json_auto_t *scopes = json_array_size(given) ? json_incref(given) : openai_scopes_all();
@@ -68,13 +68,11 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
 ct_status openai_bear_with(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
-    int64_t tries = openai_number(rotation->journal, "failed_tries") + 1;
-    json_object_set_new(rotation->journal, "failed_tries", json_integer(tries));
+    int64_t tries = kit_count_try(rotation, "failed_tries");
     if (rotation->scheduled || (job->error->status == CT_TRANSIENT && tries < TRIES_AFTER_EXPOSURE))
         return job->error->status;
     ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", job->error->message);
-    *job->error = (ct_error){0};
-    return CT_OK;
+    return kit_forgive(job->error);
 }
 
 static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
@@ -89,7 +87,7 @@ static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
 static ct_status apply_roles(const openai_job *job, openai_evidence *evidence)
 {
     CT_SCOPED char *path = openai_path("/projects/{}/users/{}/roles", openai_project(job),
-                                       openai_text(openai_old(job), "owner"));
+                                       kit_text(openai_old(job), "owner"));
     json_auto_t *roles = json_array();
     OPENAI_SCOPED_REPLY reply = {0};
     openai_request request = {.path = path};
@@ -152,11 +150,11 @@ ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence)
     if (!openai_project(job))
         return CT_OK;
     ct_status status = CT_OK;
-    if (openai_is_preset(openai_text(old, "role")))
+    if (openai_is_preset(kit_text(old, "role")))
         status = check_records(job, evidence, logged);
-    else if (!openai_flag(old, "on_account"))
+    else if (!kit_flag(old, "on_account"))
         status = apply_roles(job, evidence);
-    if (status == CT_OK && !openai_is_preset(openai_text(old, "role")) && !evidence->exact)
+    if (status == CT_OK && !openai_is_preset(kit_text(old, "role")) && !evidence->exact)
         status = try_everything(job, evidence);
     bool no_bound = !evidence->exact && openai_scopes_are_all(evidence->scopes);
     if (!evidence->tried && (no_bound || !json_array_size(evidence->scopes)))

@@ -14,14 +14,14 @@ static ct_status look_up(const openai_job *job, json_t **key, openai_evidence *l
 {
     json_auto_t *keys = NULL;
     const ct_secret *admin;
-    if (openai_listing(job, OPENAI_KEYS, NULL, OPENAI_ANY_AGE, &keys) != CT_OK ||
+    if (openai_listing(job, OPENAI_KEYS, NULL, KIT_ANY_AGE, &keys) != CT_OK ||
         openai_admin(job, &admin) != CT_OK)
         return job->error->status;
     json_auto_t *matches = openai_matches(keys, admin);
     if (json_array_size(matches) != 1)
         return CT_OK;
     *key = json_incref(json_array_get(matches, 0));
-    return openai_logged_scopes(job, openai_text(*key, "id"), logged);
+    return openai_logged_scopes(job, kit_text(*key, "id"), logged);
 }
 
 static bool cannot_write(const openai_evidence *logged)
@@ -56,11 +56,11 @@ static ct_status describe_key(const openai_job *job, ct_text *summary)
     }
     ct_text_puts(summary, "admin key");
     if (key)
-        ct_text_printf(summary, " \"%s\" of %s", openai_text(key, "name"),
-                       openai_text(openai_owner_of(key), "name"));
-    if (openai_number(key, "expires_at"))
+        ct_text_printf(summary, " \"%s\" of %s", kit_text(key, "name"),
+                       kit_text(openai_owner_of(key), "name"));
+    if (kit_integer(key, "expires_at"))
         ct_text_printf(summary, ", expires at %s",
-                       ct_time_format(openai_number(key, "expires_at")).text);
+                       ct_time_format(kit_integer(key, "expires_at")).text);
     if (!logged.exact)
         ct_text_puts(summary, "; its write access is unchecked, as the audit log does not show it");
     return CT_OK;
@@ -73,6 +73,6 @@ ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, 
     openai_request request = {.path = "/organization/projects?limit=1"};
     if (openai_call(&job, "list the projects", request, &reply) != CT_OK)
         return error->status;
-    *clock = openai_reply_time(&reply);
+    *clock = kit_reply_time(&reply.http);
     return describe_key(&job, summary);
 }

@@ -33,7 +33,7 @@ static days day_of(int64_t time, int64_t start)
 
 static void add_days(json_t *sets, const char *name, days more)
 {
-    json_object_set_new(sets, name, json_integer(openai_number(sets, name) | more));
+    json_object_set_new(sets, name, json_integer(kit_integer(sets, name) | more));
 }
 
 static void *read_usage(void *context)
@@ -46,14 +46,13 @@ static void *read_usage(void *context)
     json_t *row;
     json_array_foreach (rows, index, row) {
         const char *id = ct_json_string(row, "api_key_id");
-        if (!id ||
-            !(openai_number(row, "num_model_requests") || openai_number(row, "num_requests")))
+        if (!id || !(kit_integer(row, "num_model_requests") || kit_integer(row, "num_requests")))
             continue;
         if (!json_object_get(look->by_key, id))
             json_object_set_new(look->by_key, id, json_object());
-        days day = day_of(openai_number(row, "start_time"), look->query.since);
+        days day = day_of(kit_integer(row, "start_time"), look->query.since);
         add_days(json_object_get(look->by_key, id), "any", day);
-        if (openai_flag(row, "batch"))
+        if (kit_flag(row, "batch"))
             add_days(json_object_get(look->by_key, id), "batch", day);
     }
     look->done = true;
@@ -115,10 +114,10 @@ static days days_used(const openai_job *job, const openai_look *look, const char
 {
     const json_t *old = openai_old(job);
     const json_t *earlier = json_object_get(old, "earlier");
-    days set = openai_number(json_object_get(look->by_key, openai_text(old, "id")), how);
+    days set = kit_integer(json_object_get(look->by_key, kit_text(old, "id")), how);
     for (size_t i = 0; i < json_array_size(earlier); i++) {
         const char *id = json_string_value(json_array_get(earlier, i));
-        set |= openai_number(json_object_get(look->by_key, id), how);
+        set |= kit_integer(json_object_get(look->by_key, id), how);
     }
     return set;
 }
@@ -127,7 +126,7 @@ static const char *habit_behind(const char *purpose)
 {
     if (strncmp(purpose, "batch", 5) == 0)
         return "batches";
-    bool plain = openai_same(purpose, "user_data") || openai_same(purpose, "vision");
+    bool plain = kit_same(purpose, "user_data") || kit_same(purpose, "vision");
     return plain ? "files" : "unnamed";
 }
 
@@ -140,11 +139,11 @@ static json_t *sort_files(const json_t *page)
     size_t index;
     json_t *file;
     json_array_foreach (json_object_get(page, "data"), index, file) {
-        day = day_of(openai_number(file, "created_at"), start);
-        add_days(sets, habit_behind(openai_text(file, "purpose")), day);
+        day = day_of(kit_integer(file, "created_at"), start);
+        add_days(sets, habit_behind(kit_text(file, "purpose")), day);
         add_days(sets, "files", day);
     }
-    if (day && openai_flag(page, "has_more"))
+    if (day && kit_flag(page, "has_more"))
         json_object_set_new(sets, "error",
                             json_string("the project has too many new files to read"));
     return sets;
@@ -215,13 +214,13 @@ ct_status openai_habits_of(const openai_job *job, openai_habits *habits)
     habits->unnamed =
         is_habit(habits, "it searched files", days_used(job, &looks[FILE_SEARCHES], "any")) ||
         is_habit(habits, "its project got files for vector stores, fine-tuning or the like",
-                 openai_number(files, "unnamed"));
+                 kit_integer(files, "unnamed"));
     if (!habits->unnamed) {
         habits->batches =
             is_habit(habits, "it ran batches", days_used(job, &looks[COMPLETIONS], "batch")) ||
-            is_habit(habits, "its project got files for batches", openai_number(files, "batches"));
+            is_habit(habits, "its project got files for batches", kit_integer(files, "batches"));
         habits->files = habits->batches ||
-                        is_habit(habits, "its project got files", openai_number(files, "files"));
+                        is_habit(habits, "its project got files", kit_integer(files, "files"));
     }
     (void)snprintf(habits->unknown, sizeof habits->unknown, "%s", why_unknown(job, files));
     return CT_OK;

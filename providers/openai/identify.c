@@ -8,8 +8,8 @@
 static const char *name_of(const json_t *named)
 {
     const char *email = ct_json_string(named, "email");
-    const char *name = email ? email : openai_text(named, "name");
-    return *name ? name : openai_text(named, "id");
+    const char *name = email ? email : kit_text(named, "name");
+    return *name ? name : kit_text(named, "id");
 }
 
 /* What later steps need of a listed key. */
@@ -18,15 +18,15 @@ static json_t *summarise(const json_t *key, const json_t *projects)
     const json_t *owner = openai_owner_of(key);
     const char *project = ct_json_string(key, "project");
     const char *type = ct_json_string(json_object_get(key, "owner"), "type");
-    bool account = project && openai_same(type, "service_account") && *openai_text(owner, "id");
-    int64_t expires_at = openai_number(key, "expires_at");
-    int64_t created_at = openai_number(key, "created_at");
+    bool account = project && kit_same(type, "service_account") && *kit_text(owner, "id");
+    int64_t expires_at = kit_integer(key, "expires_at");
+    int64_t created_at = kit_integer(key, "created_at");
     int64_t lifetime = created_at > 0 && expires_at > created_at ? expires_at - created_at : 0;
-    int64_t cents = openai_number(json_object_get(key, "spend_limit"), "threshold_amount");
-    return json_pack("{ss ss* ss ss ss ss sb sI sI}", "id", openai_text(key, "id"), "project",
-                     project, "project_name", name_of(openai_listed(projects, "by_id", project)),
-                     "owner", openai_text(owner, "id"), "owner_name", name_of(owner), "role",
-                     openai_text(owner, "role"), "on_account", account, "lifetime",
+    int64_t cents = kit_integer(json_object_get(key, "spend_limit"), "threshold_amount");
+    return json_pack("{ss ss* ss ss ss ss sb sI sI}", "id", kit_text(key, "id"), "project", project,
+                     "project_name", name_of(openai_listed(projects, "by_id", project)), "owner",
+                     kit_text(owner, "id"), "owner_name", name_of(owner), "role",
+                     kit_text(owner, "role"), "on_account", account, "lifetime",
                      (json_int_t)lifetime, "cents", (json_int_t)cents);
 }
 
@@ -36,28 +36,28 @@ static void adopt(const openai_job *job, json_t *old)
     json_object_set_new(old, "digest", openai_digest(rotation->old.secret));
     json_object_set_new(rotation->journal, "old", old);
     const char *id = ct_json_string(old, "id");
-    const char *name = openai_text(old, "owner_name");
+    const char *name = kit_text(old, "owner_name");
     ct_rotation_note(rotation, CT_NOTE_PRINCIPAL, "%s", *name || !id ? name : id);
     /* Keys of one owner do not disturb each other. */
     ct_rotation_note(rotation, CT_NOTE_RESOURCE, "key %s", id ? id : rotation->tag);
     if (id) {
         ct_rotation_note(rotation, CT_NOTE_OLD_KEY, "%s", id);
-        openai_mark_handled(job->service, id);
+        kit_cache_mark(job->service->handled, id);
     }
 }
 
 static void note_reach(const openai_job *job)
 {
     const json_t *old = openai_old(job);
-    const char *role = openai_text(old, "role");
+    const char *role = kit_text(old, "role");
     if (!openai_project(job))
         ct_rotation_note(job->rotation, CT_NOTE_REACH, "admin key of the whole organization");
     else
         ct_rotation_note(job->rotation, CT_NOTE_REACH, "%s project %s",
-                         openai_same(role, "owner")    ? "owner of"
-                         : openai_same(role, "member") ? "member of"
-                                                       : "custom roles in",
-                         openai_text(old, "project_name"));
+                         kit_same(role, "owner")    ? "owner of"
+                         : kit_same(role, "member") ? "member of"
+                                                    : "custom roles in",
+                         kit_text(old, "project_name"));
 }
 
 /* The lineage comes from the rotation that issued the key or from the one that retired it, and
@@ -87,9 +87,9 @@ static ct_status find_recorded(const openai_job *job, const json_t *record, json
 {
     json_auto_t *keys = NULL;
     const char *project = ct_json_string(record, "project");
-    if (openai_listing(job, OPENAI_KEYS, project, OPENAI_ANY_AGE, &keys) != CT_OK)
+    if (openai_listing(job, OPENAI_KEYS, project, KIT_ANY_AGE, &keys) != CT_OK)
         return job->error->status;
-    *key = json_incref(openai_listed(keys, "by_id", openai_text(record, "id")));
+    *key = json_incref(openai_listed(keys, "by_id", kit_text(record, "id")));
     return CT_OK;
 }
 
@@ -103,11 +103,11 @@ static ct_status identify_live(const openai_job *job, const openai_reply *probe,
         return job->error->status;
     if (!key && openai_locate(job, probe, &key) != CT_OK)
         return job->error->status;
-    if (record && !openai_same(openai_text(record, "id"), openai_text(key, "id")))
+    if (record && !kit_same(kit_text(record, "id"), kit_text(key, "id")))
         return ct_fail(job->error, CT_FAILED, "the key works, but OpenAI no longer lists it as %s",
-                       openai_text(record, "id"));
-    rotation->created_at = openai_number(key, "created_at");
-    rotation->last_used_at = openai_number(key, "last_used_at");
+                       kit_text(record, "id"));
+    rotation->created_at = kit_integer(key, "created_at");
+    rotation->last_used_at = kit_integer(key, "last_used_at");
     adopt(job, summarise(key, projects));
     json_object_set_new(openai_old(job), "scopes",
                         json_deep_copy(json_object_get(record, "scopes")));
@@ -156,7 +156,7 @@ static ct_status is_still_listed(const openai_job *job, const json_t *record, bo
     if (kind == OPENAI_LEGACY_KEY)
         return CT_OK;
     openai_list list = kind == OPENAI_ADMIN_KEY ? OPENAI_KEYS : OPENAI_ALL_KEYS;
-    if (openai_listing(job, list, NULL, OPENAI_ANY_AGE, &found) != CT_OK)
+    if (openai_listing(job, list, NULL, KIT_ANY_AGE, &found) != CT_OK)
         return job->error->status;
     json_auto_t *matches = openai_matches(found, value);
     *listed = json_array_size(matches) > 0;
@@ -172,10 +172,11 @@ static ct_status identify_dead(const openai_job *job, const openai_reply *probe,
         return ct_hint(job->error, "the whole key may still work; put it in the report");
     }
     /* A key that was deleted a moment ago can answer either way. */
-    if (!openai_settle(job, "identify", true, "OpenAI's answers vary"))
+    if (!kit_settle(job->rotation, "identify", true, job->service->settle_ms,
+                    "OpenAI's answers vary"))
         return job->error->status;
     const json_t *record = own_record(job, projects);
-    bool expired = openai_same(probe->code, "expired_secret_key");
+    bool expired = kit_same(probe->code, "expired_secret_key");
     bool remains = openai_answer_of(probe) == OPENAI_ARCHIVED;
     if (!expired && !remains && is_still_listed(job, record, &remains) != CT_OK)
         return job->error->status;
@@ -215,7 +216,7 @@ ct_status openai_identify(const openai_job *job)
                                    "API keys; then run this again to prove it dead");
     }
     json_auto_t *projects = NULL;
-    if (openai_listing(job, OPENAI_PROJECTS, NULL, OPENAI_ANY_AGE, &projects) != CT_OK ||
+    if (openai_listing(job, OPENAI_PROJECTS, NULL, KIT_ANY_AGE, &projects) != CT_OK ||
         note_admin(job, projects) != CT_OK)
         return job->error->status;
     if (alive && kind == OPENAI_PROJECT_KEY && openai_needs_habits(rotation))

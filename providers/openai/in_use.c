@@ -24,7 +24,7 @@ static int64_t now_ms(void)
 /* How far OpenAI's clock is ahead of ours, in seconds, as far as one reply can show. */
 static int64_t clock_lead(const openai_reply *reply, int64_t asked_at)
 {
-    int64_t theirs = openai_reply_time(reply);
+    int64_t theirs = kit_reply_time(&reply->http);
     if (!theirs)
         return 0;
     return theirs < asked_at ? theirs - asked_at : later_of(theirs - ct_now(), 0);
@@ -36,7 +36,7 @@ static ct_status watch(const openai_job *job, int64_t since)
     json_t *journal = job->rotation->journal;
     int64_t longest_ms = 1000 + MARGIN_MS + job->service->settle_ms;
     int64_t left_ms = since * 1000 + longest_ms - now_ms();
-    if (left_ms <= 0 || openai_flag(journal, "watching"))
+    if (left_ms <= 0 || kit_flag(journal, "watching"))
         return CT_OK;
     json_object_set_new(journal, "watching", json_true());
     ct_fail(job->error, CT_WAIT, "waiting to see whether the old key is still in use");
@@ -57,14 +57,14 @@ ct_status openai_in_use(const openai_job *job)
     OPENAI_SCOPED_REPLY reply = {0};
     int64_t asked_at = ct_now();
     if (openai_send(job, doing, (openai_request){.path = path}, &reply) != CT_OK ||
-        openai_is_missing(&reply) || openai_same(reply.code, "project_archived") ||
+        openai_is_missing(&reply) || kit_same(reply.code, "project_archived") ||
         openai_expect(job, doing, &reply) != CT_OK)
         return job->error->status;
     int64_t lead = clock_lead(&reply, asked_at);
     int64_t since = later_of(
         ct_rotation_delivered_at(rotation) + lead,
-        later_of(openai_number(journal, "presented_at"), openai_number(journal, "seen_used_at")));
-    int64_t used_at = openai_number(reply.json, "last_used_at");
+        later_of(kit_integer(journal, "presented_at"), kit_integer(journal, "seen_used_at")));
+    int64_t used_at = kit_integer(reply.json, "last_used_at");
     if (used_at <= since && watch(job, since - lead) != CT_OK)
         return job->error->status;
     json_object_del(journal, "watching");

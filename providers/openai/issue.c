@@ -16,9 +16,9 @@ static json_t *make_body(const openai_job *job, const json_t *rights)
     json_t *scopes = json_object_get(rights, "scopes");
     if (!openai_scopes_are_all(scopes))
         json_object_set(body, "scopes", scopes);
-    if (openai_number(rights, "lifetime"))
+    if (kit_integer(rights, "lifetime"))
         json_object_set(body, "expires_in_seconds", json_object_get(rights, "lifetime"));
-    if (openai_number(rights, "cents"))
+    if (kit_integer(rights, "cents"))
         json_object_set_new(body, "spend_limit",
                             json_pack("{sssssO}", "currency", "USD", "interval", "month",
                                       "threshold_amount", json_object_get(rights, "cents")));
@@ -35,7 +35,7 @@ static ct_status mint(const openai_job *job, openai_reply *reply)
                 : ct_strdup("/organization/admin_api_keys");
     json_auto_t *body = make_body(job, json_object_get(rotation->journal, "rights"));
     openai_request request = {.path = path, .body = body};
-    if (openai_flag(rotation->journal, "by_itself"))
+    if (kit_flag(rotation->journal, "by_itself"))
         request.key = rotation->old.secret;
     return openai_create(job, doing, "keys_sent", request, reply);
 }
@@ -45,7 +45,7 @@ static bool give_up_limit(const openai_job *job, const char *name)
 {
     json_t *journal = job->rotation->journal;
     json_t *rights = json_object_get(journal, "rights");
-    if (!openai_number(rights, name))
+    if (!kit_integer(rights, name))
         return false;
     json_object_set_new(rights, name, json_integer(0));
     json_auto_t *entry = json_pack("{s{sb}sb}", "denied_limits", name, true, "approximate", true);
@@ -79,15 +79,15 @@ static bool take_other_scopes(const openai_job *job)
 static bool ask_for_less(const openai_job *job, const openai_reply *reply)
 {
     json_t *journal = job->rotation->journal;
-    if (openai_same(reply->param, "expires_in_seconds"))
-        return openai_same(reply->code, "unknown_parameter") && give_up_limit(job, "lifetime");
-    if (openai_same(reply->param, "spend_limit"))
+    if (kit_same(reply->param, "expires_in_seconds"))
+        return kit_same(reply->code, "unknown_parameter") && give_up_limit(job, "lifetime");
+    if (kit_same(reply->param, "spend_limit"))
         return give_up_limit(job, "cents");
     json_t *rights = json_object_get(journal, "rights");
     const json_t *scopes = json_object_get(rights, "scopes");
     json_auto_t *fewer = openai_scopes_documented(scopes);
     bool our_choice = job->rotation->profile == CT_WORKLOAD ||
-                      json_object_get(journal, "instead") || openai_flag(journal, "approximate");
+                      json_object_get(journal, "instead") || kit_flag(journal, "approximate");
     if (!our_choice || !json_array_size(fewer) || json_array_size(fewer) == json_array_size(scopes))
         return strcasestr(reply->message, "scope") && take_other_scopes(job);
     json_object_set(rights, "scopes", fewer);
@@ -99,7 +99,7 @@ static bool move_to_new_account(const openai_job *job)
 {
     json_t *journal = job->rotation->journal;
     if (json_object_get(journal, "account") || !openai_project(job) ||
-        !openai_is_preset(openai_text(openai_old(job), "role")))
+        !openai_is_preset(kit_text(openai_old(job), "role")))
         return false;
     json_object_set_new(journal, "home", json_string("new"));
     return true;
@@ -108,10 +108,10 @@ static bool move_to_new_account(const openai_job *job)
 static ct_status explain_refusal(const openai_job *job, const openai_reply *reply)
 {
     openai_expect(job, doing, reply);
-    if (strcasestr(reply->message, "expir") || openai_same(reply->param, "expires_in_seconds"))
+    if (strcasestr(reply->message, "expir") || kit_same(reply->param, "expires_in_seconds"))
         ct_hint(job->error, "if the organization limits how long keys last, add a rule with "
                             "privileges: {expires: 90d}, within that limit");
-    if (openai_flag(job->rotation->journal, "by_itself") && !job->rotation->is_admin)
+    if (kit_flag(job->rotation->journal, "by_itself") && !job->rotation->is_admin)
         ct_hint(job->error, "this admin key cannot make its own replacement; make one in OpenAI's "
                             "dashboard, then end this one with `credturn revoke`");
     return job->error->status;
@@ -133,34 +133,34 @@ static void remember(const openai_job *job, const json_t *key)
     const json_t *rights = json_object_get(rotation->journal, "rights");
     if (!json_is_integer(json_object_get(key, "expires_at")))
         give_up_limit(job, "lifetime");
-    if (openai_number(json_object_get(key, "spend_limit"), "threshold_amount") !=
-        openai_number(rights, "cents"))
+    if (kit_integer(json_object_get(key, "spend_limit"), "threshold_amount") !=
+        kit_integer(rights, "cents"))
         give_up_limit(job, "cents");
     json_t *issued = json_deep_copy(openai_old(job));
     json_object_set(issued, "id", json_object_get(key, "id"));
     json_object_set_new(issued, "earlier", earlier_keys(openai_old(job)));
-    json_object_set_new(issued, "lifetime", json_integer(openai_number(rights, "lifetime")));
-    json_object_set_new(issued, "cents", json_integer(openai_number(rights, "cents")));
+    json_object_set_new(issued, "lifetime", json_integer(kit_integer(rights, "lifetime")));
+    json_object_set_new(issued, "cents", json_integer(kit_integer(rights, "cents")));
     if (json_object_get(rotation->journal, "account")) {
         openai_name name = openai_own_name(rotation);
         json_object_update_new(issued, json_pack("{sssssssb}", "owner", openai_target_account(job),
                                                  "owner_name", name.text, "role",
-                                                 openai_text(rights, "role"), "on_account", true));
+                                                 kit_text(rights, "role"), "on_account", true));
         ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", name.text);
     }
     json_object_set_new(issued, "digest", openai_digest(rotation->fresh.secret));
     json_object_set_new(rotation->memory, "issued", issued);
     openai_record_rights(job);
-    if (openai_number(key, "expires_at"))
+    if (kit_integer(key, "expires_at"))
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key expires at %s",
-                         ct_time_format(openai_number(key, "expires_at")).text);
+                         ct_time_format(kit_integer(key, "expires_at")).text);
 }
 
 static ct_status accept_key(const openai_job *job, const json_t *key)
 {
     ct_rotation *rotation = job->rotation;
-    const char *value = openai_text(key, "value");
-    const char *id = openai_text(key, "id");
+    const char *value = kit_text(key, "value");
+    const char *id = kit_text(key, "id");
     CT_SCOPED_SECRET secret = ct_secret_new(value, strlen(value));
     ct_secret_guard(secret);
     /* The value goes into files that shells read, so it must be no more than a key. */
@@ -169,7 +169,7 @@ static ct_status accept_key(const openai_job *job, const json_t *key)
     rotation->fresh.secret = ct_secret_copy(secret);
     json_object_set_new(rotation->journal, "key", json_string(id));
     json_object_del(rotation->journal, "pending");
-    openai_mark_handled(job->service, id);
+    kit_cache_mark(job->service->handled, id);
     ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", id);
     remember(job, key);
     return CT_OK;
@@ -180,7 +180,7 @@ ct_status openai_issue(const openai_job *job)
     if (job->rotation->fresh.secret)
         return CT_OK;
     /* A key's value is shown once, so one whose reply was lost is of no use. */
-    if (openai_flag(job->rotation->journal, "pending") && openai_discard(job, false) != CT_OK)
+    if (kit_flag(job->rotation->journal, "pending") && openai_discard(job, false) != CT_OK)
         return job->error->status;
     OPENAI_SCOPED_REPLY reply = {0};
     do {

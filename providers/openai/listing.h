@@ -17,13 +17,10 @@ typedef enum {
     OPENAI_ALL_KEYS,     /* of every project */
 } openai_list;
 
-#define OPENAI_ANY_AGE INT64_MIN
-
 /* Replaces `*listing`, which may be NULL, by one that was begun after `since`, a time of
  * ct_clock_ms. The caller releases it. */
 ct_status openai_listing(const openai_job *job, openai_list list, const char *project,
                          int64_t since, json_t **listing);
-void openai_listings_drop(ct_service *service);
 
 /* Borrowed from the listing; NULL if there is none. */
 json_t *openai_listed(const json_t *listing, const char *index, const char *name);
@@ -31,9 +28,5 @@ json_t *openai_listed(const json_t *listing, const char *index, const char *name
 json_t *openai_matches(const json_t *listing, const ct_secret *key);
 /* The user or service account of a listed key. */
 const json_t *openai_owner_of(const json_t *key);
-
-/* Keys that this process issues or retires are no news to a review. */
-void openai_mark_handled(ct_service *service, const char *id);
-bool openai_is_handled(ct_service *service, const char *id);
 
 #endif

@@ -25,8 +25,8 @@ static void keep_matches(search *found, const char *project, const char *owner)
     size_t index;
     json_t *key;
     json_array_foreach (all, index, key)
-        if (openai_same(project, ct_json_string(key, "project")) ||
-            openai_same(owner, ct_json_string(openai_owner_of(key), "id")))
+        if (kit_same(project, ct_json_string(key, "project")) ||
+            kit_same(owner, ct_json_string(openai_owner_of(key), "id")))
             json_array_append(found->matches, key);
 }
 
@@ -66,8 +66,8 @@ static ct_status gather(search *found, int64_t since)
     json_decref(found->matches);
     found->matches = openai_matches(keys, found->value);
     /* The header holds an id or a slug, so only equality means anything. */
-    found->confirmed = project || openai_same(ct_json_string(headers, "openai-organization"),
-                                              ct_json_string(projects, "organization"));
+    found->confirmed = project || kit_same(ct_json_string(headers, "openai-organization"),
+                                           ct_json_string(projects, "organization"));
     if (admin)
         compare_admin_keys(found, keys);
     return CT_OK;
@@ -88,10 +88,10 @@ static ct_status challenge(search *found)
         return CT_OK;
     for (size_t i = 0; i < json_array_size(found->matches); i++) {
         json_auto_t *key = json_incref(json_array_get(found->matches, i));
-        if (openai_probe(job, found->value, openai_text(key, "project"), &reply) != CT_OK)
+        if (openai_probe(job, found->value, kit_text(key, "project"), &reply) != CT_OK)
             return job->error->status;
         if (openai_is_alive(&reply)) {
-            keep_matches(found, openai_text(key, "project"), NULL);
+            keep_matches(found, kit_text(key, "project"), NULL);
             found->confirmed = true;
             return CT_OK;
         }
@@ -109,7 +109,7 @@ static ct_status compare_organizations(search *found, const json_t *theirs)
     const char *ours = ct_json_string(reply.json, "id");
     bool member = false;
     for (size_t i = 0; i < json_array_size(theirs); i++)
-        member |= openai_same(ours, ct_json_string(json_array_get(theirs, i), "id"));
+        member |= kit_same(ours, ct_json_string(json_array_get(theirs, i), "id"));
     found->foreign = ours && !member;
     found->confirmed = member && json_array_size(theirs) == 1;
     return CT_OK;
@@ -125,8 +125,7 @@ static ct_status ask_owner(search *found)
     const char *id = ct_json_string(reply.json, "id");
     const json_t *homes = json_object_get(json_object_get(reply.json, "orgs"), "data");
     for (size_t i = 0; i < json_array_size(found->matches); i++) {
-        if (openai_same(id,
-                        openai_text(openai_owner_of(json_array_get(found->matches, i)), "id"))) {
+        if (kit_same(id, kit_text(openai_owner_of(json_array_get(found->matches, i)), "id"))) {
             keep_matches(found, NULL, id);
             /* A person in several organizations may hold the key in another one. */
             found->confirmed |= json_array_size(homes) <= 1;
@@ -143,8 +142,8 @@ static ct_status refuse(const search *found, const char *why)
     size_t index;
     json_t *key;
     json_array_foreach (found->matches, index, key)
-        ct_text_printf(&ids, "%s%s \"%s\"", index ? ", " : "", openai_text(key, "id"),
-                       openai_text(key, "name"));
+        ct_text_printf(&ids, "%s%s \"%s\"", index ? ", " : "", kit_text(key, "id"),
+                       kit_text(key, "name"));
     ct_fail(found->job->error, CT_REFUSED, "the key works, and it ends like %s: %s", why, ids.data);
     return ct_hint(found->job->error, "credturn deletes no key on a guess; replace and delete the "
                                       "right one in OpenAI's dashboard, then run this again");
@@ -158,13 +157,13 @@ static ct_status rule_out_revoked(const search *found)
     if (!project)
         return CT_OK;
     json_auto_t *revoked = NULL;
-    if (openai_listing(found->job, OPENAI_REVOKED_KEYS, project, OPENAI_ANY_AGE, &revoked) != CT_OK)
+    if (openai_listing(found->job, OPENAI_REVOKED_KEYS, project, KIT_ANY_AGE, &revoked) != CT_OK)
         return found->job->error->status;
     json_auto_t *twins = openai_matches(revoked, found->value);
     size_t index;
     json_t *twin;
     json_array_foreach (twins, index, twin)
-        if (openai_number(twin, "deleted_at") > ct_now() - REVOCATION_LAG_S)
+        if (kit_integer(twin, "deleted_at") > ct_now() - REVOCATION_LAG_S)
             return refuse(found, "a key that was deleted within the hour, but also like");
     return CT_OK;
 }
@@ -185,14 +184,14 @@ static ct_status conclude(const search *found)
     }
     if (count > 1)
         return refuse(found, "several keys");
-    if (!found->confirmed && !openai_flag(found->job->service->settings, "trust_ending"))
+    if (!found->confirmed && !kit_flag(found->job->service->settings, "trust_ending"))
         return refuse(found, "one of this organization's, but OpenAI does not confirm that it is");
     return rule_out_revoked(found);
 }
 
 static ct_status run(search *found)
 {
-    ct_status status = gather(found, OPENAI_ANY_AGE);
+    ct_status status = gather(found, KIT_ANY_AGE);
     if (status == CT_OK && (found->foreign || !json_array_size(found->matches)))
         status = gather(found, ct_clock_ms() - LISTING_LAG_MS);
     if (status == CT_OK && !is_decided(found))

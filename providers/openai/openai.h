@@ -19,7 +19,7 @@
 #ifndef PROVIDERS_OPENAI_OPENAI_H
 #define PROVIDERS_OPENAI_OPENAI_H
 
-#include <credturn/provider.h>
+#include <kit.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -28,6 +28,7 @@ typedef enum { OPENAI_UNTRIED, OPENAI_DELETES_KEYS, OPENAI_KEEPS_KEYS } openai_d
 
 struct ct_service {
     json_t *settings;
+    char *name;
     const char *base_url;
     int64_t settle_ms;
 
@@ -39,12 +40,12 @@ struct ct_service {
     pthread_mutex_t trial_lock; /* held by the one rotation that finds out `deletion` */
     _Atomic openai_deletion deletion;
 
-    pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t loaded;
-    struct openai_cached **cached;
+    kit_cache *listings;
+    kit_cache
+        *handled; /* ids of the keys that this process issues or retires: no news to a review */
+
+    pthread_mutex_t lock;      /* guards the rest */
     struct openai_look *looks; /* at the usage; NULL until one is needed */
-    json_t *cached_at;         /* a listing's name to its place in `cached` */
-    json_t *handled;           /* ids of the keys that this process issues or retires */
 };
 
 /* One call of one step. */
@@ -69,29 +70,6 @@ ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, 
  * can lag behind a right that was given a moment ago. */
 void openai_warn_of_admin(const openai_job *job);
 
-/* False if either is NULL. */
-static inline bool openai_same(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
-/* A string member, or "" when there is none. */
-static inline const char *openai_text(const json_t *object, const char *name)
-{
-    const char *text = ct_json_string(object, name);
-    return text ? text : "";
-}
-
-static inline int64_t openai_number(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
-static inline bool openai_flag(const json_t *object, const char *name)
-{
-    return json_is_true(json_object_get(object, name));
-}
-
 static inline json_t *openai_old(const openai_job *job)
 {
     return json_object_get(job->rotation->journal, "old");
@@ -106,7 +84,7 @@ static inline const char *openai_project(const openai_job *job)
 /* These two roles can be given to a new account; any other stands for custom roles. */
 static inline bool openai_is_preset(const char *role)
 {
-    return openai_same(role, "member") || openai_same(role, "owner");
+    return kit_same(role, "member") || kit_same(role, "owner");
 }
 
 #endif

@@ -9,7 +9,7 @@ static ct_status check_protection(const openai_job *job)
 {
     const json_t *old = openai_old(job);
     CT_SCOPED char *qualified =
-        ct_format("%s/%s", openai_text(old, "project_name"), openai_text(old, "owner_name"));
+        ct_format("%s/%s", kit_text(old, "project_name"), kit_text(old, "owner_name"));
     const char *names[] = {qualified, ct_json_string(old, "owner"), ct_json_string(old, "id"),
                            openai_project(job)};
     for (size_t i = 0; i < CT_COUNT(names); i++) {
@@ -40,7 +40,7 @@ static ct_status plan_admin_key(const openai_job *job)
     bool by_itself = rotation->liveness == CT_LIVE && !rotation->revoke_first;
     bool may_write = openai_scopes_cover(evidence.scopes, "api.management.write");
     bool widens = evidence.scopes && !openai_scopes_are_all(evidence.scopes);
-    if (openai_flag(rotation->journal, "restricted") || (widens && rotation->scheduled) ||
+    if (kit_flag(rotation->journal, "restricted") || (widens && rotation->scheduled) ||
         (!may_write && (evidence.scopes || !by_itself)))
         return refuse_restricted_admin(job);
     if (widens && openai_differs(job, "wider",
@@ -54,7 +54,7 @@ static ct_status plan_admin_key(const openai_job *job)
             json_object_set_new(rotation->journal, "approximate", json_true());
         rotation->profile = CT_KEEP;
     }
-    json_int_t lifetime = openai_number(openai_old(job), "lifetime");
+    json_int_t lifetime = kit_integer(openai_old(job), "lifetime");
     json_object_set_new(rotation->journal, "rights",
                         json_pack("{sosI}", "scopes", openai_scopes_all(), "lifetime", lifetime));
     json_object_set_new(rotation->journal, "by_itself", json_boolean(by_itself));
@@ -68,8 +68,8 @@ static const char *choose_home(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
     const json_t *old = openai_old(job);
-    const char *role = openai_text(old, "role");
-    if (!openai_flag(old, "on_account")) {
+    const char *role = kit_text(old, "role");
+    if (!kit_flag(old, "on_account")) {
         if (rotation->strategy == CT_IN_PLACE)
             ct_rotation_note(rotation, CT_NOTE_WARNING,
                              "OpenAI's API makes no key for a person, so this is not in place");
@@ -81,10 +81,10 @@ static const char *choose_home(const openai_job *job)
     if (!openai_is_preset(role) || rotation->strategy == CT_IN_PLACE)
         return "same";
     const json_t *rights = json_object_get(rotation->journal, "rights");
-    const char *wanted = openai_text(rights, "role");
-    bool promoted = openai_same(wanted, "owner") && !openai_same(role, "owner");
+    const char *wanted = kit_text(rights, "role");
+    bool promoted = kit_same(wanted, "owner") && !kit_same(role, "owner");
     /* With no scopes to bind it, only another account takes an owner's rights away. */
-    bool demoted = openai_same(role, "owner") && rotation->profile == CT_WORKLOAD &&
+    bool demoted = kit_same(role, "owner") && rotation->profile == CT_WORKLOAD &&
                    openai_scopes_are_all(json_object_get(rights, "scopes"));
     if (demoted) {
         ct_rotation_note(rotation, CT_NOTE_DROPPED,
@@ -102,13 +102,13 @@ static ct_status plan_project_key(const openai_job *job)
         return job->error->status;
     const char *home = choose_home(job);
     json_object_set_new(rotation->journal, "home", json_string(home));
-    if (openai_same(home, "new"))
+    if (kit_same(home, "new"))
         ct_rotation_note(rotation, CT_NOTE_CHANGE,
                          "create a service account with a key in project %s",
-                         openai_text(old, "project_name"));
+                         kit_text(old, "project_name"));
     else
         ct_rotation_note(rotation, CT_NOTE_CHANGE, "create a key for %s in project %s",
-                         openai_text(old, "owner_name"), openai_text(old, "project_name"));
+                         kit_text(old, "owner_name"), kit_text(old, "project_name"));
     return CT_OK;
 }
 
@@ -127,11 +127,11 @@ ct_status openai_plan(const openai_job *job)
     if (rotation->replace &&
         (openai_project(job) ? plan_project_key(job) : plan_admin_key(job)) != CT_OK)
         return job->error->status;
-    if (openai_flag(rotation->lineage, "deletes_keys"))
+    if (kit_flag(rotation->lineage, "deletes_keys"))
         json_object_set_new(rotation->memory, "deletes_keys", json_true());
-    bool unsure = openai_flag(old, "on_account") && !openai_flag(rotation->memory, "deletes_keys");
+    bool unsure = kit_flag(old, "on_account") && !kit_flag(rotation->memory, "deletes_keys");
     if (ct_json_string(old, "id"))
-        ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete key %s%s", openai_text(old, "id"),
+        ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete key %s%s", kit_text(old, "id"),
                          unsure ? " (with its account, if OpenAI insists and no other key is on it)"
                                 : "");
     /* An earlier rotation has shown that credturn can write. */

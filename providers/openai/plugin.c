@@ -1,7 +1,6 @@
 /* The OpenAI provider's table, its settings, and the life of a service. */
 #include "habits.h"
 #include "key.h"
-#include "listing.h"
 
 #include <credturn/plugin.h>
 
@@ -57,7 +56,7 @@ static char *name_service(const ct_service *service)
     const char *source = ct_json_string(admin, ct_json_string(admin, "env") ? "env" : "file");
     ct_text name = {0};
     ct_text_puts(&name, service->base_url);
-    if (source && !openai_same(source, ADMIN_VARIABLE))
+    if (source && !kit_same(source, ADMIN_VARIABLE))
         ct_text_printf(&name, " %s", source);
     const json_t *argv = json_object_get(admin, "command");
     for (size_t i = 0; i < json_array_size(argv); i++)
@@ -71,19 +70,19 @@ static ct_status open_service(const json_t *given, ct_service **opened, char **n
     json_auto_t *all =
         json_pack("{s{ss}ss}", "admin", "env", ADMIN_VARIABLE, "base_url", DEFAULT_URL);
     json_object_update_new(all, json_deep_copy(given));
-    if (ct_url_check(openai_text(all, "base_url"), error) != CT_OK)
+    if (ct_url_check(kit_text(all, "base_url"), error) != CT_OK)
         return ct_wrap(error, "OpenAI's base URL");
     ct_service *service = ct_alloc(1, sizeof *service);
     service->settings = json_incref(all);
-    service->base_url = openai_text(all, "base_url");
+    service->base_url = kit_text(all, "base_url");
     service->settle_ms = ct_setting_integer(all, "settle", DEFAULT_SETTLE_MS);
-    service->cached_at = json_object();
-    service->handled = json_object();
+    service->listings = kit_cache_new();
+    service->handled = kit_cache_new();
     pthread_mutex_init(&service->admin_lock, NULL);
     pthread_mutex_init(&service->trial_lock, NULL);
     pthread_mutex_init(&service->lock, NULL);
-    pthread_cond_init(&service->loaded, NULL);
-    *name = name_service(service);
+    service->name = name_service(service);
+    *name = ct_strdup(service->name);
     *opened = service;
     return CT_OK;
 }
@@ -93,34 +92,35 @@ static void close_service(ct_service *service)
     if (!service)
         return;
     openai_habits_end(service);
-    openai_listings_drop(service);
-    json_decref(service->handled);
+    kit_cache_free(service->listings);
+    kit_cache_free(service->handled);
     json_decref(service->settings);
     ct_secret_drop(&service->admin);
     pthread_mutex_destroy(&service->admin_lock);
     pthread_mutex_destroy(&service->trial_lock);
     pthread_mutex_destroy(&service->lock);
-    pthread_cond_destroy(&service->loaded);
+    ct_free(service->name);
     ct_free(service);
 }
 
-/* OpenAI has no batch operations, so keys go in parallel on the host's threads instead. */
-#define STEP(name)                                                                                 \
-    static void name##_each(ct_service *service, ct_rotation *const *batch, size_t count)          \
-    {                                                                                              \
-        for (size_t i = 0; i < count; i++)                                                         \
-            openai_##name(&(openai_job){service, batch[i], &batch[i]->error});                     \
-    }
-STEP(identify)
-STEP(plan)
-STEP(issue)
-STEP(verify)
-STEP(in_use)
-STEP(revoke)
-STEP(prove)
-STEP(withdraw)
-STEP(review)
-STEP(recheck)
+/* Takes one key after another. OpenAI has no batch operations, so the host's threads share them. */
+static void run(ct_service *service, ct_rotation *const *batch, size_t count,
+                ct_status (*work)(const openai_job *job))
+{
+    for (size_t at = 0; at < count; at++)
+        work(&(openai_job){service, batch[at], &batch[at]->error});
+}
+
+KIT_STEP(identify_each, run, openai_identify)
+KIT_STEP(plan_each, run, openai_plan)
+KIT_STEP(issue_each, run, openai_issue)
+KIT_STEP(verify_each, run, openai_verify)
+KIT_STEP(in_use_each, run, openai_in_use)
+KIT_STEP(revoke_each, run, openai_revoke)
+KIT_STEP(prove_each, run, openai_prove)
+KIT_STEP(withdraw_each, run, openai_withdraw)
+KIT_STEP(review_each, run, openai_review)
+KIT_STEP(recheck_each, run, openai_recheck)
 
 static const char *const admin_variables[] = {ADMIN_VARIABLE, NULL};
 

@@ -11,23 +11,22 @@ static ct_status review_project_key(const openai_job *job)
     ct_rotation *rotation = job->rotation;
     const json_t *old = openai_old(job);
     json_auto_t *listing = NULL;
-    if (openai_listing(job, OPENAI_KEYS, openai_project(job), OPENAI_ANY_AGE, &listing) != CT_OK)
+    if (openai_listing(job, OPENAI_KEYS, openai_project(job), KIT_ANY_AGE, &listing) != CT_OK)
         return job->error->status;
     const json_t *keys = openai_listed(listing, "by_owner", ct_json_string(old, "owner"));
     size_t named = 0;
     for (size_t i = 0; i < json_array_size(keys) && i < MOST_EXAMINED && named < MOST_NAMED; i++) {
         const json_t *key = json_array_get(keys, i);
-        if (openai_is_handled(job->service, openai_text(key, "id")))
+        if (kit_cache_has(job->service->handled, kit_text(key, "id")))
             continue;
         named++;
         ct_rotation_note(rotation, CT_NOTE_REVIEW, "%s has another key, %s \"%s\"",
-                         openai_text(old, "owner_name"), openai_text(key, "id"),
-                         openai_text(key, "name"));
+                         kit_text(old, "owner_name"), kit_text(key, "id"), kit_text(key, "name"));
     }
     ct_rotation_note(rotation, CT_NOTE_REVIEW,
                      "look at the key's usage, and at the files, vector stores and running jobs "
                      "of project %s; credturn does not examine them",
-                     openai_text(old, "project_name"));
+                     kit_text(old, "project_name"));
     return CT_OK;
 }
 
@@ -43,24 +42,24 @@ static ct_status review_newer_admin_keys(const openai_job *job)
     size_t index;
     json_t *key;
     json_array_foreach (json_object_get(listing, "items"), index, key) {
-        int64_t created_at = openai_number(key, "created_at");
+        int64_t created_at = kit_integer(key, "created_at");
         bool in_use =
             !rotation->is_admin && json_array_size(ours) == 1 && key == json_array_get(ours, 0);
         if (created_at > rotation->created_at && !in_use &&
-            !openai_is_handled(job->service, openai_text(key, "id")))
+            !kit_cache_has(job->service->handled, kit_text(key, "id")))
             ct_rotation_leave_open(
-                rotation, CT_WAY_IN, openai_text(key, "id"),
+                rotation, CT_WAY_IN, kit_text(key, "id"),
                 "admin key %s \"%s\" is newer than the exposed one (made %s); delete "
                 "it unless you know who made it",
-                openai_text(key, "id"), openai_text(key, "name"), ct_time_format(created_at).text);
+                kit_text(key, "id"), kit_text(key, "name"), ct_time_format(created_at).text);
     }
     return CT_OK;
 }
 
 static ct_status review_actions(const openai_job *job)
 {
-    CT_SCOPED char *path = openai_path("/organization/audit_logs?actor_ids%5B%5D={}",
-                                       openai_text(openai_old(job), "id"));
+    CT_SCOPED char *path =
+        openai_path("/organization/audit_logs?actor_ids%5B%5D={}", kit_text(openai_old(job), "id"));
     json_auto_t *events = json_array();
     OPENAI_SCOPED_REPLY reply = {0};
     openai_request request = {.path = path};
@@ -70,9 +69,9 @@ static ct_status review_actions(const openai_job *job)
     size_t index;
     json_t *event;
     json_array_foreach (events, index, event) {
-        const char *type = openai_text(event, "type");
-        if (!openai_is_handled(job->service, openai_text(json_object_get(event, type), "id")))
-            json_object_set_new(counts, type, json_integer(openai_number(counts, type) + 1));
+        const char *type = kit_text(event, "type");
+        if (!kit_cache_has(job->service->handled, kit_text(json_object_get(event, type), "id")))
+            json_object_set_new(counts, type, json_integer(kit_integer(counts, type) + 1));
     }
     CT_SCOPED_TEXT summary = {0};
     const char *type;
@@ -92,9 +91,9 @@ ct_status openai_review(const openai_job *job)
     if (rotation->scheduled || !ct_json_string(openai_old(job), "id"))
         return CT_OK;
     /* A resumed process has not seen these two go by. */
-    openai_mark_handled(job->service, openai_text(openai_old(job), "id"));
+    kit_cache_mark(job->service->handled, kit_text(openai_old(job), "id"));
     if (ct_json_string(rotation->journal, "key"))
-        openai_mark_handled(job->service, openai_text(rotation->journal, "key"));
+        kit_cache_mark(job->service->handled, kit_text(rotation->journal, "key"));
     if (openai_project(job))
         return review_project_key(job);
     ct_rotation_note(rotation, CT_NOTE_REVIEW,

@@ -6,14 +6,14 @@
 static ct_status is_listed(const openai_job *job, const json_t *key, bool *listed)
 {
     const char *doing = "look the old key up";
-    CT_SCOPED char *path = openai_key_path(ct_json_string(key, "project"), openai_text(key, "id"));
+    CT_SCOPED char *path = openai_key_path(ct_json_string(key, "project"), kit_text(key, "id"));
     OPENAI_SCOPED_REPLY reply = {0};
     *listed = false;
     if (openai_send(job, doing, (openai_request){.path = path}, &reply) != CT_OK)
         return job->error->status;
-    if (openai_is_missing(&reply) || openai_same(reply.code, "project_archived"))
+    if (openai_is_missing(&reply) || kit_same(reply.code, "project_archived"))
         return CT_OK;
-    *listed = !openai_same(openai_text(reply.json, "status"), "inactive");
+    *listed = !kit_same(kit_text(reply.json, "status"), "inactive");
     return openai_expect(job, doing, &reply);
 }
 
@@ -23,13 +23,13 @@ static ct_status count_other_keys(const openai_job *job, size_t *count)
     json_auto_t *listing = NULL;
     if (openai_listing(job, OPENAI_KEYS, openai_project(job), ct_clock_ms(), &listing) != CT_OK)
         return job->error->status;
-    const json_t *keys = openai_listed(listing, "by_owner", openai_text(old, "owner"));
+    const json_t *keys = openai_listed(listing, "by_owner", kit_text(old, "owner"));
     /* Our own new key counts even before the list shows it. */
     const char *fresh = ct_json_string(job->rotation->journal, "key");
     *count = fresh && !json_object_get(job->rotation->journal, "account") &&
              !openai_listed(listing, "by_id", fresh);
     for (size_t i = 0; i < json_array_size(keys); i++)
-        *count += !openai_same(openai_text(json_array_get(keys, i), "id"), openai_text(old, "id"));
+        *count += !kit_same(kit_text(json_array_get(keys, i), "id"), kit_text(old, "id"));
     return CT_OK;
 }
 
@@ -41,21 +41,21 @@ static ct_status delete_with_account(const openai_job *job)
     size_t others = 0;
     if (is_listed(job, old, &listed) != CT_OK || !listed)
         return job->error->status;
-    bool needed = !openai_flag(old, "on_account") || !openai_is_preset(openai_text(old, "role")) ||
-                  openai_same(openai_text(rotation->journal, "home"), "same");
+    bool needed = !kit_flag(old, "on_account") || !openai_is_preset(kit_text(old, "role")) ||
+                  kit_same(kit_text(rotation->journal, "home"), "same");
     if (!needed && count_other_keys(job, &others) != CT_OK)
         return job->error->status;
     if (needed || others) {
         ct_fail(job->error, CT_MANUAL, "OpenAI refuses to delete key %s alone, and %s %s",
-                openai_text(old, "id"), openai_text(old, "owner_name"),
+                kit_text(old, "id"), kit_text(old, "owner_name"),
                 others ? "has other keys" : "has to stay");
         return ct_hint(job->error, "delete the key in OpenAI's dashboard, then run this again");
     }
     job->service->deletion = OPENAI_KEEPS_KEYS;
     ct_rotation_note(rotation, CT_NOTE_WARNING,
                      "OpenAI would not delete the key alone, so its account %s is deleted too",
-                     openai_text(old, "owner_name"));
-    return openai_delete_account(job, openai_text(old, "owner"));
+                     kit_text(old, "owner_name"));
+    return openai_delete_account(job, kit_text(old, "owner"));
 }
 
 /* An account of ours goes with its last key. Anyone else's stays, as Terraform may own it. */
@@ -64,21 +64,20 @@ static ct_status delete_spent_account(const openai_job *job)
     const ct_rotation *rotation = job->rotation;
     const json_t *old = openai_old(job);
     bool moves = !rotation->replace || json_object_get(rotation->journal, "account") ||
-                 openai_same(openai_text(rotation->journal, "home"), "new");
+                 kit_same(kit_text(rotation->journal, "home"), "new");
     size_t others = 0;
-    if (!moves || !openai_flag(old, "on_account") ||
-        !openai_is_own_name(openai_text(old, "owner_name")))
+    if (!moves || !kit_flag(old, "on_account") || !openai_is_own_name(kit_text(old, "owner_name")))
         return CT_OK;
     if (count_other_keys(job, &others) != CT_OK)
         return job->error->status;
-    return others ? CT_OK : openai_delete_account(job, openai_text(old, "owner"));
+    return others ? CT_OK : openai_delete_account(job, kit_text(old, "owner"));
 }
 
 ct_status openai_revoke(const openai_job *job)
 {
     const json_t *old = openai_old(job);
     const char *id = ct_json_string(old, "id");
-    json_object_del(job->rotation->journal, "settled");
+    kit_unsettle(job->rotation);
     if (!id)
         return CT_OK; /* reissued in place of a key that is long gone */
     json_object_set_new(job->rotation->memory, "retired", json_deep_copy(old));
@@ -109,17 +108,15 @@ static ct_status tidy_up(const openai_job *job)
     enum { TRIES = 3 };
     json_t *journal = job->rotation->journal;
     const char *fresh = ct_json_string(journal, "key");
-    if ((!fresh || !openai_flag(journal, "doubts") || openai_discard(job, true) == CT_OK) &&
+    if ((!fresh || !kit_flag(journal, "doubts") || openai_discard(job, true) == CT_OK) &&
         delete_spent_account(job) == CT_OK)
         return CT_OK;
-    int64_t tries = openai_number(journal, "tidy_tries") + 1;
-    json_object_set_new(journal, "tidy_tries", json_integer(tries));
+    int64_t tries = kit_count_try(job->rotation, "tidy_tries");
     if (job->error->status != CT_FAILED && tries < TRIES)
         return job->error->status;
     ct_rotation_note(job->rotation, CT_NOTE_WARNING, "an unused key or account may be left: %s",
                      job->error->message);
-    *job->error = (ct_error){0};
-    return CT_OK;
+    return kit_forgive(job->error);
 }
 
 ct_status openai_prove(const openai_job *job)
@@ -133,8 +130,8 @@ ct_status openai_prove(const openai_job *job)
     }
     bool dead = openai_answer_of(&probe) == OPENAI_DEAD;
     rotation->liveness = openai_is_alive(&probe) ? CT_LIVE : CT_UNKNOWN;
-    if (!openai_settle(job, "prove", dead,
-                       "OpenAI said that it deleted the old key, but does not keep refusing it"))
+    if (!kit_settle(job->rotation, "prove", dead, job->service->settle_ms,
+                    "OpenAI said that it deleted the old key, but does not keep refusing it"))
         return job->error->status;
     bool listed = false;
     if ((ct_json_string(old, "id") && is_listed(job, old, &listed) != CT_OK) ||

@@ -1,6 +1,5 @@
 #include "rights.h"
 #include "abilities.h"
-#include "compare.h"
 #include "evidence.h"
 #include "habits.h"
 #include "scopes.h"
@@ -21,9 +20,9 @@ static void note_rights(ct_rotation *rotation, ct_note kind, const json_t *right
     CT_SCOPED char *names = openai_scopes_text(scopes);
     CT_SCOPED_TEXT text = {0};
     ct_text_puts(&text, json_array_size(scopes) ? names : "unknown scopes");
-    long long hours = openai_number(rights, "lifetime") / 3600;
-    long long cents = openai_number(rights, "cents");
-    if (openai_number(rights, "lifetime"))
+    long long hours = kit_integer(rights, "lifetime") / 3600;
+    long long cents = kit_integer(rights, "cents");
+    if (kit_integer(rights, "lifetime"))
         ct_text_printf(&text, "; expires after %lld%c", hours % 24 ? hours : hours / 24,
                        hours % 24 ? 'h' : 'd');
     if (cents)
@@ -119,8 +118,7 @@ static json_t *scopes_by_rule(choice *made, const json_t *asked)
 {
     const json_t *now = made->evidence.scopes;
     json_auto_t *named = openai_scopes_are_all(asked) ? openai_scopes_all() : json_deep_copy(asked);
-    bool first_known =
-        json_object_get(made->first, "scopes") && !openai_flag(made->first, "unsure");
+    bool first_known = json_object_get(made->first, "scopes") && !kit_flag(made->first, "unsure");
     json_t *scopes = NULL;
     if (!made->evidence.exact)
         scopes = openai_less_denied(made->job, named);
@@ -207,7 +205,7 @@ static json_t *choose_scopes(choice *made)
 
 static int64_t choose_cents(ct_rotation *rotation, int64_t before)
 {
-    int64_t asked = openai_number(rotation->rights, "spend_limit") * 100;
+    int64_t asked = kit_integer(rotation->rights, "spend_limit") * 100;
     if (before && asked > before)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the old key's spend limit is lower than the rule's, and stays");
@@ -220,11 +218,11 @@ static json_t *choose(choice *made)
     json_auto_t *scopes = choose_scopes(made);
     const json_t *base = rotation->profile == CT_ORIGINAL ? made->first : made->now;
     bool as_before = rotation->profile == CT_KEEP || rotation->profile == CT_ORIGINAL;
-    bool owner = as_before && openai_same(openai_text(base, "role"), "owner");
-    int64_t lifetime = openai_number(rotation->rights, "expires") / 1000;
+    bool owner = as_before && kit_same(kit_text(base, "role"), "owner");
+    int64_t lifetime = kit_integer(rotation->rights, "expires") / 1000;
     return make_rights(scopes, owner ? "owner" : "member",
-                       lifetime ? lifetime : openai_number(base, "lifetime"),
-                       choose_cents(rotation, openai_number(base, "cents")));
+                       lifetime ? lifetime : kit_integer(base, "lifetime"),
+                       choose_cents(rotation, kit_integer(base, "cents")));
 }
 
 static void note_losses(ct_rotation *rotation, const json_t *before, const json_t *after)
@@ -303,8 +301,8 @@ static ct_status apply(choice *made)
     ct_rotation *rotation = job->rotation;
     const json_t *old = openai_old(job);
     const openai_evidence *evidence = &made->evidence;
-    json_auto_t *now = make_rights(evidence->scopes, openai_text(old, "role"),
-                                   openai_number(old, "lifetime"), openai_number(old, "cents"));
+    json_auto_t *now = make_rights(evidence->scopes, kit_text(old, "role"),
+                                   kit_integer(old, "lifetime"), kit_integer(old, "cents"));
     if (!evidence->exact)
         json_object_set_new(now, "unsure", json_true());
     made->now = now;
@@ -338,4 +336,19 @@ ct_status openai_choose_rights(const openai_job *job)
         apply(&made);
     openai_evidence_drop(&made.evidence);
     return job->error->status;
+}
+
+ct_status openai_differs(const openai_job *job, const char *kind, const char *what, const char *fix)
+{
+    ct_rotation *rotation = job->rotation;
+    if (rotation->scheduled) {
+        ct_fail(job->error, CT_FAILED, "%s", what);
+        return ct_hint(job->error, "make its replacement in OpenAI's dashboard, then end the old "
+                                   "key with `credturn revoke`");
+    }
+    /* The next rotation starts from the new key, so it never finds the same difference. */
+    CT_SCOPED char *id = ct_format("%s %s", kind, kit_text(openai_old(job), "id"));
+    ct_rotation_leave_open(rotation, CT_TO_DO, id, "%s; %s", what, fix);
+    json_object_set_new(rotation->journal, "approximate", json_true());
+    return CT_OK;
 }

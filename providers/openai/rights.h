@@ -11,4 +11,9 @@ ct_status openai_choose_rights(const openai_job *job);
 /* Notes the journal's `rights` as the new key's and, once it exists, puts them in its record. */
 void openai_record_rights(const openai_job *job);
 
+/* Reports a difference that nobody asked for. It stops a schedule, with the old key in place;
+ * after an exposure it is open work. `kind` tells one difference from another. */
+ct_status openai_differs(const openai_job *job, const char *kind, const char *what,
+                         const char *fix);
+
 #endif

@@ -18,29 +18,15 @@ static const char *scope_at(const json_t *scopes, size_t index)
     return scope ? scope : "";
 }
 
-static bool has(const json_t *scopes, const char *scope)
-{
-    for (size_t i = 0; i < json_array_size(scopes); i++)
-        if (strcmp(scope_at(scopes, i), scope) == 0)
-            return true;
-    return false;
-}
-
 static void add(json_t *scopes, const char *scope)
 {
-    if (*scope && !has(scopes, scope))
+    if (*scope && !kit_list_has(scopes, scope))
         json_array_append_new(scopes, json_string(scope));
-}
-
-static bool ends_with(const char *text, const char *ending)
-{
-    size_t size = strlen(text);
-    return size >= strlen(ending) && strcmp(text + size - strlen(ending), ending) == 0;
 }
 
 static bool is_model_request(const char *scope)
 {
-    return strncmp(scope, "api.model.", 10) == 0 && ends_with(scope, ".request");
+    return strncmp(scope, "api.model.", 10) == 0 && kit_ends_with(scope, ".request");
 }
 
 json_t *openai_scopes_all(void)
@@ -50,19 +36,19 @@ json_t *openai_scopes_all(void)
 
 bool openai_scopes_are_all(const json_t *scopes)
 {
-    return has(scopes, EVERYTHING);
+    return kit_list_has(scopes, EVERYTHING);
 }
 
 bool openai_scopes_name(const json_t *scopes, const char *scope)
 {
-    return has(scopes, scope) || openai_scopes_are_all(scopes);
+    return kit_list_has(scopes, scope) || openai_scopes_are_all(scopes);
 }
 
 bool openai_scopes_cover(const json_t *scopes, const char *scope)
 {
     return openai_scopes_name(scopes, scope) ||
-           (ends_with(scope, ".read") && has(scopes, ALL_READS)) ||
-           (is_model_request(scope) && has(scopes, "api.model.request"));
+           (kit_ends_with(scope, ".read") && kit_list_has(scopes, ALL_READS)) ||
+           (is_model_request(scope) && kit_list_has(scopes, "api.model.request"));
 }
 
 static void add_where(json_t *result, const json_t *scopes, const json_t *ceiling, bool covered)
@@ -96,7 +82,7 @@ json_t *openai_scopes_beyond(const json_t *scopes, const json_t *ceiling)
 json_t *openai_scopes_inference(const json_t *ceiling)
 {
     json_auto_t *wanted = json_array();
-    if (has(ceiling, "model.read")) /* the older name of api.model.read */
+    if (kit_list_has(ceiling, "model.read")) /* the older name of api.model.read */
         add(wanted, "model.read");
     for (size_t i = 0; i < CT_COUNT(inference); i++)
         add(wanted, inference[i]);

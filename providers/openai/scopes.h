@@ -3,7 +3,7 @@
 #ifndef PROVIDERS_OPENAI_SCOPES_H
 #define PROVIDERS_OPENAI_SCOPES_H
 
-#include <credturn/base.h>
+#include <kit.h>
 
 #define OPENAI_LIST_MODELS "api.model.read"
 #define OPENAI_READ_FILES "api.files.read"

@@ -1,7 +1,7 @@
 #include "usage.h"
 #include "api.h"
 
-enum { DAYS_IN_A_PAGE = 31, USAGE_SIZE_LIMIT = 64 << 20 };
+enum { DAYS_IN_A_PAGE = 31 };
 
 static const char doing[] = "read the usage";
 
@@ -19,7 +19,7 @@ static char *path_of(openai_usage_query query, const char *page)
     return ct_text_take(&path);
 }
 
-/* False if the page is malformed. */
+/* Appends a page's rows. False if it is malformed. */
 static bool take_rows(const json_t *page, json_t *rows)
 {
     json_t *buckets = json_object_get(page, "data");
@@ -35,24 +35,27 @@ static bool take_rows(const json_t *page, json_t *rows)
         json_array_extend(rows, results);
     }
     return json_is_array(buckets) &&
-           (!openai_flag(page, "has_more") || ct_json_string(page, "next_page"));
+           (!kit_flag(page, "has_more") || ct_json_string(page, "next_page"));
 }
 
 ct_status openai_usage_read(const openai_job *job, openai_usage_query query, json_t *rows)
 {
     OPENAI_SCOPED_REPLY reply = {0};
-    size_t size = 0;
+    KIT_SCOPED_PAGER pager = {0};
     do {
-        CT_SCOPED char *path = path_of(query, ct_json_string(reply.json, "next_page"));
+        CT_SCOPED char *path = path_of(query, pager.cursor);
         openai_request request = {
             .path = path, .key = query.key, .timeout_ms = query.deadline_ms - ct_clock_ms()};
-        if (request.timeout_ms <= 0 || size > USAGE_SIZE_LIMIT)
+        if (request.timeout_ms <= 0)
             return ct_fail(job->error, CT_FAILED, "cannot %s: there is too much of it", doing);
         if (openai_call(job, doing, request, &reply) != CT_OK)
             return job->error->status;
         if (!take_rows(reply.json, rows))
             return ct_fail(job->error, CT_FAILED, "cannot %s: the reply is malformed", doing);
-        size += reply.http.body.size;
-    } while (openai_flag(reply.json, "has_more"));
+        const char *next =
+            kit_flag(reply.json, "has_more") ? kit_text(reply.json, "next_page") : NULL;
+        if (kit_pager_turn(&pager, next, reply.http.body.size, job->error) != CT_OK)
+            return ct_wrap(job->error, "cannot %s", doing);
+    } while (pager.cursor);
     return CT_OK;
 }

@@ -12,16 +12,16 @@ ct_status openai_verify(const openai_job *job)
     const char *role = ct_json_string(json_object_get(rotation->memory, "issued"), "role");
     bool falls_short = openai_lacks_scope(&probe) && openai_is_preset(role) &&
                        openai_scopes_name(scopes, OPENAI_LIST_MODELS);
-    bool awaits_role = falls_short && openai_flag(rotation->journal, "role_lags");
+    bool awaits_role = falls_short && kit_flag(rotation->journal, "role_lags");
     if (awaits_role && openai_wait_for_role(job) != CT_OK)
         return job->error->status;
     bool ready = openai_is_alive(&probe) && !awaits_role;
-    if (!openai_settle(job, "verify", ready,
-                       falls_short ? "the new account's role has not come into force"
-                                   : "OpenAI does not accept the new key"))
+    if (!kit_settle(job->rotation, "verify", ready, job->service->settle_ms,
+                    falls_short ? "the new account's role has not come into force"
+                                : "OpenAI does not accept the new key"))
         return job->error->status;
     /* What a person has made of it since its delivery is theirs to decide. */
-    if (openai_flag(rotation->journal, "verified"))
+    if (kit_flag(rotation->journal, "verified"))
         return CT_OK;
     if (openai_compare(job, &probe) != CT_OK)
         return job->error->status;

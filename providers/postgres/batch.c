@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PATIENCE = 4 };
+enum { TIMEOUTS_TO_WAIT = 4 };
 
 pg_batch pg_batch_select(const pg_batch *batch, pg_filter *filter)
 {
@@ -28,17 +28,18 @@ void pg_batch_postpone(const pg_batch *batch, size_t at, const pg_endpoint *sile
                     silent->address);
 }
 
-static ct_status execute_range(pg_link *link, const char *preamble, const ct_text *scripts,
-                               size_t count, ct_error *error)
+static ct_status execute_range(pg_connection *connection, const char *preamble,
+                               const ct_text *scripts, size_t count, ct_error *error)
 {
     CT_SCOPED_TEXT joined = {0};
     ct_text_puts(&joined, preamble);
     for (size_t at = 0; at < count; at++)
         ct_text_puts(&joined, ct_text_string(&scripts[at]));
-    return joined.size > strlen(preamble) ? pg_execute(link, joined.data, error) : CT_OK;
+    return joined.size > strlen(preamble) ? pg_execute(connection, joined.data, error) : CT_OK;
 }
 
-void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble, ct_text *scripts)
+void pg_batch_execute(pg_connection *connection, const pg_batch *batch, const char *preamble,
+                      ct_text *scripts)
 {
     size_t pending = 0;
     for (size_t at = 0; at < batch->count; at++) {
@@ -47,14 +48,14 @@ void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble
         pending += scripts[at].size > 0;
     }
     ct_error error = {0};
-    ct_status status = execute_range(link, preamble, scripts, batch->count, &error);
+    ct_status status = execute_range(connection, preamble, scripts, batch->count, &error);
     for (size_t at = 0; at < batch->count; at++) {
         ct_error *own = &batch->items[at]->error;
         if (status != CT_OK && scripts[at].size) {
             if (pending == 1 || status == CT_IN_DOUBT)
                 *own = error;
             else
-                execute_range(link, preamble, &scripts[at], 1, own);
+                execute_range(connection, preamble, &scripts[at], 1, own);
         }
         ct_text_drop(&scripts[at]);
     }
@@ -83,34 +84,10 @@ void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_datab
         if (!listed.count)
             continue;
         pg_visit here = {.service = service, .database = database};
-        here.link = pg_link_take(service, service->endpoints, database, &here.error);
+        here.connection = pg_connection_take(service, service->endpoints, database, &here.error);
         visit(&here, &listed);
-        pg_link_release(&here.link);
+        pg_connection_release(&here.connection);
     }
-}
-
-bool pg_flag(const json_t *object, const char *key)
-{
-    return json_is_true(json_object_get(object, key));
-}
-
-bool pg_same(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
-bool pg_list_has(const json_t *strings, const char *text)
-{
-    for (size_t at = 0; at < json_array_size(strings); at++)
-        if (pg_same(json_string_value(json_array_get(strings, at)), text))
-            return true;
-    return false;
-}
-
-void pg_list_add_once(json_t *strings, const char *text)
-{
-    if (text && !pg_list_has(strings, text))
-        json_array_append_new(strings, ct_json_text(text));
 }
 
 const char *pg_noted(const ct_rotation *rotation, const char *key)
@@ -162,10 +139,10 @@ void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias)
                      alias->address);
 }
 
-bool pg_is_patient(const ct_service *service, json_t *progress, const char *key)
+bool pg_has_time_left(const ct_service *service, json_t *progress, const char *key)
 {
     if (!json_object_get(progress, key))
         json_object_set_new(progress, key, json_integer(ct_now()));
-    int64_t waited_ms = (ct_now() - json_integer_value(json_object_get(progress, key))) * 1000;
-    return waited_ms <= PATIENCE * service->timeout_ms;
+    int64_t waited_ms = (ct_now() - kit_integer(progress, key)) * 1000;
+    return waited_ms <= TIMEOUTS_TO_WAIT * service->timeout_ms;
 }

@@ -2,7 +2,7 @@
 #ifndef POSTGRES_BATCH_H
 #define POSTGRES_BATCH_H
 
-#include "link.h"
+#include "connection.h"
 
 enum { PG_BATCH_LIMIT = 64 };
 
@@ -23,24 +23,21 @@ void pg_batch_postpone(const pg_batch *batch, size_t at, const pg_endpoint *sile
 /* Runs and drops scripts[i] for each rotation that has one. They go as one transaction, which
  * costs one round trip and one commit; if that fails, each goes alone and gets its own error.
  * `preamble` starts each transaction. */
-void pg_batch_execute(pg_link *link, const pg_batch *batch, const char *preamble, ct_text *scripts);
+void pg_batch_execute(pg_connection *connection, const pg_batch *batch, const char *preamble,
+                      ct_text *scripts);
 
 /* Visits each database in the journals' "databases" once, with the rotations that list it. Where
- * the administrator cannot connect, `link` is NULL and `error` says why. */
+ * the administrator cannot connect, `connection` is NULL and `error` says why. */
 typedef struct {
     ct_service *service;
     const char *database;
-    pg_link *link;
+    pg_connection *connection;
     ct_error error;
 } pg_visit;
 typedef void pg_database_visit(pg_visit *visit, const pg_batch *batch);
 void pg_batch_each_database(ct_service *service, const pg_batch *batch, pg_database_visit *visit);
 
-/* Members of JSON objects, and of a rotation's journal. */
-bool pg_flag(const json_t *object, const char *key);
-bool pg_list_has(const json_t *strings, const char *text);
-void pg_list_add_once(json_t *strings, const char *text);
-bool pg_same(const char *a, const char *b); /* false if either is NULL */
+/* Members of a rotation's journal. */
 const char *pg_noted(const ct_rotation *rotation, const char *key);
 void pg_note(ct_rotation *rotation, const char *key, const char *text); /* NULL removes it */
 void pg_set_flag(ct_rotation *rotation, const char *key, bool value);
@@ -56,6 +53,6 @@ void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias);
 
 /* For a wait that has no end of its own: true until a few timeouts after the first call with this
  * key, whose time `progress` keeps. */
-bool pg_is_patient(const ct_service *service, json_t *progress, const char *key);
+bool pg_has_time_left(const ct_service *service, json_t *progress, const char *key);
 
 #endif

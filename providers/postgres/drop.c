@@ -24,7 +24,7 @@ static void warn_of_staying(ct_rotation *rotation, const char *key, const char *
 
 /* The rotations whose role under `key` exists, bears credturn's mark, has no members and owns
  * nothing. An owner keeps its rights too: its views, functions and foreign keys run with them. */
-static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char *key,
+static pg_batch select_droppable(pg_connection *admin, const pg_batch *all, const char *key,
                                  const char *kind)
 {
     pg_batch batch = pg_batch_select(all, NULL), marked = {0}, unused = {0};
@@ -33,7 +33,7 @@ static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char
     for (size_t at = 0; at < batch.count; at++) {
         const json_t *role = pg_role_at(roles, &batch, at);
         json_auto_t *mark = role ? pg_mark_read(role, kind) : NULL;
-        if (mark && !pg_flag(role, "login") && !ct_is_protected(ct_json_string(role, "name"))) {
+        if (mark && !kit_flag(role, "login") && !ct_is_protected(ct_json_string(role, "name"))) {
             marked.items[marked.count++] = batch.items[at];
             json_array_append(names, json_object_get(role, "name"));
         }
@@ -43,19 +43,19 @@ static pg_batch select_droppable(pg_link *admin, const pg_batch *all, const char
     pg_batch_fail(&marked, &error);
     for (size_t at = 0; at < marked.count; at++) {
         const json_t *answer = json_array_get(answers, at);
-        if (pg_flag(answer, "unused") && pg_flag(answer, "owns"))
+        if (kit_flag(answer, "unused") && kit_flag(answer, "owns"))
             warn_of_staying(marked.items[at], key, "it owns objects");
-        else if (pg_flag(answer, "unused"))
+        else if (kit_flag(answer, "unused"))
             unused.items[unused.count++] = marked.items[at];
     }
     return unused;
 }
 
-static void drop_roles(pg_link *admin, const pg_batch *batch, const char *key)
+static void drop_roles(pg_connection *admin, const pg_batch *batch, const char *key)
 {
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch->count; at++)
-        pg_sql(&scripts[at], "DROP ROLE IF EXISTS %I;", pg_noted(batch->items[at], key));
+        pg_sql(admin, &scripts[at], "DROP ROLE IF EXISTS %I;", pg_noted(batch->items[at], key));
     pg_batch_execute(admin, batch, "", scripts);
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
@@ -68,22 +68,23 @@ static void drop_roles(pg_link *admin, const pg_batch *batch, const char *key)
 
 static void revoke_in_database(pg_visit *visit, const pg_batch *batch)
 {
-    pg_link *link = visit->link;
+    pg_connection *connection = visit->connection;
     PG_SCOPED_RIGHTS rights = {0};
     /* What is not revoked keeps the group from being dropped, which is reported then. */
-    if (!link ||
-        pg_rights_read(link, batch, "dropping", "dropping", &rights, &visit->error) != CT_OK)
+    if (!connection ||
+        pg_rights_read(connection, batch, "dropping", "dropping", &rights, &visit->error) != CT_OK)
         return;
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch->count; at++)
-        pg_rights_revoke(&scripts[at], link, rights.of[at], pg_noted(batch->items[at], "dropping"));
-    pthread_mutex_lock(&link->service->granting);
-    pg_batch_execute(link, batch, "", scripts);
-    pthread_mutex_unlock(&link->service->granting);
+        pg_rights_revoke(&scripts[at], connection, rights.of[at],
+                         pg_noted(batch->items[at], "dropping"));
+    pthread_mutex_lock(&connection->service->granting);
+    pg_batch_execute(connection, batch, "", scripts);
+    pthread_mutex_unlock(&connection->service->granting);
 }
 
-static void drop_logins_and_groups(pg_link *admin, const pg_batch *batch, const char *login_key,
-                                   const char *group_key)
+static void drop_logins_and_groups(pg_connection *admin, const pg_batch *batch,
+                                   const char *login_key, const char *group_key)
 {
     pg_batch logins = select_droppable(admin, batch, login_key, "login");
     drop_roles(admin, &logins, login_key);
@@ -97,17 +98,17 @@ static void drop_logins_and_groups(pg_link *admin, const pg_batch *batch, const 
 /* After a bare revocation the login stays, so that --reissue can still tell what it was. */
 static bool has_own_predecessor(const ct_rotation *rotation)
 {
-    return rotation->replace && pg_flag(rotation->journal, "own") &&
-           !pg_flag(rotation->journal, "in_place");
+    return rotation->replace && kit_flag(rotation->journal, "own") &&
+           !kit_flag(rotation->journal, "in_place");
 }
 
-void pg_drop_predecessors(pg_link *admin, const pg_batch *all)
+void pg_drop_predecessors(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, has_own_predecessor);
     drop_logins_and_groups(admin, &batch, "role", "acting");
 }
 
-void pg_withdraw(pg_link *admin, const pg_batch *all)
+void pg_withdraw(pg_connection *admin, const pg_batch *all)
 {
     json_auto_t *logins = pg_batch_roles(admin, all, "login", PG_BRIEF);
     pg_batch successors = {0}, made = {0};
@@ -115,16 +116,16 @@ void pg_withdraw(pg_link *admin, const pg_batch *all)
         ct_rotation *rotation = all->items[at];
         const json_t *login = pg_role_at(logins, all, at);
         json_auto_t *mark = login ? pg_mark_read(login, "login") : NULL;
-        if (pg_flag(rotation->journal, "in_place"))
+        if (kit_flag(rotation->journal, "in_place"))
             continue;
         successors.items[successors.count++] = rotation;
-        if (pg_same(ct_json_string(mark, "tag"), rotation->tag))
+        if (kit_same(ct_json_string(mark, "tag"), rotation->tag))
             made.items[made.count++] = rotation;
     }
     pg_lock_out(admin, &made, "login");
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < made.count; at++)
-        pg_write_demotion(&scripts[at], made.items[at], true);
+        pg_write_demotion(admin, &scripts[at], made.items[at], true);
     pg_batch_execute(admin, &made, "", scripts);
     drop_logins_and_groups(admin, &successors, "login", "group");
 }

@@ -9,7 +9,7 @@ static const char server_sql[] =
 
 ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error)
 {
-    PG_SCOPED_LINK admin = pg_link_take(service, service->endpoints, NULL, error);
+    PG_SCOPED_CONNECTION admin = pg_connection_take(service, service->endpoints, NULL, error);
     json_auto_t *rows = admin ? pg_query(admin, server_sql, NULL, error) : NULL;
     if (!rows)
         return error->status;
@@ -20,7 +20,7 @@ ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_e
     for (size_t at = 0; at < service->endpoint_count; at++) {
         if (service->endpoints[at].kind != PG_STANDBY)
             continue;
-        PG_SCOPED_LINK standby = pg_standby_take(admin, &service->endpoints[at], error);
+        PG_SCOPED_CONNECTION standby = pg_standby_take(admin, &service->endpoints[at], error);
         if (!standby)
             return error->status;
     }

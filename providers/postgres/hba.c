@@ -52,7 +52,7 @@ static const char open_databases_sql[] =
     " SELECT json_build_array(subject, 'database', datname) FROM seeds s, pg_database d"
     " WHERE datallowconn AND NOT datistemplate AND has_database_privilege(s.oid, d.oid, 'CONNECT')";
 
-void pg_hba_survey(pg_link *admin, const pg_batch *batch)
+void pg_hba_survey(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
     if (batch->count && pg_admin_has(admin, "superuser") &&
@@ -72,13 +72,13 @@ void pg_hba_leave_trust_open(ct_rotation *rotation, const char *database)
 
 /* Only a line that names the old role can set the two apart, so the new name is tried where the
  * old one was not simply asked for its password, and where the role has rights. */
-static void compare_at(const pg_link *admin, ct_rotation *rotation, const char *database)
+static void compare_at(const pg_connection *admin, ct_rotation *rotation, const char *database)
 {
     const char *role = pg_noted(rotation, "role"), *login = pg_noted(rotation, "login");
     pg_verdict before = pg_knock(admin, role, database), after = before;
-    if (!pg_same(role, login) &&
+    if (!kit_same(role, login) &&
         (before != PG_REFUSED ||
-         pg_list_has(json_object_get(rotation->journal, "databases"), database)))
+         kit_list_has(json_object_get(rotation->journal, "databases"), database)))
         after = pg_knock(admin, login, database);
     if (after == PG_TRUSTED && !rotation->scheduled)
         pg_hba_leave_trust_open(rotation, database);
@@ -96,16 +96,16 @@ static void compare_at(const pg_link *admin, ct_rotation *rotation, const char *
 static void take_database(ct_rotation *rotation, const char *kind, const char *database)
 {
     (void)kind;
-    if (!pg_same(database, pg_noted(rotation, "database")))
+    if (!kit_same(database, pg_noted(rotation, "database")))
         pg_survey_take(rotation, "untried", database);
 }
 
 static bool may_differ(const ct_rotation *rotation)
 {
-    return !rotation->scheduled || !pg_flag(rotation->journal, "in_place");
+    return !rotation->scheduled || !kit_flag(rotation->journal, "in_place");
 }
 
-void pg_hba_compare(pg_link *admin, const pg_batch *all)
+void pg_hba_compare(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, may_differ);
     ct_error error = {0};
@@ -128,7 +128,7 @@ static void take_trust_line(ct_rotation *rotation, const char *id, const char *t
     ct_rotation_leave_open(rotation, CT_WAY_IN, id, "%s", text);
 }
 
-ct_status pg_hba_review(pg_link *admin, const pg_batch *batch, ct_error *error)
+ct_status pg_hba_review(pg_connection *admin, const pg_batch *batch, ct_error *error)
 {
     if (!pg_admin_has(admin, "superuser"))
         return CT_OK;

@@ -42,26 +42,27 @@ static const char statements_sql[] =
     "  FROM future, aclexplode(nullif(defaclacl, '{}')) WHERE grantee <> defaclrole"
     "  AND pg_get_userbyid(grantee) <> $1::json ->> 'heir'";
 
-void pg_bequeath(pg_link *link, ct_rotation *rotation)
+void pg_bequeath(pg_connection *connection, ct_rotation *rotation)
 {
-    if (rotation->error.status != CT_OK || !pg_flag(rotation->journal, "heir"))
+    if (rotation->error.status != CT_OK || !kit_flag(rotation->journal, "heir"))
         return;
     json_auto_t *will = json_pack("{sOss}", "estate", json_object_get(rotation->journal, "estate"),
                                   "heir", pg_noted(rotation, "group"));
     ct_error error = {0};
-    json_auto_t *statements = pg_query(link, statements_sql, will, &error);
+    json_auto_t *statements = pg_query(connection, statements_sql, will, &error);
     CT_SCOPED_TEXT script = {0};
     for (size_t at = 0; at < json_array_size(statements); at++)
         ct_text_puts(&script, json_string_value(json_array_get(statements, at)));
     if (script.size)
-        pg_execute(link, script.data, &error);
+        pg_execute(connection, script.data, &error);
     /* The old login is locked out by now, so the application cannot wait for a table's lock. */
     if (error.status == CT_FAILED || error.status == CT_CONFLICT) {
         CT_SCOPED char *id = ct_format("ownership by %s", pg_noted(rotation, "group"));
         ct_rotation_leave_open(rotation, CT_TO_DO, id,
                                "the new login cannot migrate database %s (%s): make role %s the "
                                "owner of its tables, or rotate with --privileges original",
-                               PQdb(link->connection), error.message, pg_noted(rotation, "group"));
+                               PQdb(connection->handle), error.message,
+                               pg_noted(rotation, "group"));
     } else if (error.status != CT_OK) {
         rotation->error = error;
     }

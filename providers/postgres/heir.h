@@ -6,8 +6,8 @@
 
 #include "batch.h"
 
-/* If the rotation's group is an heir, gives it the objects of the journal's "estate" in the link's
- * database. Where that cannot be done, it is open work and the rotation goes on. */
-void pg_bequeath(pg_link *link, ct_rotation *rotation);
+/* If the rotation's group is an heir, gives it the objects of the journal's "estate" in the
+ * connection's database. Where that cannot be done, it is open work and the rotation goes on. */
+void pg_bequeath(pg_connection *connection, ct_rotation *rotation);
 
 #endif

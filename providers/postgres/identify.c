@@ -21,7 +21,7 @@ static json_t *named_databases(const ct_rotation *rotation, const json_t *existi
         if (!database)
             database = rotation->old.id;
         if (json_object_get(existing, database) && json_array_size(named) < NAMED_DATABASE_LIMIT)
-            pg_list_add_once(named, database);
+            kit_list_add_once(named, database);
     }
     return named;
 }
@@ -29,12 +29,12 @@ static json_t *named_databases(const ct_rotation *rotation, const json_t *existi
 static bool is_guessed(const ct_rotation *rotation)
 {
     for (size_t at = 0; at < json_array_size(rotation->facts); at++)
-        if (!pg_flag(json_array_get(rotation->facts, at), "guessed"))
+        if (!kit_flag(json_array_get(rotation->facts, at), "guessed"))
             return false;
     return json_array_size(rotation->facts) && !rotation->lineage;
 }
 
-static void note_role(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static void note_role(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     const char *name = ct_json_string(role, "name");
     pg_note(rotation, "role", name);
@@ -42,15 +42,16 @@ static void note_role(const pg_link *admin, ct_rotation *rotation, const json_t 
     ct_rotation_note(rotation, CT_NOTE_PRINCIPAL, "%s", name);
     ct_rotation_note(rotation, CT_NOTE_OLD_KEY, "%s", name);
     ct_rotation_note(rotation, CT_NOTE_RESOURCE, "%s/%s", admin->endpoint->address, name);
-    rotation->is_admin = pg_same(name, ct_json_string(admin->admin, "name"));
-    if (pg_flag(role, "connected") && !rotation->is_admin)
+    rotation->is_admin = kit_same(name, ct_json_string(admin->admin, "name"));
+    if (kit_flag(role, "connected") && !rotation->is_admin)
         rotation->last_used_at = ct_now();
     json_auto_t *mark = pg_mark_read(role, "login");
-    rotation->created_at = json_integer_value(json_object_get(mark, "created"));
+    rotation->created_at = kit_integer(mark, "created");
 }
 
 /* pg_hba.conf may open only some databases to the role, so each is tried until one answers. */
-static pg_answer try_databases(const pg_link *admin, ct_rotation *rotation, pg_attempt *attempt)
+static pg_answer try_databases(const pg_connection *admin, ct_rotation *rotation,
+                               pg_attempt *attempt)
 {
     const json_t *databases = json_object_get(rotation->journal, "named");
     for (size_t at = 0;; at++) {
@@ -62,7 +63,8 @@ static pg_answer try_databases(const pg_link *admin, ct_rotation *rotation, pg_a
 }
 
 /* A pooler with a list of its own can accept a password that the server does not. */
-static ct_status check_aliases(const pg_link *admin, ct_rotation *rotation, pg_attempt attempt)
+static ct_status check_aliases(const pg_connection *admin, ct_rotation *rotation,
+                               pg_attempt attempt)
 {
     const ct_service *service = admin->service;
     for (size_t at = 0; at < service->endpoint_count; at++) {
@@ -82,7 +84,7 @@ static ct_status check_aliases(const pg_link *admin, ct_rotation *rotation, pg_a
 
 /* Fails if a dropped role has a session. DROP ROLE ends none, and leaves nothing to tell whose one
  * it was. */
-static ct_status check_stranded(pg_link *admin, ct_rotation *rotation)
+static ct_status check_stranded(pg_connection *admin, ct_rotation *rotation)
 {
     json_auto_t *rows =
         pg_query(admin, "SELECT to_json(count(*))" STRANDED_SESSIONS, NULL, &rotation->error);
@@ -96,10 +98,10 @@ static ct_status check_stranded(pg_link *admin, ct_rotation *rotation)
 
 /* Accepts a role's absence only if credturn retired it. Any other name may have been misread, and
  * the password may work under the right one. */
-static ct_status check_absence(pg_link *admin, ct_rotation *rotation)
+static ct_status check_absence(pg_connection *admin, ct_rotation *rotation)
 {
-    bool retired = pg_same(ct_json_string(rotation->lineage, "retired"), rotation->old.id);
-    if (retired && !pg_flag(rotation->lineage, "reopened"))
+    bool retired = kit_same(ct_json_string(rotation->lineage, "retired"), rotation->old.id);
+    if (retired && !kit_flag(rotation->lineage, "reopened"))
         return CT_OK;
     if (check_stranded(admin, rotation) != CT_OK || retired)
         return rotation->error.status;
@@ -112,13 +114,13 @@ static ct_status check_absence(pg_link *admin, ct_rotation *rotation)
 }
 
 /* False if the server gave no answer at all. */
-static bool judge(pg_link *admin, ct_rotation *rotation, const json_t *role)
+static bool judge(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->old, NULL, rotation->facts, false};
     pg_answer answer = try_databases(admin, rotation, &attempt);
     /* NOLOGIN is checked after the password. LDAP and PAM refuse one with the same SQLSTATE. */
     bool locked = answer.verdict == PG_DISALLOWED && answer.fault.used_password && role &&
-                  !pg_flag(role, "login");
+                  !kit_flag(role, "login");
     if (answer.verdict == PG_REFUSED) {
         if (check_aliases(admin, rotation, attempt) == CT_OK &&
             (role || check_absence(admin, rotation) == CT_OK))
@@ -150,7 +152,7 @@ static bool has_user(ct_rotation *rotation)
     return false;
 }
 
-void pg_identify(pg_link *admin, const pg_batch *batch)
+void pg_identify(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
     json_auto_t *existing = pg_query(admin, databases_sql, NULL, &error);
@@ -182,7 +184,7 @@ void pg_identify(pg_link *admin, const pg_batch *batch)
     }
 }
 
-void pg_recheck(pg_link *admin, const pg_batch *batch)
+void pg_recheck(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *names = json_array();
     for (size_t at = 0; at < batch->count; at++) {
@@ -197,9 +199,9 @@ void pg_recheck(pg_link *admin, const pg_batch *batch)
         const json_t *role = pg_role_at(roles, batch, at);
         if (!role)
             rotation->liveness = json_is_null(json_array_get(names, at)) ? CT_UNKNOWN : CT_GONE;
-        else if (!pg_flag(role, "login"))
+        else if (!kit_flag(role, "login"))
             rotation->liveness = CT_REJECTED;
         else /* The old password is not kept, so a name that stayed in use says nothing of it. */
-            rotation->liveness = pg_flag(rotation->lineage, "reopened") ? CT_UNKNOWN : CT_LIVE;
+            rotation->liveness = kit_flag(rotation->lineage, "reopened") ? CT_UNKNOWN : CT_LIVE;
     }
 }

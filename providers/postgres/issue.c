@@ -33,7 +33,7 @@ static bool choose_passwords(const pg_batch *batch)
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
         const char *login = pg_noted(rotation, "login");
-        bool in_place = pg_flag(rotation->journal, "in_place");
+        bool in_place = kit_flag(rotation->journal, "in_place");
         if (!rotation->fresh.id)
             rotation->fresh.id = ct_strdup(in_place ? rotation->old.id : login);
         if (!rotation->fresh.secret)
@@ -52,7 +52,7 @@ static bool choose_passwords(const pg_batch *batch)
 static bool was_made(ct_rotation *rotation, const json_t *role, const char *kind)
 {
     json_auto_t *mark = role ? pg_mark_read(role, kind) : NULL;
-    if (role && !pg_same(ct_json_string(mark, "tag"), rotation->tag))
+    if (role && !kit_same(ct_json_string(mark, "tag"), rotation->tag))
         ct_fail(&rotation->error, CT_FAILED, "role %s exists, and credturn did not make it",
                 ct_json_string(role, "quoted"));
     return role != NULL;
@@ -60,38 +60,39 @@ static bool was_made(ct_rotation *rotation, const json_t *role, const char *kind
 
 static void grant_in_database(pg_visit *visit, const pg_batch *batch)
 {
-    pg_link *link = visit->link;
+    pg_connection *connection = visit->connection;
     PG_SCOPED_RIGHTS rights = {0};
-    if (!link || pg_rights_read(link, batch, "role", "acting", &rights, &visit->error) != CT_OK) {
+    if (!connection ||
+        pg_rights_read(connection, batch, "role", "acting", &rights, &visit->error) != CT_OK) {
         pg_batch_fail(batch, &visit->error);
         return;
     }
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch->count; at++)
-        pg_rights_grant(&scripts[at], link, batch->items[at], rights.of[at],
+        pg_rights_grant(&scripts[at], connection, batch->items[at], rights.of[at],
                         pg_noted(batch->items[at], "group"));
-    pthread_mutex_lock(&link->service->granting);
-    pg_batch_execute(link, batch, "", scripts);
+    pthread_mutex_lock(&connection->service->granting);
+    pg_batch_execute(connection, batch, "", scripts);
     for (size_t at = 0; at < batch->count; at++)
-        pg_bequeath(link, batch->items[at]);
-    pthread_mutex_unlock(&link->service->granting);
+        pg_bequeath(connection, batch->items[at]);
+    pthread_mutex_unlock(&connection->service->granting);
 }
 
 /* The old role joins an heir, so that its other members and `original` still reach the objects. */
-static void write_group(ct_text *script, const ct_rotation *rotation)
+static void write_group(const pg_connection *admin, ct_text *script, const ct_rotation *rotation)
 {
     const char *group = pg_noted(rotation, "group");
-    bool heir = pg_flag(rotation->journal, "heir");
+    bool heir = kit_flag(rotation->journal, "heir");
     json_auto_t *mark = json_pack("{ssssss*}", "kind", "group", "tag", rotation->tag, "heir_of",
                                   heir ? pg_marked(rotation, "origin") : NULL);
-    pg_sql(script, "CREATE ROLE %I NOLOGIN%s;", group,
-           pg_flag(rotation->journal, "bypassrls") ? " BYPASSRLS" : "");
+    pg_sql(admin, script, "CREATE ROLE %I NOLOGIN%s;", group,
+           kit_flag(rotation->journal, "bypassrls") ? " BYPASSRLS" : "");
     if (heir)
-        pg_sql(script, "GRANT %I TO %I;", group, pg_noted(rotation, "acting"));
-    pg_mark_write(script, group, mark);
+        pg_sql(admin, script, "GRANT %I TO %I;", group, pg_noted(rotation, "acting"));
+    pg_mark_write(admin, script, group, mark);
 }
 
-static void make_groups(pg_link *admin, const pg_batch *all)
+static void make_groups(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, makes_group);
     json_auto_t *groups = pg_batch_roles(admin, &batch, "group", PG_BRIEF);
@@ -99,61 +100,64 @@ static void make_groups(pg_link *admin, const pg_batch *all)
     for (size_t at = 0; at < batch.count; at++) {
         ct_rotation *rotation = batch.items[at];
         if (!was_made(rotation, pg_role_at(groups, &batch, at), "group"))
-            write_group(&scripts[at], rotation);
+            write_group(admin, &scripts[at], rotation);
     }
     pg_batch_execute(admin, &batch, "", scripts);
     pg_batch_each_database(admin->service, &batch, grant_in_database);
 }
 
-static void add_password(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+/* Adds the password or its verifier. Neither holds a quote or a backslash, and libpq's escaping
+ * would leave a copy that is not wiped. */
+static void add_password(ct_text *script, const pg_connection *admin, ct_rotation *rotation)
 {
     CT_SCOPED_TEXT verifier = {0};
-    int iterations = (int)json_integer_value(json_object_get(admin->admin, "iterations"));
+    int iterations = (int)kit_integer(admin->admin, "iterations");
     if (admin->service->plaintext)
-        pg_sql(script, " PASSWORD %L", ct_secret_expose(rotation->fresh.secret));
+        ct_text_printf(script, " PASSWORD '%s'", ct_secret_expose(rotation->fresh.secret));
     else if (pg_verifier_add(&verifier, rotation->fresh.secret, iterations, &rotation->error) ==
              CT_OK)
-        pg_sql(script, " PASSWORD %L", verifier.data);
+        ct_text_printf(script, " PASSWORD '%s'", verifier.data);
     if (admin->service->plaintext && !pg_admin_has(admin, "superuser"))
         ct_rotation_note(
             rotation, CT_NOTE_WARNING,
             "the new password was sent as plaintext, so the server may have logged it");
 }
 
-static void write_change_in_place(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+static void write_change_in_place(ct_text *script, const pg_connection *admin,
+                                  ct_rotation *rotation)
 {
     const char *login = pg_noted(rotation, "login");
     json_t *mark = json_object_get(rotation->journal, "mark");
-    pg_sql(script, "ALTER ROLE %I LOGIN", login);
+    pg_sql(admin, script, "ALTER ROLE %I LOGIN", login);
     add_password(script, admin, rotation);
     ct_text_putc(script, ';');
-    if (pg_flag(rotation->journal, "own")) {
+    if (kit_flag(rotation->journal, "own")) {
         json_object_set_new(mark, "created", json_integer(ct_now()));
-        pg_mark_write(script, login, mark);
+        pg_mark_write(admin, script, login, mark);
     }
 }
 
-static void write_successor(ct_text *script, const pg_link *admin, ct_rotation *rotation)
+static void write_successor(ct_text *script, const pg_connection *admin, ct_rotation *rotation)
 {
     const char *login = pg_noted(rotation, "login"), *parent = pg_noted(rotation, "parent");
     const json_t *memberships = json_object_get(rotation->journal, "memberships");
-    pg_sql(script, "CREATE ROLE %I %s", login, pg_noted(rotation, "attributes"));
+    pg_sql(admin, script, "CREATE ROLE %I %s", login, pg_noted(rotation, "attributes"));
     add_password(script, admin, rotation);
     for (size_t at = 0; at < json_array_size(memberships); at++)
-        pg_sql(script, "%s%I", at ? ", " : " IN ROLE ",
+        pg_sql(admin, script, "%s%I", at ? ", " : " IN ROLE ",
                json_string_value(json_array_get(memberships, at)));
-    pg_sql(script, ";ALTER ROLE %I SET role = %L;", login, parent);
-    pg_settings_write(script, login, json_object_get(rotation->journal, "settings"));
+    pg_sql(admin, script, ";ALTER ROLE %I SET role = %L;", login, parent);
+    pg_settings_write(admin, script, login, json_object_get(rotation->journal, "settings"));
 
     json_auto_t *mark = json_deep_copy(json_object_get(rotation->journal, "mark"));
     json_object_update_new(mark, json_pack("{sssssI}", "tag", rotation->tag, "parent", parent,
                                            "created", (json_int_t)ct_now()));
-    if (pg_write_demotion(script, rotation, false))
-        json_object_set_new(mark, "demoted", json_boolean(pg_flag(rotation->journal, "demote")));
-    pg_mark_write(script, login, mark);
+    if (pg_write_demotion(admin, script, rotation, false))
+        json_object_set_new(mark, "demoted", json_boolean(kit_flag(rotation->journal, "demote")));
+    pg_mark_write(admin, script, login, mark);
 }
 
-static void make_logins(pg_link *admin, const pg_batch *batch)
+static void make_logins(pg_connection *admin, const pg_batch *batch)
 {
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     ct_error error = {0};
@@ -164,7 +168,7 @@ static void make_logins(pg_link *admin, const pg_batch *batch)
         ct_rotation *rotation = batch->items[at];
         if (rotation->error.status != CT_OK)
             continue;
-        if (pg_flag(rotation->journal, "in_place"))
+        if (kit_flag(rotation->journal, "in_place"))
             write_change_in_place(&scripts[at], admin, rotation);
         else
             write_successor(&scripts[at], admin, rotation);
@@ -175,14 +179,14 @@ static void make_logins(pg_link *admin, const pg_batch *batch)
 }
 
 /* The leaked login can hold a lock for ever, to keep itself from being replaced. */
-static void end_blockers(pg_link *admin, const pg_batch *batch)
+static void end_blockers(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *oids = json_array();
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
         if (rotation->error.status != CT_CONFLICT || rotation->scheduled || rotation->is_admin)
             continue;
-        if (pg_flag(rotation->journal, "blocked"))
+        if (kit_flag(rotation->journal, "blocked"))
             json_array_append(oids, json_object_get(rotation->journal, "oid"));
         json_object_set_new(rotation->journal, "blocked", json_true());
         ct_hint(&rotation->error, "if the intruder holds that lock, add --revoke-first");
@@ -192,14 +196,14 @@ static void end_blockers(pg_link *admin, const pg_batch *batch)
         json_decref(pg_query(admin, end_writers_sql, oids, &ignored));
 }
 
-void pg_issue(pg_link *admin, const pg_batch *batch)
+void pg_issue(pg_connection *admin, const pg_batch *batch)
 {
     if (!choose_passwords(batch))
         return;
     json_auto_t *logins = pg_batch_roles(admin, batch, "login", PG_BRIEF);
     pg_batch missing = {0};
     for (size_t at = 0; at < batch->count; at++)
-        if (pg_flag(batch->items[at]->journal, "in_place") ||
+        if (kit_flag(batch->items[at]->journal, "in_place") ||
             !was_made(batch->items[at], pg_role_at(logins, batch, at), "login"))
             missing.items[missing.count++] = batch->items[at];
     make_groups(admin, &missing);

@@ -28,7 +28,7 @@ static cohort at_stage(const pg_batch *batch, size_t stage)
     for (size_t at = 0; at < batch->count; at++) {
         json_t *progress = json_object_get(batch->items[at]->journal, "lockout");
         if (batch->items[at]->error.status != CT_OK || !progress ||
-            (size_t)json_integer_value(json_object_get(progress, "stage")) != stage)
+            (size_t)kit_integer(progress, "stage") != stage)
             continue;
         found.progress[found.batch.count] = progress;
         found.batch.items[found.batch.count++] = batch->items[at];
@@ -46,20 +46,21 @@ static void advance(const cohort *members, size_t stage)
         }
 }
 
-static void add_lock(ct_text *script, const json_t *progress)
+static void add_lock(const pg_connection *admin, ct_text *script, const json_t *progress)
 {
-    if (pg_flag(progress, "exists"))
-        pg_sql(script, "ALTER ROLE %I NOLOGIN PASSWORD NULL;", ct_json_string(progress, "name"));
+    if (kit_flag(progress, "exists"))
+        pg_sql(admin, script, "ALTER ROLE %I NOLOGIN PASSWORD NULL;",
+               ct_json_string(progress, "name"));
 }
 
 /* An uncommitted change to the role's row blocks ours, and a committed one fails it. */
-static void fight(pg_link *admin, ct_rotation *rotation, json_t *progress)
+static void fight(pg_connection *admin, ct_rotation *rotation, json_t *progress)
 {
-    json_int_t oid = json_integer_value(json_object_get(progress, "oid"));
+    json_int_t oid = kit_integer(progress, "oid");
     CT_SCOPED_TEXT script = {0};
     ct_text_puts(&script, LONGER_WAIT);
     pg_add_termination(&script, oid);
-    add_lock(&script, progress);
+    add_lock(admin, &script, progress);
     for (int round = 0; round < FIGHT_ROUNDS && rotation->error.status == CT_CONFLICT; round++) {
         rotation->error = (ct_error){0};
         if (!round || pg_roll_back_role_changes(admin, oid, &rotation->error) == CT_OK)
@@ -67,7 +68,7 @@ static void fight(pg_link *admin, ct_rotation *rotation, json_t *progress)
     }
     if (rotation->error.status != CT_CONFLICT)
         return;
-    bool patient = pg_is_patient(admin->service, progress, "since");
+    bool patient = pg_has_time_left(admin->service, progress, "since");
     rotation->error.status = patient ? CT_WAIT : CT_FAILED;
     rotation->error.delay_ms = WAIT_MS;
     ct_hint(&rotation->error, "another role's open transaction has changed this role: end it "
@@ -76,11 +77,11 @@ static void fight(pg_link *admin, ct_rotation *rotation, json_t *progress)
         json_object_del(progress, "since");
 }
 
-static void lock(pg_link *admin, const cohort *members)
+static void lock(pg_connection *admin, const cohort *members)
 {
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < members->batch.count; at++)
-        add_lock(&scripts[at], members->progress[at]);
+        add_lock(admin, &scripts[at], members->progress[at]);
     pg_batch_execute(admin, &members->batch, BRIEF_WAIT, scripts);
     for (size_t at = 0; at < members->batch.count; at++) {
         ct_rotation *rotation = members->batch.items[at];
@@ -92,29 +93,29 @@ static void lock(pg_link *admin, const cohort *members)
     }
 }
 
-static void drain_again(pg_link *admin, const cohort *members)
+static void drain_again(pg_connection *admin, const cohort *members)
 {
     cohort reopening = {0};
     for (size_t at = 0; at < members->batch.count; at++)
-        if (pg_flag(members->batch.items[at]->journal, "reopen")) {
+        if (kit_flag(members->batch.items[at]->journal, "reopen")) {
             reopening.progress[reopening.batch.count] = members->progress[at];
             reopening.batch.items[reopening.batch.count++] = members->batch.items[at];
         }
     pg_drain(admin, &reopening.batch, reopening.progress);
 }
 
-pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *error)
+pg_connection *pg_standby_take(pg_connection *admin, const pg_endpoint *standby, ct_error *error)
 {
-    pg_link *link = pg_link_take(admin->service, standby, NULL, error);
-    json_auto_t *ours = link ? pg_query(admin, cluster_sql, NULL, error) : NULL;
-    json_auto_t *theirs = ours ? pg_query(link, cluster_sql, NULL, error) : NULL;
-    if (theirs && json_equal(ours, theirs) && pg_admin_has(link, "standby"))
-        return link;
+    pg_connection *connection = pg_connection_take(admin->service, standby, NULL, error);
+    json_auto_t *ours = connection ? pg_query(admin, cluster_sql, NULL, error) : NULL;
+    json_auto_t *theirs = ours ? pg_query(connection, cluster_sql, NULL, error) : NULL;
+    if (theirs && json_equal(ours, theirs) && pg_admin_has(connection, "standby"))
+        return connection;
     if (theirs) {
         ct_fail(error, CT_FAILED, "%s is no standby of this server", standby->address);
         ct_hint(error, "correct the list of standbys");
     }
-    pg_link_release(&link);
+    pg_connection_release(&connection);
     return NULL;
 }
 
@@ -128,14 +129,14 @@ static void note_unswept(ct_rotation *rotation, const pg_endpoint *standby, cons
 }
 
 /* Whether the standby has replayed the lock, whose place in the log `progress` keeps. */
-static bool has_replayed(pg_link *standby, const json_t *progress, ct_error *error)
+static bool has_replayed(pg_connection *standby, const json_t *progress, ct_error *error)
 {
     json_auto_t *replayed =
         pg_query(standby, replayed_sql, json_object_get(progress, "lsn"), error);
     return json_is_true(json_array_get(replayed, 0));
 }
 
-static void await_replay(pg_link *standby, const cohort *members)
+static void await_replay(pg_connection *standby, const cohort *members)
 {
     const json_t *passed = NULL;
     for (size_t at = 0; at < members->batch.count; at++) {
@@ -146,7 +147,7 @@ static void await_replay(pg_link *standby, const cohort *members)
             passed = json_object_get(progress, "lsn");
         } else if (rotation->error.status != CT_OK) {
             continue;
-        } else if (pg_is_patient(standby->service, progress, "since")) {
+        } else if (pg_has_time_left(standby->service, progress, "since")) {
             ct_fail(&rotation->error, CT_WAIT, "standby %s lags", standby->endpoint->address);
             rotation->error.delay_ms = WAIT_MS;
         } else {
@@ -155,14 +156,14 @@ static void await_replay(pg_link *standby, const cohort *members)
     }
 }
 
-static void sweep_standby(pg_link *admin, const pg_batch *batch, size_t position)
+static void sweep_standby(pg_connection *admin, const pg_batch *batch, size_t position)
 {
     const pg_endpoint *endpoint = &admin->service->endpoints[position];
     cohort members = at_stage(batch, STANDBYS + position);
     if (!members.batch.count || endpoint->kind != PG_STANDBY)
         return;
     ct_error error = {0};
-    PG_SCOPED_LINK standby = pg_standby_take(admin, endpoint, &error);
+    PG_SCOPED_CONNECTION standby = pg_standby_take(admin, endpoint, &error);
     if (!standby) {
         for (size_t at = 0; at < members.batch.count; at++)
             note_unswept(members.batch.items[at], endpoint, error.message);
@@ -180,7 +181,7 @@ static void sweep_standby(pg_link *admin, const pg_batch *batch, size_t position
 }
 
 /* The role is looked up by name each time: after a restore, its OID may be another role's. */
-static void find_targets(pg_link *admin, const pg_batch *batch, const char *key)
+static void find_targets(pg_connection *admin, const pg_batch *batch, const char *key)
 {
     json_auto_t *roles = pg_batch_roles(admin, batch, key, PG_BRIEF);
     for (size_t at = 0; at < batch->count; at++) {
@@ -189,21 +190,21 @@ static void find_targets(pg_link *admin, const pg_batch *batch, const char *key)
         json_t *progress = json_object_get(rotation->journal, "lockout");
         if (rotation->error.status != CT_OK)
             continue;
-        if (!pg_same(ct_json_string(progress, "name"), pg_noted(rotation, key)) ||
-            pg_flag(role, "login")) {
+        if (!kit_same(ct_json_string(progress, "name"), pg_noted(rotation, key)) ||
+            kit_flag(role, "login")) {
             progress = json_pack("{sOsO*}", "name", json_object_get(rotation->journal, key),
                                  "since", json_object_get(progress, "since"));
             json_object_set_new(rotation->journal, "lockout", progress);
         }
         json_object_set_new(progress, "exists", json_boolean(role));
         /* The sessions of a dropped role live on under the OID that it had. */
-        const json_t *known = role ? role : pg_same(key, "role") ? rotation->journal : progress;
-        json_int_t oid = json_integer_value(json_object_get(known, "oid"));
+        const json_t *known = role ? role : kit_same(key, "role") ? rotation->journal : progress;
+        json_int_t oid = kit_integer(known, "oid");
         json_object_set_new(progress, "oid", json_integer(oid));
     }
 }
 
-void pg_lock_out(pg_link *admin, const pg_batch *batch, const char *key)
+void pg_lock_out(pg_connection *admin, const pg_batch *batch, const char *key)
 {
     find_targets(admin, batch, key);
     size_t end = STANDBYS + admin->service->endpoint_count;

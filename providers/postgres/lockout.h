@@ -14,9 +14,9 @@
 
 /* Locks out the role that each journal names under `key`, if it exists. After CT_WAIT or a crash,
  * another call goes on from the journal's "lockout", or repeats what is safe to repeat. */
-void pg_lock_out(pg_link *admin, const pg_batch *batch, const char *key);
+void pg_lock_out(pg_connection *admin, const pg_batch *batch, const char *key);
 
-/* The administrator's link to a listed standby, checked to be one of the same cluster. */
-pg_link *pg_standby_take(pg_link *admin, const pg_endpoint *standby, ct_error *error);
+/* The administrator's connection to a listed standby, checked to be one of the same cluster. */
+pg_connection *pg_standby_take(pg_connection *admin, const pg_endpoint *standby, ct_error *error);
 
 #endif

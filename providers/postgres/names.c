@@ -50,17 +50,18 @@ static const char names_sql[] =
 static const char candidates_sql[] = "SELECT to_json(EXISTS (SELECT FROM pg_policy)"
                                      " OR EXISTS (SELECT FROM pg_rewrite WHERE oid >= 16384))";
 
-static ct_status ask(pg_link *link, const pg_batch *batch, ct_error *error)
+static ct_status ask(pg_connection *connection, const pg_batch *batch, ct_error *error)
 {
-    json_auto_t *candidates = pg_query(link, candidates_sql, NULL, error);
+    json_auto_t *candidates = pg_query(connection, candidates_sql, NULL, error);
     if (!json_is_true(json_array_get(candidates, 0)))
         return error->status;
-    return pg_query_subjects(link, names_sql, batch, pg_survey_take, error);
+    return pg_query_subjects(connection, names_sql, batch, pg_survey_take, error);
 }
 
 static ct_status ask_as_old_login(const pg_visit *visit, ct_rotation *rotation, ct_error *error)
 {
-    PG_SCOPED_LINK own = pg_link_open_as(visit->service, &rotation->old, visit->database, error);
+    PG_SCOPED_CONNECTION own =
+        pg_connection_open_as(visit->service, &rotation->old, visit->database, error);
     pg_batch alone = {{rotation}, 1};
     return own ? ask(own, &alone, error) : error->status;
 }
@@ -68,7 +69,7 @@ static ct_status ask_as_old_login(const pg_visit *visit, ct_rotation *rotation, 
 void pg_survey_names(const pg_visit *visit, const pg_batch *batch)
 {
     ct_error error = {0};
-    if (visit->link && ask(visit->link, batch, &error) == CT_OK)
+    if (visit->connection && ask(visit->connection, batch, &error) == CT_OK)
         return;
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];

@@ -33,24 +33,24 @@ static const char statements_sql[] =
     " GROUP BY upper(verb), regexp_replace(query, '[0-9]+', '', 'g') HAVING sum(calls) > 1"
     " ORDER BY sum(calls) DESC LIMIT 1";
 
-static ct_status find_extension(pg_link *link, const pg_batch *batch, ct_error *error)
+static ct_status find_extension(pg_connection *connection, const pg_batch *batch, ct_error *error)
 {
-    if (!batch->count || !pg_admin_has(link, "statistics"))
+    if (!batch->count || !pg_admin_has(connection, "statistics"))
         return CT_OK;
-    json_auto_t *rows = pg_query(link, extension_sql, NULL, error);
+    json_auto_t *rows = pg_query(connection, extension_sql, NULL, error);
     for (size_t at = 0; json_array_size(rows) && at < batch->count; at++) {
-        pg_survey_take(batch->items[at], "statistics_database", PQdb(link->connection));
+        pg_survey_take(batch->items[at], "statistics_database", PQdb(connection->handle));
         pg_survey_take(batch->items[at], "statistics_schema",
                        json_string_value(json_array_get(rows, 0)));
     }
     return rows ? CT_OK : error->status;
 }
 
-ct_status pg_ownership_look(pg_link *link, const pg_batch *batch, ct_error *error)
+ct_status pg_ownership_look(pg_connection *connection, const pg_batch *batch, ct_error *error)
 {
-    if (pg_query_subjects(link, migrations_sql, batch, pg_survey_take, error) != CT_OK)
+    if (pg_query_subjects(connection, migrations_sql, batch, pg_survey_take, error) != CT_OK)
         return error->status;
-    return find_extension(link, batch, error);
+    return find_extension(connection, batch, error);
 }
 
 /* Asks as the old login, which sees its own statements with no further right. It may also own the
@@ -59,12 +59,14 @@ static ct_status read_statements(ct_service *service, ct_rotation *rotation, ct_
 {
     if (rotation->liveness != CT_LIVE)
         return ct_fail(error, CT_FAILED, "the old password does not work");
-    PG_SCOPED_LINK own = pg_link_open_as(service, &rotation->old,
-                                         pg_survey_reason(rotation, "statistics_database"), error);
+    PG_SCOPED_CONNECTION own = pg_connection_open_as(
+        service, &rotation->old, pg_survey_reason(rotation, "statistics_database"), error);
+    if (!own)
+        return error->status;
     CT_SCOPED_TEXT sql = {0};
-    pg_sql(&sql, "SET ROLE %I;", pg_noted(rotation, "acting"));
-    pg_sql(&sql, statements_sql, pg_survey_reason(rotation, "statistics_schema"));
-    json_auto_t *rows = own ? pg_query(own, sql.data, NULL, error) : NULL;
+    pg_sql(own, &sql, "SET ROLE %I;", pg_noted(rotation, "acting"));
+    pg_sql(own, &sql, statements_sql, pg_survey_reason(rotation, "statistics_schema"));
+    json_auto_t *rows = pg_query(own, sql.data, NULL, error);
     const char *verb = json_string_value(json_array_get(rows, 0));
     if (verb) {
         pg_survey_add(rotation, "ownership", "pg_stat_statements shows that it repeats %s", verb);
@@ -73,7 +75,7 @@ static ct_status read_statements(ct_service *service, ct_rotation *rotation, ct_
     return rows ? CT_OK : error->status;
 }
 
-void pg_ownership_judge(pg_link *admin, const pg_batch *batch)
+void pg_ownership_judge(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
     if (find_extension(admin, batch, &error) != CT_OK)

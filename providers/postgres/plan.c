@@ -28,7 +28,7 @@ static char *successor_name(const char *origin, const char *tag)
 }
 
 /* A pooler's idle client has no session to end, and gets one again once its name can log in. */
-static const pg_endpoint *find_pooler(const pg_link *admin, const ct_rotation *rotation)
+static const pg_endpoint *find_pooler(const pg_connection *admin, const ct_rotation *rotation)
 {
     const ct_service *service = admin->service;
     for (size_t at = 0; at < service->endpoint_count; at++) {
@@ -42,16 +42,16 @@ static const pg_endpoint *find_pooler(const pg_link *admin, const ct_rotation *r
     return NULL;
 }
 
-static ct_status check_pooler(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static ct_status check_pooler(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     const pg_endpoint *pooler = rotation->scheduled ? NULL : find_pooler(admin, rotation);
     /* Each time that the name comes back is a finding of its own. */
-    if (pooler && !pg_flag(role, "login"))
+    if (pooler && !kit_flag(role, "login"))
         ct_rotation_leave_open(rotation, CT_TO_DO, rotation->tag,
                                "if %s is a pooler, its old clients get back in: restart it, unless "
                                "that was done after the role was locked",
                                pooler->address);
-    if (!pooler || !pg_flag(role, "login"))
+    if (!pooler || !kit_flag(role, "login"))
         return CT_OK;
     ct_fail(&rotation->error, CT_REFUSED,
             "clients of a pooler at %s would outlive a new password under the same name",
@@ -61,7 +61,7 @@ static ct_status check_pooler(const pg_link *admin, ct_rotation *rotation, const
                    "and RESUME the database there), and run this again with --reissue");
 }
 
-static void plan_in_place(const pg_link *admin, ct_rotation *rotation, const json_t *role,
+static void plan_in_place(const pg_connection *admin, ct_rotation *rotation, const json_t *role,
                           const char *reason)
 {
     if (check_pooler(admin, rotation, role) != CT_OK)
@@ -83,17 +83,17 @@ static void plan_in_place(const pg_link *admin, ct_rotation *rotation, const jso
  * right, or a membership without INHERIT or SET, which a fresh grant would widen. */
 static void keep_memberships(json_t *memberships, const ct_rotation *rotation, const json_t *role)
 {
-    bool own = pg_flag(rotation->journal, "own"), needed = !own || pg_flag(role, "has_objects");
+    bool own = kit_flag(rotation->journal, "own"), needed = !own || kit_flag(role, "has_objects");
     const json_t *parents = own ? json_object_get(role, "parents") : NULL;
     for (size_t at = 0; at < json_array_size(parents); at++) {
         const char *parent = json_string_value(json_array_get(parents, at));
         if (pg_is_full_member(role, parent))
-            pg_list_add_once(memberships, parent);
+            kit_list_add_once(memberships, parent);
         else
             needed = true;
     }
     if (needed)
-        pg_list_add_once(memberships, pg_noted(rotation, "role"));
+        kit_list_add_once(memberships, pg_noted(rotation, "role"));
 }
 
 static void choose_parent(ct_rotation *rotation, const json_t *role)
@@ -104,12 +104,12 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
         CT_SCOPED char *group = ct_format("%s" GROUP_SUFFIX, pg_noted(rotation, "login"));
         pg_note(rotation, "group", group);
         parent = pg_noted(rotation, "group");
-        pg_list_add_once(memberships, parent);
+        kit_list_add_once(memberships, parent);
     } else if (pg_would_restore(rotation)) {
         parent = pg_marked(rotation, "original");
-        pg_list_add_once(memberships, pg_marked(rotation, "origin"));
+        kit_list_add_once(memberships, pg_marked(rotation, "origin"));
         pg_set_flag(rotation, "promote",
-                    pg_flag(json_object_get(rotation->journal, "mark"), "demoted"));
+                    kit_flag(json_object_get(rotation->journal, "mark"), "demoted"));
     } else {
         keep_memberships(memberships, rotation, role);
     }
@@ -119,20 +119,20 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
 
 /* What SET role does not bring along: what is checked at login, and what credturn's own session,
  * which acts as no other role, needs. */
-static void choose_attributes(ct_rotation *rotation, const json_t *role)
+static void choose_attributes(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     CT_SCOPED_TEXT attributes = {0};
     bool keeps = !pg_noted(rotation, "group");
-    bool own = keeps && (rotation->is_admin || pg_flag(rotation->journal, "own"));
+    bool own = keeps && (rotation->is_admin || kit_flag(rotation->journal, "own"));
     ct_text_printf(&attributes, "LOGIN INHERIT CONNECTION LIMIT %lld",
-                   (long long)json_integer_value(json_object_get(role, "limit")));
+                   (long long)kit_integer(role, "limit"));
     if (ct_json_string(role, "until"))
-        pg_sql(&attributes, " VALID UNTIL %L", ct_json_string(role, "until"));
-    if (keeps && pg_flag(role, "replication"))
+        pg_sql(admin, &attributes, " VALID UNTIL %L", ct_json_string(role, "until"));
+    if (keeps && kit_flag(role, "replication"))
         ct_text_puts(&attributes, " REPLICATION");
-    if (own && pg_flag(role, "superuser"))
+    if (own && kit_flag(role, "superuser"))
         ct_text_puts(&attributes, " SUPERUSER");
-    if (own && pg_flag(role, "createrole"))
+    if (own && kit_flag(role, "createrole"))
         ct_text_puts(&attributes, " CREATEROLE");
     pg_note(rotation, "attributes", attributes.data);
 }
@@ -159,17 +159,16 @@ static void note_successor(ct_rotation *rotation, const json_t *role)
                          login);
 }
 
-static void plan_lockout(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static void plan_lockout(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     /* Maintenance and upgrades log in as the cluster's first superuser, on the local socket. */
-    bool reopen = json_integer_value(json_object_get(role, "oid")) == PG_BOOTSTRAP_OID &&
-                  !find_pooler(admin, rotation);
+    bool reopen = kit_integer(role, "oid") == PG_BOOTSTRAP_OID && !find_pooler(admin, rotation);
     pg_set_flag(rotation, "reopen", reopen);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "%s %s and end its sessions",
                      reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
 }
 
-static void note_differences(const pg_link *admin, ct_rotation *rotation)
+static void note_differences(const pg_connection *admin, ct_rotation *rotation)
 {
     const json_t *differences = pg_surveyed(rotation, "differences");
     for (size_t at = 0; at < json_array_size(differences); at++)
@@ -178,7 +177,7 @@ static void note_differences(const pg_link *admin, ct_rotation *rotation)
     pg_settings_note_left(admin, rotation);
 }
 
-static void plan_successor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static void plan_successor(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     note_differences(admin, rotation);
     if (rotation->error.status != CT_OK)
@@ -187,12 +186,12 @@ static void plan_successor(const pg_link *admin, ct_rotation *rotation, const js
     CT_SCOPED char *login = successor_name(pg_marked(rotation, "origin"), rotation->tag);
     pg_note(rotation, "login", login);
     choose_parent(rotation, role);
-    choose_attributes(rotation, role);
-    rotation->narrows = pg_noted(rotation, "group") || pg_flag(rotation->journal, "demote");
+    choose_attributes(admin, rotation, role);
+    rotation->narrows = pg_noted(rotation, "group") || kit_flag(rotation->journal, "demote");
     if (pg_noted(rotation, "group") && pg_survey_search_paths(rotation))
         json_array_extend(json_object_get(rotation->journal, "settings"),
                           (json_t *)pg_survey_search_paths(rotation));
-    if (pg_flag(rotation->journal, "powerful") && !rotation->scheduled && !rotation->is_admin) {
+    if (kit_flag(rotation->journal, "powerful") && !rotation->scheduled && !rotation->is_admin) {
         rotation->revoke_first = true;
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "it could take over its replacement, so it is locked out first");
@@ -202,12 +201,13 @@ static void plan_successor(const pg_link *admin, ct_rotation *rotation, const js
 }
 
 /* Why no successor can work, or NULL. */
-static const char *name_obstacle(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static const char *name_obstacle(const pg_connection *admin, ct_rotation *rotation,
+                                 const json_t *role)
 {
     if (!rotation->id_writable)
         return "its user name cannot be changed where the password is kept, or also selects the "
                "database";
-    if (pg_flag(role, "replication") && !pg_admin_has(admin, "superuser") &&
+    if (kit_flag(role, "replication") && !pg_admin_has(admin, "superuser") &&
         !pg_admin_has(admin, "replication") && pg_keeps_parent(rotation))
         return "the administrator may not create a replication role";
     return pg_survey_reason(rotation, "name");
@@ -216,7 +216,7 @@ static const char *name_obstacle(const pg_link *admin, ct_rotation *rotation, co
 /* The difference that a change in place should avoid (caller frees), or NULL. That must not have
  * a gap that nobody accepted, let a pooler's clients back in, or undo a named profile for the sake
  * of a setting. */
-static char *avoidable_difference(const pg_link *admin, const ct_rotation *rotation)
+static char *avoidable_difference(const pg_connection *admin, const ct_rotation *rotation)
 {
     const char *difference = pg_survey_reason(rotation, "differences");
     const char *setting = pg_survey_reason(rotation, "uncopied");
@@ -228,9 +228,9 @@ static char *avoidable_difference(const pg_link *admin, const ct_rotation *rotat
     return difference ? ct_strdup(difference) : ct_format(PG_UNCOPIED, setting);
 }
 
-static void choose_strategy(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static void choose_strategy(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
-    if (pg_flag(role, "owns_other") && !pg_flag(rotation->journal, "heir"))
+    if (kit_flag(role, "owns_other") && !kit_flag(rotation->journal, "heir"))
         pg_survey_take(rotation, "losses",
                        "can no longer alter its types, extensions and other objects");
     const char *reason = name_obstacle(admin, rotation, role);
@@ -256,8 +256,8 @@ static void note_rights(ct_rotation *rotation)
 {
     ct_rotation_note(rotation, CT_NOTE_RIGHTS_BEFORE, "those of role %s",
                      pg_noted(rotation, "acting"));
-    const char *what = pg_flag(rotation->journal, "demote") ? "all but CREATEROLE, through"
-                       : pg_flag(rotation->journal, "heir") ? "rows, and its own objects, through"
+    const char *what = kit_flag(rotation->journal, "demote") ? "all but CREATEROLE, through"
+                       : kit_flag(rotation->journal, "heir") ? "rows, and its own objects, through"
                        : rotation->profile == CT_WORKLOAD ? "rows, sequences and functions, through"
                        : rotation->profile == CT_READ_ONLY ? "SELECT alone, through"
                                                            : "those of";
@@ -266,30 +266,30 @@ static void note_rights(ct_rotation *rotation)
                          pg_noted(rotation, "parent"));
 }
 
-static void check_membership(const pg_link *admin, ct_rotation *rotation, const char *name,
+static void check_membership(const pg_connection *admin, ct_rotation *rotation, const char *name,
                              const json_t *role)
 {
     bool restored = pg_would_restore(rotation);
     const char *remembered = ct_json_string(rotation->lineage, "origin");
-    if (!json_is_object(role) || (restored && remembered && !pg_same(remembered, name))) {
+    if (!json_is_object(role) || (restored && remembered && !kit_same(remembered, name))) {
         ct_fail(&rotation->error, CT_REFUSED,
                 "role \"%s\", whose rights it would get, is gone or "
                 "is not the one that it came from",
                 name);
         ct_hint(&rotation->error, "run this again with --privileges keep");
-    } else if (!pg_flag(role, "may_grant")) {
+    } else if (!kit_flag(role, "may_grant")) {
         pg_refuse_ungrantable(admin, rotation, role);
     }
 }
 
 /* The old role itself has been checked, and a new group will be the administrator's own. */
-static void check_memberships(pg_link *admin, const pg_batch *batch)
+static void check_memberships(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *names = json_array(), *positions = json_array();
     for (size_t at = 0; at < batch->count; at++) {
         const ct_rotation *rotation = batch->items[at];
         const json_t *memberships = json_object_get(rotation->journal, "memberships");
-        bool known = pg_noted(rotation, "group") || !pg_flag(rotation->journal, "own") ||
+        bool known = pg_noted(rotation, "group") || !kit_flag(rotation->journal, "own") ||
                      (pg_admin_has(admin, "superuser") && !pg_would_restore(rotation));
         for (size_t next = 0; !known && next < json_array_size(memberships); next++) {
             json_array_append(names, json_array_get(memberships, next));
@@ -314,7 +314,7 @@ static void forget_plan(ct_rotation *rotation)
         json_object_del(rotation->journal, keys[at]);
 }
 
-void pg_plan(pg_link *admin, const pg_batch *batch)
+void pg_plan(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *roles = pg_batch_roles(admin, batch, "role", PG_FULL);
     for (size_t at = 0; at < batch->count; at++) {

@@ -10,7 +10,7 @@ enum { CONCURRENCY = 8 };
 static void run_batch(ct_service *service, const pg_batch *batch, pg_step *step)
 {
     ct_error error = {0};
-    PG_SCOPED_LINK admin = pg_link_take(service, service->endpoints, NULL, &error);
+    PG_SCOPED_CONNECTION admin = pg_connection_take(service, service->endpoints, NULL, &error);
     if (admin)
         step(admin, batch);
     else
@@ -30,36 +30,26 @@ static void run(ct_service *service, ct_rotation *const *rotations, size_t count
     }
 }
 
-/* When credturn's own administrator is replaced, the new login locks the old one out. */
-static void hand_over(ct_service *service, ct_rotation *const *rotations, size_t count)
+/* Runs a step as the new login, if credturn's own administrator is the one being locked out. */
+static void run_after_delivery(ct_service *service, ct_rotation *const *rotations, size_t count,
+                               pg_step *step)
 {
     for (size_t at = 0; at < count; at++)
         if (rotations[at]->is_admin && rotations[at]->fresh.id && rotations[at]->fresh.secret)
-            pg_links_adopt(service, &rotations[at]->fresh);
+            pg_connections_adopt(service, &rotations[at]->fresh);
+    run(service, rotations, count, step);
 }
 
-#define STEP(name)                                                                                 \
-    static void name##_step(ct_service *service, ct_rotation *const *rotations, size_t count)      \
-    {                                                                                              \
-        run(service, rotations, count, pg_##name);                                                 \
-    }
-#define STEP_AFTER_DELIVERY(name)                                                                  \
-    static void name##_step(ct_service *service, ct_rotation *const *rotations, size_t count)      \
-    {                                                                                              \
-        hand_over(service, rotations, count);                                                      \
-        run(service, rotations, count, pg_##name);                                                 \
-    }
-
-STEP(identify)
-STEP(plan)
-STEP(issue)
-STEP(verify)
-STEP(in_use)
-STEP(withdraw)
-STEP(recheck)
-STEP_AFTER_DELIVERY(revoke)
-STEP_AFTER_DELIVERY(prove)
-STEP_AFTER_DELIVERY(review)
+KIT_STEP(identify_step, run, pg_identify)
+KIT_STEP(plan_step, run, pg_plan)
+KIT_STEP(issue_step, run, pg_issue)
+KIT_STEP(verify_step, run, pg_verify)
+KIT_STEP(in_use_step, run, pg_in_use)
+KIT_STEP(withdraw_step, run, pg_withdraw)
+KIT_STEP(recheck_step, run, pg_recheck)
+KIT_STEP(revoke_step, run_after_delivery, pg_revoke)
+KIT_STEP(prove_step, run_after_delivery, pg_prove)
+KIT_STEP(review_step, run_after_delivery, pg_review)
 
 static const ct_setting rights[] = {
     {"grants", CT_SETTING_MAP, true,

@@ -1,6 +1,5 @@
 #include "predecessor.h"
 
-#include "address.h"
 #include "rights.h"
 #include "roles.h"
 #include "settings.h"
@@ -13,7 +12,7 @@ enum { DATABASE_LIMIT = 256 };
 /* Each gives a way to the server's files or programs, and so to any role. */
 #define SERVER_ROLES "pg_execute_server_program|pg_write_server_files"
 
-ct_status pg_check_admin(const pg_link *admin, ct_status status, ct_error *error)
+ct_status pg_check_admin(const pg_connection *admin, ct_status status, ct_error *error)
 {
     const char *quoted = ct_json_string(admin->admin, "quoted");
     bool alters = pg_admin_has(admin, "createrole"), signals = pg_admin_has(admin, "may_signal");
@@ -21,20 +20,20 @@ ct_status pg_check_admin(const pg_link *admin, ct_status status, ct_error *error
         return CT_OK;
     CT_SCOPED_TEXT cure = {0};
     if (!alters)
-        pg_sql(&cure, " ALTER ROLE %s CREATEROLE;", quoted);
+        pg_sql(admin, &cure, " ALTER ROLE %s CREATEROLE;", quoted);
     if (!signals)
-        pg_sql(&cure, " GRANT pg_signal_backend TO %s;", quoted);
+        pg_sql(admin, &cure, " GRANT pg_signal_backend TO %s;", quoted);
     ct_fail(error, status, "the administrator %s may not %s", quoted,
             alters ? "end other roles' sessions" : "alter roles");
     return ct_hint(error, "as a superuser, run:%s", cure.data);
 }
 
-void pg_refuse_ungrantable(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+void pg_refuse_ungrantable(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     const char *me = ct_json_string(admin->admin, "quoted"), *it = ct_json_string(role, "quoted");
-    if (pg_flag(role, "superuser") || admin->version < PG_SCOPED_CREATEROLE) {
+    if (kit_flag(role, "superuser") || admin->version < PG_SCOPED_CREATEROLE) {
         ct_fail(&rotation->error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
-                pg_flag(role, "superuser") ? "superuser" : "replication role");
+                kit_flag(role, "superuser") ? "superuser" : "replication role");
         ct_hint(&rotation->error, "run this again with a superuser as credturn's administrator");
         return;
     }
@@ -52,7 +51,8 @@ static ct_status refuse_own_admin(ct_rotation *rotation, const char *why)
                    "configure credturn with it, and run this again");
 }
 
-static ct_status check_authority(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static ct_status check_authority(const pg_connection *admin, ct_rotation *rotation,
+                                 const json_t *role)
 {
     bool superuser = pg_admin_has(admin, "superuser");
     if (pg_check_admin(admin, CT_REFUSED, &rotation->error) != CT_OK)
@@ -65,8 +65,8 @@ static ct_status check_authority(const pg_link *admin, ct_rotation *rotation, co
         return refuse_own_admin(rotation, "the schedule's next run would be locked out");
     if (rotation->is_admin && !superuser)
         return refuse_own_admin(rotation, "only a superuser can hand its rights to a successor");
-    if (!pg_flag(role, "may_grant") ||
-        (!superuser && pg_flag(role, "replication") && admin->version < PG_SCOPED_CREATEROLE))
+    if (!kit_flag(role, "may_grant") ||
+        (!superuser && kit_flag(role, "replication") && admin->version < PG_SCOPED_CREATEROLE))
         pg_refuse_ungrantable(admin, rotation, role);
     return rotation->error.status;
 }
@@ -75,14 +75,14 @@ static ct_status check_authority(const pg_link *admin, ct_rotation *rotation, co
 static ct_status check_usable(ct_rotation *rotation, const json_t *role)
 {
     const char *quoted = ct_json_string(role, "quoted");
-    if (rotation->replace && pg_flag(role, "expired")) {
+    if (rotation->replace && kit_flag(role, "expired")) {
         ct_fail(&rotation->error, CT_REFUSED, "the password of %s has expired", quoted);
         return ct_hint(&rotation->error,
                        "if it is still needed, run: ALTER ROLE %s VALID UNTIL "
                        "'infinity'; and then this again",
                        quoted);
     }
-    if (rotation->replace && !rotation->reissue && !pg_flag(role, "login")) {
+    if (rotation->replace && !rotation->reissue && !kit_flag(role, "login")) {
         ct_fail(&rotation->error, CT_REFUSED, "%s is NOLOGIN, but keeps its password", quoted);
         return ct_hint(&rotation->error, "run credturn revoke to end it for good, or add --reissue "
                                          "to replace it with a working login");
@@ -94,19 +94,19 @@ static const json_t *find_reached(const json_t *role, const char *name)
 {
     const json_t *reach = json_object_get(role, "reach");
     for (size_t at = 0; at < json_array_size(reach); at++)
-        if (pg_same(ct_json_string(json_array_get(reach, at), "name"), name))
+        if (kit_same(ct_json_string(json_array_get(reach, at), "name"), name))
             return json_array_get(reach, at);
     return NULL;
 }
 
 static bool may_become(const json_t *role, const char *name)
 {
-    return pg_flag(find_reached(role, name), "settable");
+    return kit_flag(find_reached(role, name), "settable");
 }
 
 bool pg_is_full_member(const json_t *role, const char *name)
 {
-    return may_become(role, name) && !pg_flag(find_reached(role, name), "switched");
+    return may_become(role, name) && !kit_flag(find_reached(role, name), "switched");
 }
 
 /* Only the mark and the memberships are evidence: the role can write its own settings. Its choice
@@ -115,7 +115,7 @@ static void trace_ancestry(ct_rotation *rotation, const json_t *role)
 {
     const char *name = ct_json_string(role, "name"), *chosen = pg_settings_role(role);
     json_auto_t *mark = pg_mark_read(role, "login");
-    bool own = pg_list_has(json_object_get(role, "parents"), ct_json_string(mark, "parent")) &&
+    bool own = kit_list_has(json_object_get(role, "parents"), ct_json_string(mark, "parent")) &&
                may_become(role, ct_json_string(mark, "parent")) && ct_json_string(mark, "origin") &&
                ct_json_string(mark, "original");
     const char *acting = own                        ? ct_json_string(mark, "parent")
@@ -127,16 +127,16 @@ static void trace_ancestry(ct_rotation *rotation, const json_t *role)
         rotation->journal, "mark",
         own ? json_incref(mark)
             : json_pack("{ssssss}", "kind", "login", "origin", name, "original", acting));
-    if (!own && !pg_same(acting, name))
+    if (!own && !kit_same(acting, name))
         pg_survey_add(rotation, "losses", "can no longer switch between the roles %s and %s", name,
                       acting);
 }
 
 static bool keeps_predefined(const ct_rotation *rotation, const char *name)
 {
-    if (pg_same(name, "pg_read_all_data"))
+    if (kit_same(name, "pg_read_all_data"))
         return rotation->profile != CT_EXPLICIT;
-    return pg_same(name, "pg_write_all_data") && rotation->profile == CT_WORKLOAD;
+    return kit_same(name, "pg_write_all_data") && rotation->profile == CT_WORKLOAD;
 }
 
 void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role)
@@ -156,19 +156,19 @@ void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role)
 static void note_administration(ct_rotation *rotation, const json_t *reached)
 {
     const char *name = ct_json_string(reached, "name");
-    bool superuser = pg_flag(reached, "superuser"),
-         server = pg_slice_is(pg_slice_of(name), SERVER_ROLES);
+    bool superuser = kit_flag(reached, "superuser"),
+         server = kit_span_is(kit_span_of(name), SERVER_ROLES);
     if (superuser)
         pg_survey_take(rotation, "administration", "has a superuser's rights");
     else if (server)
         pg_survey_add(rotation, "administration", "is a member of %s", name);
-    else if (pg_flag(reached, "createrole"))
+    else if (kit_flag(reached, "createrole"))
         pg_survey_take(rotation, "administration", "can create roles");
     else
         return;
-    if (superuser || !pg_same(name, pg_marked(rotation, "origin")))
+    if (superuser || !kit_same(name, pg_marked(rotation, "origin")))
         pg_survey_take(rotation, "entrenched", name);
-    if (superuser && pg_same(name, pg_noted(rotation, "acting")))
+    if (superuser && kit_same(name, pg_noted(rotation, "acting")))
         pg_set_flag(rotation, "superuser", true);
 }
 
@@ -177,13 +177,13 @@ static void note_administration(ct_rotation *rotation, const json_t *reached)
 static void note_special_uses(ct_rotation *rotation, const json_t *reached)
 {
     const char *name = ct_json_string(reached, "name");
-    if (!name || !pg_is_default(rotation) || pg_flag(reached, "superuser"))
+    if (!name || !pg_is_default(rotation) || kit_flag(reached, "superuser"))
         return;
-    if (pg_flag(reached, "replication") && pg_same(name, pg_noted(rotation, "role")))
+    if (kit_flag(reached, "replication") && kit_same(name, pg_noted(rotation, "role")))
         pg_survey_take(rotation, "rights", "a new role could not replicate");
     if (keeps_predefined(rotation, name))
         pg_survey_add(rotation, "rights", "a new role would lack %s on future tables", name);
-    else if (strncmp(name, "pg_", 3) == 0 && !pg_slice_is(pg_slice_of(name), SERVER_ROLES))
+    else if (strncmp(name, "pg_", 3) == 0 && !kit_span_is(kit_span_of(name), SERVER_ROLES))
         pg_survey_take(rotation, "at_stake", name);
 }
 
@@ -191,12 +191,12 @@ static void note_special_uses(ct_rotation *rotation, const json_t *reached)
 static json_t *find_estate(const ct_rotation *rotation, const json_t *reach)
 {
     json_t *estate = json_array();
-    pg_list_add_once(estate, pg_noted(rotation, "role"));
-    pg_list_add_once(estate, pg_noted(rotation, "acting"));
+    kit_list_add_once(estate, pg_noted(rotation, "role"));
+    kit_list_add_once(estate, pg_noted(rotation, "acting"));
     for (size_t at = 0; at < json_array_size(reach); at++) {
         json_auto_t *mark = pg_mark_read(json_array_get(reach, at), "group");
-        if (pg_same(ct_json_string(mark, "heir_of"), pg_marked(rotation, "origin")))
-            pg_list_add_once(estate, ct_json_string(json_array_get(reach, at), "name"));
+        if (kit_same(ct_json_string(mark, "heir_of"), pg_marked(rotation, "origin")))
+            kit_list_add_once(estate, ct_json_string(json_array_get(reach, at), "name"));
     }
     return estate;
 }
@@ -208,14 +208,14 @@ static json_t *find_usable_parents(const json_t *role)
     json_t *usable = json_array();
     for (size_t at = 0; at < json_array_size(parents); at++) {
         const char *parent = json_string_value(json_array_get(parents, at));
-        if (may_become(role, parent) || pg_flag(role, "administers"))
-            pg_list_add_once(usable, parent);
+        if (may_become(role, parent) || kit_flag(role, "administers"))
+            kit_list_add_once(usable, parent);
     }
     return usable;
 }
 
 /* Returns whether holding this role gives power over the other roles. */
-static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json_t *reached)
+static bool note_reached(const pg_connection *admin, ct_rotation *rotation, const json_t *reached)
 {
     static const char *const attributes[][3] = {
         {"superuser", "superuser", "is no longer a superuser"},
@@ -225,25 +225,26 @@ static bool note_reached(const pg_link *admin, ct_rotation *rotation, const json
         {"bypassrls", "bypasses row-level security", "no longer bypasses row-level security"},
     };
     const char *name = ct_json_string(reached, "name");
-    for (size_t at = 0; at < CT_COUNT(attributes) && !(at && pg_flag(reached, "superuser")); at++)
-        if (pg_flag(reached, attributes[at][0])) {
+    for (size_t at = 0; at < CT_COUNT(attributes) && !(at && kit_flag(reached, "superuser")); at++)
+        if (kit_flag(reached, attributes[at][0])) {
             ct_rotation_note(rotation, CT_NOTE_REACH, "%s", attributes[at][1]);
             pg_survey_add(rotation, "losses", "%s", attributes[at][2]);
         }
     bool predefined = name && strncmp(name, "pg_", 3) == 0;
-    bool powerful = pg_flag(reached, "superuser") || pg_slice_is(pg_slice_of(name), SERVER_ROLES) ||
-                    (pg_flag(reached, "createrole") && admin->version < PG_SCOPED_CREATEROLE);
+    bool powerful = kit_flag(reached, "superuser") ||
+                    kit_span_is(kit_span_of(name), SERVER_ROLES) ||
+                    (kit_flag(reached, "createrole") && admin->version < PG_SCOPED_CREATEROLE);
     if (predefined)
         ct_rotation_note(rotation, CT_NOTE_REACH, "member of %s", name);
-    if (predefined ? !keeps_predefined(rotation, name) : pg_flag(reached, "switched"))
+    if (predefined ? !keeps_predefined(rotation, name) : kit_flag(reached, "switched"))
         pg_survey_add(rotation, "losses", "is no longer a member of %s", name);
-    if (pg_flag(reached, "switched") && !predefined && !powerful &&
-        !pg_same(name, pg_noted(rotation, "acting")))
+    if (kit_flag(reached, "switched") && !predefined && !powerful &&
+        !kit_same(name, pg_noted(rotation, "acting")))
         pg_survey_add(rotation, "rights", "a new role could not SET ROLE to \"%s\"", name);
     return powerful;
 }
 
-static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+static void note_reach(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     const json_t *reach = json_object_get(role, "reach");
     bool powerful = false;
@@ -251,17 +252,17 @@ static void note_reach(const pg_link *admin, ct_rotation *rotation, const json_t
         powerful |= note_reached(admin, rotation, json_array_get(reach, at));
         note_administration(rotation, json_array_get(reach, at));
         note_special_uses(rotation, json_array_get(reach, at));
-        if (pg_flag(json_array_get(reach, at), "createrole"))
+        if (kit_flag(json_array_get(reach, at), "createrole"))
             json_object_set_new(rotation->journal, "createrole", json_true());
     }
     json_object_set_new(rotation->journal, "powerful", json_boolean(powerful));
     if (powerful)
         json_object_set_new(rotation->journal, "estate", find_estate(rotation, reach));
-    if (pg_flag(rotation->journal, "own"))
+    if (kit_flag(rotation->journal, "own"))
         json_object_set_new(rotation->journal, "parents", find_usable_parents(role));
-    if (pg_flag(role, "administers"))
+    if (kit_flag(role, "administers"))
         pg_survey_add(rotation, "losses", "can no longer grant roles to others");
-    if (pg_flag(role, "owns_other"))
+    if (kit_flag(role, "owns_other"))
         pg_survey_take(rotation, "at_stake", "other objects");
 }
 
@@ -271,7 +272,7 @@ static void add_databases(ct_rotation *rotation, const json_t *role)
     json_object_set_new(rotation->journal, "databases", databases);
     const json_t *more = json_object_get(role, "databases");
     for (size_t at = 0; at < json_array_size(more) && at < DATABASE_LIMIT; at++)
-        pg_list_add_once(databases, json_string_value(json_array_get(more, at)));
+        kit_list_add_once(databases, json_string_value(json_array_get(more, at)));
     if (json_array_size(more) > DATABASE_LIMIT)
         pg_survey_add(rotation, "rights", "it has rights in over %d databases", DATABASE_LIMIT);
     /* A superuser's rights are recorded nowhere, so only the report can say where it works. */
@@ -279,7 +280,7 @@ static void add_databases(ct_rotation *rotation, const json_t *role)
         pg_survey_add(rotation, "rights", "its database is not known");
 }
 
-void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role)
+void pg_study_predecessor(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     trace_ancestry(rotation, role);
     note_reach(admin, rotation, role);

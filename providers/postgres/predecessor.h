@@ -6,7 +6,7 @@
 
 /* Takes a role with PG_FULL detail. Notes its reach, and puts acting, own, powerful, databases
  * and mark in the journal; or sets the rotation's error. */
-void pg_study_predecessor(const pg_link *admin, ct_rotation *rotation, const json_t *role);
+void pg_study_predecessor(const pg_connection *admin, ct_rotation *rotation, const json_t *role);
 
 /* Whether `role` both inherits from `name` and may SET ROLE to it, as a plain member does. */
 bool pg_is_full_member(const json_t *role, const char *name);
@@ -14,9 +14,9 @@ bool pg_is_full_member(const json_t *role, const char *name);
 void pg_note_blanket_losses(ct_rotation *rotation, const json_t *role);
 
 /* Refuses the rotation, with the statement that lets the administrator grant and alter `role`. */
-void pg_refuse_ungrantable(const pg_link *admin, ct_rotation *rotation, const json_t *role);
+void pg_refuse_ungrantable(const pg_connection *admin, ct_rotation *rotation, const json_t *role);
 
 /* CT_OK if the administrator has what every rotation needs; else `status`, with the cure. */
-ct_status pg_check_admin(const pg_link *admin, ct_status status, ct_error *error);
+ct_status pg_check_admin(const pg_connection *admin, ct_status status, ct_error *error);
 
 #endif

@@ -45,16 +45,16 @@ static const char *suffix_for(const ct_service *service, const pg_attempt *attem
     return service->suffix;
 }
 
-pg_answer pg_probe(const pg_link *admin, const pg_attempt *attempt)
+pg_answer pg_probe(const pg_connection *admin, const pg_attempt *attempt)
 {
     const ct_service *service = admin->service;
     CT_SCOPED char *user = ct_format("%s%s", attempt->login->id, suffix_for(service, attempt));
     pg_destination to = {
         .endpoint = attempt->endpoint,
         .user = user,
-        .database = attempt->database ? attempt->database : PQdb(admin->connection),
+        .database = attempt->database ? attempt->database : PQdb(admin->handle),
         .password = attempt->login->secret,
-        .like = attempt->endpoint == admin->endpoint ? admin->connection : NULL,
+        .like = attempt->endpoint == admin->endpoint ? admin->handle : NULL,
     };
     pg_answer answer = {0};
     PGconn *connection = pg_wire_connect(service, &to, &answer.fault);
@@ -69,9 +69,9 @@ pg_answer pg_probe(const pg_link *admin, const pg_attempt *attempt)
     return answer;
 }
 
-pg_verdict pg_knock(const pg_link *admin, const char *user, const char *database)
+pg_verdict pg_knock(const pg_connection *admin, const char *user, const char *database)
 {
-    pg_destination to = {admin->endpoint, user, database, NULL, admin->connection, true};
+    pg_destination to = {admin->endpoint, user, database, NULL, admin->handle, true};
     pg_fault fault;
     PGconn *connection = pg_wire_connect(admin->service, &to, &fault);
     if (!connection)

@@ -2,7 +2,7 @@
 #ifndef POSTGRES_PROBE_H
 #define POSTGRES_PROBE_H
 
-#include "link.h"
+#include "connection.h"
 
 typedef enum {
     PG_UNANSWERED, /* nothing: unreachable, full, starting or unreadable */
@@ -28,11 +28,11 @@ typedef struct {
     bool ask;             /* run a query too: a pooler lets a client in before the server does */
 } pg_attempt;
 
-pg_answer pg_probe(const pg_link *admin, const pg_attempt *attempt);
+pg_answer pg_probe(const pg_connection *admin, const pg_attempt *attempt);
 
 /* Asks what pg_hba.conf makes of a user at the primary, and offers no password, so that the server
  * counts no failed login. PG_REFUSED means that it wants one. */
-pg_verdict pg_knock(const pg_link *admin, const char *user, const char *database);
+pg_verdict pg_knock(const pg_connection *admin, const char *user, const char *database);
 
 /* Whether the server said nothing at all, so that the next probe would only wait as long. */
 bool pg_is_silence(const pg_answer *answer);

@@ -17,14 +17,14 @@ bool pg_would_narrow(const ct_rotation *rotation)
 bool pg_would_restore(const ct_rotation *rotation)
 {
     return rotation->profile == CT_ORIGINAL &&
-           (!pg_same(pg_marked(rotation, "original"), pg_noted(rotation, "acting")) ||
-            pg_flag(json_object_get(rotation->journal, "mark"), "demoted"));
+           (!kit_same(pg_marked(rotation, "original"), pg_noted(rotation, "acting")) ||
+            kit_flag(json_object_get(rotation->journal, "mark"), "demoted"));
 }
 
 /* A superuser's default group sees the same rows by BYPASSRLS, which is no administration. */
 static bool can_bypass(const ct_rotation *rotation)
 {
-    return pg_is_default(rotation) && pg_flag(rotation->journal, "superuser");
+    return pg_is_default(rotation) && kit_flag(rotation->journal, "superuser");
 }
 
 /* Why no group can be made, or NULL. */
@@ -32,7 +32,7 @@ static const char *group_obstacle(const ct_rotation *rotation)
 {
     if (!can_bypass(rotation) && pg_survey_reason(rotation, "rows"))
         return pg_survey_reason(rotation, "rows");
-    if (pg_survey_reason(rotation, "rights") || pg_flag(rotation->journal, "heir"))
+    if (pg_survey_reason(rotation, "rights") || kit_flag(rotation->journal, "heir"))
         return pg_survey_reason(rotation, "rights");
     bool at_stake =
         pg_survey_reason(rotation, "at_stake") || pg_survey_reason(rotation, "statements");
@@ -87,7 +87,7 @@ static void check_migrators(ct_rotation *rotation)
     const char *owner = NULL;
     for (size_t at = 0; at < json_array_size(migrators); at++) {
         owner = json_string_value(json_array_get(migrators, at));
-        if (pg_list_has(json_object_get(rotation->journal, "estate"), owner))
+        if (kit_list_has(json_object_get(rotation->journal, "estate"), owner))
             return;
     }
     if (!owner)
@@ -106,7 +106,7 @@ static void note_group_keeps(ct_rotation *rotation)
         ct_rotation_note(rotation, CT_NOTE_KEPT, "BYPASSRLS, since %s",
                          pg_survey_reason(rotation, "rows"));
     }
-    if (!pg_flag(rotation->journal, "heir"))
+    if (!kit_flag(rotation->journal, "heir"))
         return;
     ct_rotation_note(rotation, CT_NOTE_KEPT, "ownership of its objects, since %s",
                      pg_survey_reason(rotation, "ownership"));
@@ -136,12 +136,13 @@ void pg_settle_profile_in_place(ct_rotation *rotation)
         keep_rights(rotation, "other rights need a new user name");
 }
 
-bool pg_write_demotion(ct_text *script, const ct_rotation *rotation, bool undo)
+bool pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
+                       bool undo)
 {
-    bool demotes = pg_flag(rotation->journal, "demote");
-    if (!demotes && !pg_flag(rotation->journal, "promote"))
+    bool demotes = kit_flag(rotation->journal, "demote");
+    if (!demotes && !kit_flag(rotation->journal, "promote"))
         return false;
-    pg_sql(script, "ALTER ROLE %I %sCREATEROLE;", pg_marked(rotation, "origin"),
+    pg_sql(admin, script, "ALTER ROLE %I %sCREATEROLE;", pg_marked(rotation, "origin"),
            demotes == undo ? "" : "NO");
     return true;
 }

@@ -23,6 +23,7 @@ void pg_settle_profile_in_place(ct_rotation *rotation);
 
 /* Adds the statement that demotes the line's first role or promotes it again, as planned; or, with
  * `undo`, its opposite. False if neither is planned. */
-bool pg_write_demotion(ct_text *script, const ct_rotation *rotation, bool undo);
+bool pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
+                       bool undo);
 
 #endif

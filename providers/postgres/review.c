@@ -170,7 +170,7 @@ static const char unseen_functions_sql[] =
 
 static void take_finding(ct_rotation *rotation, const char *kind, const char *text)
 {
-    if (pg_same(kind, "review"))
+    if (kit_same(kind, "review"))
         ct_rotation_note(rotation, CT_NOTE_REVIEW, "%s", text);
     else
         ct_rotation_leave_open(rotation, CT_WAY_IN, kind, "%s", text);
@@ -181,25 +181,27 @@ static void review_closed_database(const pg_visit *visit, ct_rotation *rotation)
 {
     ct_error error = {0};
     pg_batch alone = {{rotation}, 1};
-    PG_SCOPED_LINK own = rotation->fresh.secret ? pg_link_open_as(visit->service, &rotation->fresh,
-                                                                  visit->database, &error)
-                                                : NULL;
+    PG_SCOPED_CONNECTION own =
+        rotation->fresh.secret
+            ? pg_connection_open_as(visit->service, &rotation->fresh, visit->database, &error)
+            : NULL;
     if (own && pg_query_subjects(own, database_sql, &alone, take_finding, &error) == CT_OK)
         return;
     ct_rotation_note(rotation, CT_NOTE_REVIEW, "database %s could not be looked at: %s",
                      visit->database, visit->error.message);
+    PG_SCOPED_CONNECTION admin =
+        pg_connection_take(visit->service, visit->service->endpoints, NULL, &rotation->error);
+    if (!admin)
+        return;
     CT_SCOPED_TEXT sql = {0};
-    pg_sql(&sql, "%s %L", unseen_functions_sql, visit->database);
-    PG_SCOPED_LINK admin =
-        pg_link_take(visit->service, visit->service->endpoints, NULL, &rotation->error);
-    if (admin)
-        pg_query_subjects(admin, sql.data, &alone, take_finding, &rotation->error);
+    pg_sql(admin, &sql, "%s %L", unseen_functions_sql, visit->database);
+    pg_query_subjects(admin, sql.data, &alone, take_finding, &rotation->error);
 }
 
 static void review_database(pg_visit *visit, const pg_batch *batch)
 {
-    if (visit->link &&
-        pg_query_subjects(visit->link, database_sql, batch, take_finding, &visit->error) == CT_OK)
+    if (visit->connection && pg_query_subjects(visit->connection, database_sql, batch, take_finding,
+                                               &visit->error) == CT_OK)
         return;
     for (size_t at = 0; at < batch->count; at++)
         review_closed_database(visit, batch->items[at]);
@@ -212,10 +214,10 @@ static bool was_exposed(const ct_rotation *rotation)
 
 static bool could_create_roles(const ct_rotation *rotation)
 {
-    return pg_flag(rotation->journal, "powerful") || pg_flag(rotation->journal, "createrole");
+    return kit_flag(rotation->journal, "powerful") || kit_flag(rotation->journal, "createrole");
 }
 
-void pg_review(pg_link *admin, const pg_batch *all)
+void pg_review(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, was_exposed);
     pg_batch creators = pg_batch_select(&batch, could_create_roles);

@@ -18,24 +18,24 @@ static const char survivors_sql[] =
 /* In place, the name is the new login's once `issue` has begun. */
 static bool still_old(const ct_rotation *rotation)
 {
-    return !pg_flag(rotation->journal, "in_place") || !rotation->fresh.secret;
+    return !kit_flag(rotation->journal, "in_place") || !rotation->fresh.secret;
 }
 
-static json_int_t count_senders(pg_link *link, ct_error *error)
+static json_int_t count_senders(pg_connection *connection, ct_error *error)
 {
-    json_auto_t *rows = pg_query(link, senders_sql, NULL, error);
+    json_auto_t *rows = pg_query(connection, senders_sql, NULL, error);
     return json_integer_value(json_array_get(rows, 0));
 }
 
 /* The administrator may not see a standby's address, so they are counted. */
-static void note_unlisted_standbys(pg_link *admin, const pg_batch *batch)
+static void note_unlisted_standbys(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
     json_int_t unlisted = count_senders(admin, &error);
     for (size_t at = 0; unlisted && at < admin->service->endpoint_count; at++) {
         const pg_endpoint *endpoint = &admin->service->endpoints[at];
         ct_error ignored = {0}; /* the lock-out has noted it */
-        PG_SCOPED_LINK standby =
+        PG_SCOPED_CONNECTION standby =
             endpoint->kind == PG_STANDBY ? pg_standby_take(admin, endpoint, &ignored) : NULL;
         if (standby)
             unlisted += count_senders(standby, &ignored) - 1;
@@ -55,7 +55,7 @@ static void note_unlisted_standbys(pg_link *admin, const pg_batch *batch)
     }
 }
 
-void pg_revoke(pg_link *admin, const pg_batch *all)
+void pg_revoke(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, still_old);
     pg_lock_out(admin, &batch, "role");
@@ -63,11 +63,11 @@ void pg_revoke(pg_link *admin, const pg_batch *all)
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch.count; at++) {
         ct_rotation *rotation = batch.items[at];
-        bool reopen = pg_flag(rotation->journal, "reopen");
+        bool reopen = kit_flag(rotation->journal, "reopen");
         json_object_set(rotation->memory, "retired", json_object_get(rotation->journal, "role"));
         json_object_set_new(rotation->memory, "reopened", json_boolean(reopen));
-        if (reopen && !pg_flag(rotation->journal, "in_place"))
-            pg_sql(&scripts[at], "ALTER ROLE %I LOGIN;", pg_noted(rotation, "role"));
+        if (reopen && !kit_flag(rotation->journal, "in_place"))
+            pg_sql(admin, &scripts[at], "ALTER ROLE %I LOGIN;", pg_noted(rotation, "role"));
     }
     pg_batch_execute(admin, &batch, "", scripts);
     if (batch.count)
@@ -86,11 +86,11 @@ static void check_catalog(ct_rotation *rotation, const json_t *role, const json_
     const char *name = pg_noted(rotation, "role"), *renamed = ct_json_string(survivor, "renamed");
     if (!role && renamed)
         fail_alive(rotation, "the old role has been renamed to ", renamed);
-    else if (pg_flag(rotation->journal, "reopen"))
+    else if (kit_flag(rotation->journal, "reopen"))
         return;
-    else if (pg_flag(role, "login"))
+    else if (kit_flag(role, "login"))
         fail_alive(rotation, "LOGIN has been given back to role ", name);
-    else if (pg_flag(survivor, "connected"))
+    else if (kit_flag(survivor, "connected"))
         fail_alive(rotation, "a session is still open as role ", name);
 }
 
@@ -100,7 +100,7 @@ static bool is_accepted(pg_verdict verdict)
 }
 
 /* False if the server gave no answer at all. */
-static bool prove_at_primary(const pg_link *admin, ct_rotation *rotation)
+static bool prove_at_primary(const pg_connection *admin, ct_rotation *rotation)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->old, pg_noted(rotation, "database"),
                           rotation->facts, false};
@@ -116,7 +116,7 @@ static bool prove_at_primary(const pg_link *admin, ct_rotation *rotation)
     return !pg_is_silence(&answer);
 }
 
-static bool prove_elsewhere(const pg_link *admin, ct_rotation *rotation,
+static bool prove_elsewhere(const pg_connection *admin, ct_rotation *rotation,
                             const pg_endpoint *endpoint)
 {
     pg_attempt attempt = {endpoint, &rotation->old, pg_noted(rotation, "database"), rotation->facts,
@@ -133,7 +133,7 @@ static bool prove_elsewhere(const pg_link *admin, ct_rotation *rotation,
 }
 
 /* A thief can use any address, and not only the application's. */
-static void prove_endpoints(const pg_link *admin, const pg_batch *batch)
+static void prove_endpoints(const pg_connection *admin, const pg_batch *batch)
 {
     for (size_t next = 1; next < admin->service->endpoint_count; next++) {
         const pg_endpoint *endpoint = &admin->service->endpoints[next];
@@ -149,7 +149,7 @@ static void prove_endpoints(const pg_link *admin, const pg_batch *batch)
     }
 }
 
-static json_t *find_survivors(pg_link *admin, const pg_batch *batch)
+static json_t *find_survivors(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *oids = json_array();
     for (size_t at = 0; at < batch->count; at++)
@@ -160,7 +160,7 @@ static json_t *find_survivors(pg_link *admin, const pg_batch *batch)
     return survivors;
 }
 
-void pg_prove(pg_link *admin, const pg_batch *batch)
+void pg_prove(pg_connection *admin, const pg_batch *batch)
 {
     for (size_t at = 0; at < batch->count; at++)
         batch->items[at]->liveness = CT_UNKNOWN;
@@ -178,8 +178,8 @@ void pg_prove(pg_link *admin, const pg_batch *batch)
     /* The control: a right password gets in at the same address, just after the refusals. */
     ct_error error = {0};
     pg_batch proven = pg_batch_select(batch, NULL);
-    PG_SCOPED_LINK control =
-        proven.count ? pg_link_open(admin->service, admin->endpoint, NULL, &error) : NULL;
+    PG_SCOPED_CONNECTION control =
+        proven.count ? pg_connection_open(admin->service, admin->endpoint, NULL, &error) : NULL;
     pg_batch_fail(batch, &error);
     for (size_t at = 0; control && at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];

@@ -1,6 +1,5 @@
 #include "rights.h"
 
-#include "address.h"
 #include "roles.h"
 
 #include <stdlib.h>
@@ -123,16 +122,17 @@ static pg_right right_at(const PGresult *rows, int row)
     };
 }
 
-ct_status pg_rights_read(pg_link *link, const pg_batch *batch, const char *first_key,
+ct_status pg_rights_read(pg_connection *connection, const pg_batch *batch, const char *first_key,
                          const char *second_key, pg_rights *rights, ct_error *error)
 {
     CT_SCOPED char *sql = ct_format("%s%s%s", pg_holds_sql, objects_sql, rights_sql);
     json_auto_t *subjects = pg_subjects(batch, first_key, second_key);
-    *rights = (pg_rights){.rows = pg_query_rows(link, sql, subjects, error)};
+    *rights = (pg_rights){.rows = pg_query_rows(connection, sql, subjects, error)};
     if (rights->rows && PQnfields(rights->rows) != COLUMN_COUNT)
         ct_fail(error, CT_FAILED, "the answer cannot be read");
     if (!rights->rows || PQnfields(rights->rows) != COLUMN_COUNT)
-        return ct_wrap(error, "cannot read the rights in database \"%s\"", PQdb(link->connection));
+        return ct_wrap(error, "cannot read the rights in database \"%s\"",
+                       PQdb(connection->handle));
     int count = PQntuples(rights->rows);
     rights->items = ct_alloc((size_t)count + 1, sizeof *rights->items);
     for (int row = 0; row < count; row++) {
@@ -155,13 +155,13 @@ void pg_rights_drop(pg_rights *rights)
 
 static bool is(const char *text, const char *words)
 {
-    return pg_slice_is(pg_slice_of(text), words);
+    return kit_span_is(kit_span_of(text), words);
 }
 
 bool pg_is_narrowing(const ct_rotation *rotation)
 {
     return rotation->replace && rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL &&
-           !pg_flag(rotation->journal, "demote");
+           !kit_flag(rotation->journal, "demote");
 }
 
 bool pg_is_default(const ct_rotation *rotation)
@@ -173,17 +173,17 @@ bool pg_is_default(const ct_rotation *rotation)
 /* Whether the group is an heir, and gets the right's object. */
 static bool is_inherited(const ct_rotation *rotation, const pg_right *right)
 {
-    return pg_flag(rotation->journal, "heir") && !right->is_system &&
-           (pg_list_has(json_object_get(rotation->journal, "estate"), right->owner) ||
-            pg_same(right->owner, pg_noted(rotation, "group")));
+    return kit_flag(rotation->journal, "heir") && !right->is_system &&
+           (kit_list_has(json_object_get(rotation->journal, "estate"), right->owner) ||
+            kit_same(right->owner, pg_noted(rotation, "group")));
 }
 
 /* Whether an heir may create objects there. A superuser could anywhere, in others' schemas too. */
 static bool heir_creates(const ct_rotation *rotation, const pg_right *right)
 {
-    return pg_flag(rotation->journal, "heir") &&
-           (!pg_flag(rotation->journal, "superuser") || is(right->kind, "DATABASE") ||
-            pg_same(right->schema, "public") || is_inherited(rotation, right));
+    return kit_flag(rotation->journal, "heir") &&
+           (!kit_flag(rotation->journal, "superuser") || is(right->kind, "DATABASE") ||
+            kit_same(right->schema, "public") || is_inherited(rotation, right));
 }
 
 ct_status pg_grants_check(const json_t *rights, ct_error *error)
@@ -209,13 +209,13 @@ static const char *table_in(const char *key, const char *schema)
     size_t length = strlen(schema);
     if (strncmp(key, schema, length) == 0 && key[length] == '.')
         return key + length + 1;
-    return pg_same(schema, "public") && !strchr(key, '.') ? key : NULL;
+    return kit_same(schema, "public") && !strchr(key, '.') ? key : NULL;
 }
 
 bool pg_grant_covers(const char *key, const pg_right *right)
 {
     const char *table = table_in(key, right->schema);
-    return pg_same(table, "*") || pg_same(table, right->table);
+    return kit_same(table, "*") || kit_same(table, right->table);
 }
 
 static bool lists(const json_t *privileges, const char *privilege)
@@ -278,19 +278,19 @@ bool pg_profile_drops(const ct_rotation *rotation, const pg_right *right)
 
 static bool same_object(const pg_right *a, const pg_right *b)
 {
-    return pg_same(a->kind, b->kind) && pg_same(a->target, b->target);
+    return kit_same(a->kind, b->kind) && kit_same(a->target, b->target);
 }
 
 /* With no rotation, all the rights are revoked. */
-static void add_statements(ct_text *script, json_t *borrowed, const ct_rotation *rotation,
-                           pg_right_list rights, const char *group)
+static void add_statements(const pg_connection *admin, ct_text *script, json_t *borrowed,
+                           const ct_rotation *rotation, pg_right_list rights, const char *group)
 {
     CT_SCOPED_TEXT privileges = {0};
     for (size_t at = 0; at < rights.count; at++) {
         const pg_right *right = &rights.items[at];
         if (rotation ? pg_profile_needs(rotation, right) : !is(right->privilege, "OWN")) {
-            pg_sql(&privileges, *right->column ? "%s%s (%s)" : "%s%s", privileges.size ? ", " : "",
-                   right->privilege, right->column);
+            pg_sql(admin, &privileges, *right->column ? "%s%s (%s)" : "%s%s",
+                   privileges.size ? ", " : "", right->privilege, right->column);
             if (!right->acts_as_owner)
                 json_object_set_new_nocheck(borrowed, right->owner, json_true());
         }
@@ -298,38 +298,39 @@ static void add_statements(ct_text *script, json_t *borrowed, const ct_rotation 
             continue;
         const char *verb = rotation ? "GRANT" : "REVOKE", *towards = rotation ? "TO" : "FROM";
         if (is(right->kind, "TABLES|SEQUENCES|ROUTINES|SCHEMAS"))
-            pg_sql(script, "ALTER DEFAULT PRIVILEGES %s %s %s ON %s %s %I;", right->target, verb,
-                   privileges.data, right->kind, towards, group);
+            pg_sql(admin, script, "ALTER DEFAULT PRIVILEGES %s %s %s ON %s %s %I;", right->target,
+                   verb, privileges.data, right->kind, towards, group);
         else
-            pg_sql(script, "%s %s ON %s %s %s %I;", verb, privileges.data, right->kind,
+            pg_sql(admin, script, "%s %s ON %s %s %s %I;", verb, privileges.data, right->kind,
                    right->target, towards, group);
         ct_text_drop(&privileges);
     }
 }
 
 /* The administrator holds the owners' rights only inside the script's own transaction. */
-static void add_script(ct_text *script, const pg_link *link, const ct_rotation *rotation,
-                       pg_right_list rights, const char *group)
+static void add_script(ct_text *script, const pg_connection *connection,
+                       const ct_rotation *rotation, pg_right_list rights, const char *group)
 {
     CT_SCOPED_TEXT statements = {0};
     json_auto_t *borrowed = json_object();
-    add_statements(&statements, borrowed, rotation, rights, group);
+    add_statements(connection, &statements, borrowed, rotation, rights, group);
     const char *owner;
     json_t *unused;
     json_object_foreach (borrowed, owner, unused)
-        pg_borrow(script, link, owner);
+        pg_borrow(script, connection, owner);
     ct_text_puts(script, ct_text_string(&statements));
     json_object_foreach (borrowed, owner, unused)
-        pg_give_back(script, owner);
+        pg_give_back(connection, script, owner);
 }
 
-void pg_rights_grant(ct_text *script, const pg_link *link, const ct_rotation *rotation,
+void pg_rights_grant(ct_text *script, const pg_connection *connection, const ct_rotation *rotation,
                      pg_right_list rights, const char *group)
 {
-    add_script(script, link, rotation, rights, group);
+    add_script(script, connection, rotation, rights, group);
 }
 
-void pg_rights_revoke(ct_text *script, const pg_link *link, pg_right_list rights, const char *group)
+void pg_rights_revoke(ct_text *script, const pg_connection *connection, pg_right_list rights,
+                      const char *group)
 {
-    add_script(script, link, NULL, rights, group);
+    add_script(script, connection, NULL, rights, group);
 }

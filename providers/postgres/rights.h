@@ -32,7 +32,7 @@ typedef struct {
 } pg_rights;
 
 /* Reads what the two roles that each journal names under these keys hold between them. */
-ct_status pg_rights_read(pg_link *link, const pg_batch *batch, const char *first_key,
+ct_status pg_rights_read(pg_connection *connection, const pg_batch *batch, const char *first_key,
                          const char *second_key, pg_rights *rights, ct_error *error);
 void pg_rights_drop(pg_rights *rights);
 #define PG_SCOPED_RIGHTS __attribute__((cleanup(pg_rights_drop))) pg_rights
@@ -50,10 +50,10 @@ ct_status pg_grants_check(const json_t *rights, ct_error *error);
 bool pg_grant_covers(const char *key, const pg_right *right);
 
 /* Adds statements that give `group` what the rotation's profile needs of `rights`. */
-void pg_rights_grant(ct_text *script, const pg_link *link, const ct_rotation *rotation,
+void pg_rights_grant(ct_text *script, const pg_connection *connection, const ct_rotation *rotation,
                      pg_right_list rights, const char *group);
 /* Adds statements that take all of `rights` from `group`. */
-void pg_rights_revoke(ct_text *script, const pg_link *link, pg_right_list rights,
+void pg_rights_revoke(ct_text *script, const pg_connection *connection, pg_right_list rights,
                       const char *group);
 
 #endif

@@ -72,11 +72,13 @@ const char pg_holds_sql[] =
     "     WHERE d.datname = current_database() AND d.datdba = acts.role"
     "     AND o.rolname = 'pg_database_owner')";
 
-json_t *pg_roles_find(pg_link *link, const json_t *names, pg_detail detail, ct_error *error)
+json_t *pg_roles_find(pg_connection *connection, const json_t *names, pg_detail detail,
+                      ct_error *error)
 {
     if (!json_array_size(names))
         return json_array();
-    json_auto_t *roles = pg_query(link, detail == PG_FULL ? full_sql : brief_sql, names, error);
+    json_auto_t *roles =
+        pg_query(connection, detail == PG_FULL ? full_sql : brief_sql, names, error);
     if (!roles) {
         ct_wrap(error, "cannot read the roles");
         return NULL;
@@ -93,13 +95,14 @@ json_t *pg_roles_find(pg_link *link, const json_t *names, pg_detail detail, ct_e
     return NULL;
 }
 
-json_t *pg_batch_roles(pg_link *link, const pg_batch *batch, const char *key, pg_detail detail)
+json_t *pg_batch_roles(pg_connection *connection, const pg_batch *batch, const char *key,
+                       pg_detail detail)
 {
     json_auto_t *names = json_array();
     for (size_t at = 0; at < batch->count; at++)
         json_array_append_new(names, ct_json_text(pg_noted(batch->items[at], key)));
     ct_error error = {0};
-    json_t *roles = pg_roles_find(link, names, detail, &error);
+    json_t *roles = pg_roles_find(connection, names, detail, &error);
     if (roles || error.status != CT_FAILED) {
         pg_batch_fail(batch, &error);
         return roles;
@@ -108,7 +111,7 @@ json_t *pg_batch_roles(pg_link *link, const pg_batch *batch, const char *key, pg
     roles = json_array();
     for (size_t at = 0; at < batch->count; at++) {
         json_auto_t *name = json_pack("[O]", json_array_get(names, at));
-        json_auto_t *one = pg_roles_find(link, name, detail, &batch->items[at]->error);
+        json_auto_t *one = pg_roles_find(connection, name, detail, &batch->items[at]->error);
         json_array_append(roles, one ? json_array_get(one, 0) : json_null());
     }
     return roles;
@@ -128,18 +131,19 @@ json_t *pg_mark_read(const json_t *role, const char *kind)
     json_auto_t *mark = json_loads(comment + strlen(MARK_PREFIX), 0, NULL);
     const char *tag = ct_json_string(mark, "tag");
     /* A role that someone cloned or renamed is theirs. */
-    if (!pg_same(ct_json_string(mark, "kind"), kind) || !tag || !*tag ||
+    if (!kit_same(ct_json_string(mark, "kind"), kind) || !tag || !*tag ||
         !strstr(ct_json_string(role, "name"), tag))
         return NULL;
     return json_incref(mark);
 }
 
-void pg_mark_write(ct_text *script, const char *role, const json_t *mark)
+void pg_mark_write(const pg_connection *admin, ct_text *script, const char *role,
+                   const json_t *mark)
 {
     CT_SCOPED_TEXT comment = {0};
     ct_text_puts(&comment, MARK_PREFIX);
     ct_text_add_json(&comment, mark);
-    pg_sql(script, "COMMENT ON ROLE %I IS %L;", role, comment.data);
+    pg_sql(admin, script, "COMMENT ON ROLE %I IS %L;", role, comment.data);
 }
 
 json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *second_key)
@@ -148,7 +152,7 @@ json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *se
     for (size_t at = 0; at < batch->count; at++) {
         const ct_rotation *rotation = batch->items[at];
         const char *roles[] = {pg_noted(rotation, first_key), pg_noted(rotation, second_key)};
-        for (size_t which = 0; which < (pg_same(roles[0], roles[1]) ? 1 : 2); which++)
+        for (size_t which = 0; which < (kit_same(roles[0], roles[1]) ? 1 : 2); which++)
             json_array_append_new(subjects,
                                   json_pack("{sIss?ss?ss?ss?sO*}", "subject", (json_int_t)at,
                                             "role", roles[which], "old", pg_noted(rotation, "role"),
@@ -159,11 +163,11 @@ json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *se
     return subjects;
 }
 
-static ct_status query_with(pg_link *link, const char *sql, const json_t *subjects,
+static ct_status query_with(pg_connection *connection, const char *sql, const json_t *subjects,
                             const pg_batch *batch, pg_row_sink *take, ct_error *error)
 {
     CT_SCOPED char *whole = ct_format("%s%s", pg_holds_sql, sql);
-    json_auto_t *rows = pg_query(link, whole, subjects, error);
+    json_auto_t *rows = pg_query(connection, whole, subjects, error);
     for (size_t at = 0; at < json_array_size(rows); at++) {
         json_int_t subject;
         const char *kind, *text;
@@ -174,27 +178,27 @@ static ct_status query_with(pg_link *link, const char *sql, const json_t *subjec
     return rows ? CT_OK : error->status;
 }
 
-ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
+ct_status pg_query_subjects(pg_connection *connection, const char *sql, const pg_batch *batch,
                             pg_row_sink *take, ct_error *error)
 {
     json_auto_t *subjects = pg_subjects(batch, "role", "acting");
-    return query_with(link, sql, subjects, batch, take, error);
+    return query_with(connection, sql, subjects, batch, take, error);
 }
 
-ct_status pg_query_new_logins(pg_link *link, const char *sql, const pg_batch *batch,
+ct_status pg_query_new_logins(pg_connection *connection, const char *sql, const pg_batch *batch,
                               pg_row_sink *take, ct_error *error)
 {
     json_auto_t *subjects = pg_subjects(batch, "login", "login");
-    return query_with(link, sql, subjects, batch, take, error);
+    return query_with(connection, sql, subjects, batch, take, error);
 }
 
-void pg_borrow(ct_text *script, const pg_link *link, const char *role)
+void pg_borrow(ct_text *script, const pg_connection *connection, const char *role)
 {
-    pg_sql(script, "GRANT %I TO SESSION_USER%s;", role,
-           link->version >= PG_SCOPED_CREATEROLE ? " WITH INHERIT TRUE, SET TRUE" : "");
+    pg_sql(connection, script, "GRANT %I TO SESSION_USER%s;", role,
+           connection->version >= PG_SCOPED_CREATEROLE ? " WITH INHERIT TRUE, SET TRUE" : "");
 }
 
-void pg_give_back(ct_text *script, const char *role)
+void pg_give_back(const pg_connection *admin, ct_text *script, const char *role)
 {
-    pg_sql(script, "REVOKE %I FROM SESSION_USER;", role);
+    pg_sql(admin, script, "REVOKE %I FROM SESSION_USER;", role);
 }

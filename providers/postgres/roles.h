@@ -15,9 +15,11 @@ typedef enum {
 } pg_detail;
 
 /* An array with an object for each name, or JSON null where there is no such role. */
-json_t *pg_roles_find(pg_link *link, const json_t *names, pg_detail detail, ct_error *error);
+json_t *pg_roles_find(pg_connection *connection, const json_t *names, pg_detail detail,
+                      ct_error *error);
 /* The same, for the role that each journal names under `key`. A failure is the rotation's. */
-json_t *pg_batch_roles(pg_link *link, const pg_batch *batch, const char *key, pg_detail detail);
+json_t *pg_batch_roles(pg_connection *connection, const pg_batch *batch, const char *key,
+                       pg_detail detail);
 /* The role at a position of such an array, or NULL if it is missing or the rotation has failed. */
 const json_t *pg_role_at(const json_t *roles, const pg_batch *batch, size_t at);
 
@@ -26,7 +28,8 @@ const json_t *pg_role_at(const json_t *roles, const pg_batch *batch, size_t at);
  * created, parent, origin (the first role of its line), original (the role that the origin acted
  * as) and, if credturn took CREATEROLE from the origin, demoted. */
 json_t *pg_mark_read(const json_t *role, const char *kind); /* NULL if it has none */
-void pg_mark_write(ct_text *script, const char *role, const json_t *mark);
+void pg_mark_write(const pg_connection *admin, ct_text *script, const char *role,
+                   const json_t *mark);
 
 /* SQL that starts a query with seeds(subject, oid, rolsuper), the roles in $1, and holds(subject,
  * role), all the roles whose rights they have. $1 is a list of {subject, role, old, login,
@@ -37,10 +40,10 @@ extern const char pg_holds_sql[];
 json_t *pg_subjects(const pg_batch *batch, const char *first_key, const char *second_key);
 /* Runs such a query, whose rows are [subject, kind, text], and hands each to `take`. */
 typedef void pg_row_sink(ct_rotation *rotation, const char *kind, const char *text);
-ct_status pg_query_subjects(pg_link *link, const char *sql, const pg_batch *batch,
+ct_status pg_query_subjects(pg_connection *connection, const char *sql, const pg_batch *batch,
                             pg_row_sink *take, ct_error *error);
 /* The same, with each new login as the subject in place of the old one. */
-ct_status pg_query_new_logins(pg_link *link, const char *sql, const pg_batch *batch,
+ct_status pg_query_new_logins(pg_connection *connection, const char *sql, const pg_batch *batch,
                               pg_row_sink *take, ct_error *error);
 
 /* SQL for whether the administrator may grant the role `r` to another. */
@@ -51,7 +54,7 @@ ct_status pg_query_new_logins(pg_link *link, const char *sql, const pg_batch *ba
     " FROM pg_roles me WHERE me.rolname = session_user)"
 
 /* Statements that give the administrator a role's rights, and that take them back. */
-void pg_borrow(ct_text *script, const pg_link *link, const char *role);
-void pg_give_back(ct_text *script, const char *role);
+void pg_borrow(ct_text *script, const pg_connection *connection, const char *role);
+void pg_give_back(const pg_connection *admin, ct_text *script, const char *role);
 
 #endif

@@ -1,7 +1,7 @@
 #include "service.h"
 
-#include "address.h"
-#include "link.h"
+#include "connection.h"
+#include "recognise.h"
 
 #include <string.h>
 
@@ -29,24 +29,16 @@ json_t *pg_from_environment(void)
     return json_pack("{s{ss}}", "admin", "env", PG_ADMIN_VARIABLE);
 }
 
-const char *pg_option(const ct_service *service, const char *keyword)
-{
-    for (const PQconninfoOption *option = service->options; option->keyword; option++)
-        if (strcmp(option->keyword, keyword) == 0)
-            return option->val && *option->val ? option->val : NULL;
-    return NULL;
-}
-
 static bool add_endpoint(ct_service *service, pg_endpoint_kind kind, const char *text, int port)
 {
-    pg_slice host;
-    if (!port || !pg_address_split(pg_slice_of(text), &host, &port))
+    kit_span host;
+    if (!port || !kit_address_split(kit_span_of(text), &host, &port))
         return false;
     service->endpoints =
         ct_resize(service->endpoints, service->endpoint_count + 1, sizeof *service->endpoints);
     service->endpoints[service->endpoint_count++] =
         (pg_endpoint){kind, ct_strndup(host.data, host.size), ct_format("%d", port),
-                      pg_address_format(host, port)};
+                      kit_address_format(host, port)};
     return true;
 }
 
@@ -80,7 +72,7 @@ static ct_status read_admin(ct_service *service, const json_t *reference, ct_err
     if (!service->options || !pg_option(service, "user") || pg_option(service, "service") ||
         (pg_option(service, "dbname") && strchr(pg_option(service, "dbname"), '@')) ||
         !add_endpoint(service, PG_PRIMARY, host ? host : "",
-                      port ? pg_port_parse(pg_slice_of(port)) : PG_DEFAULT_PORT)) {
+                      port ? kit_port_parse(kit_span_of(port)) : PG_DEFAULT_PORT)) {
         ct_fail(error, CT_INVALID, "the PostgreSQL administrator's URL is malformed");
         return ct_hint(error, "write it as postgresql://USER:PASSWORD@HOST:PORT/postgres, with one "
                               "host, and percent-encode any @, / or %% in the password");
@@ -103,13 +95,13 @@ static ct_status configure(ct_service *service, const json_t *settings, ct_error
         return error->status;
     service->sslmode = pg_option(service, "sslmode");
     service->timeout_ms = ct_setting_integer(settings, "timeout", CT_TIMEOUT_MS);
-    service->plaintext = json_is_true(json_object_get(settings, "plaintext_passwords"));
+    service->plaintext = kit_flag(settings, "plaintext_passwords");
     if (ct_json_string(settings, "project"))
         service->suffix = ct_format(".%s", ct_json_string(settings, "project"));
     if (service->timeout_ms <= 0 || service->timeout_ms > 3600 * 1000L)
         return ct_fail(error, CT_INVALID, "the PostgreSQL timeout must be from 1ms to 1h");
     if (service->plaintext && service->sslmode && strcmp(service->sslmode, "verify-full") != 0 &&
-        !pg_address_is_local(service->endpoints->address)) {
+        !kit_address_is_local(service->endpoints->address)) {
         ct_fail(error, CT_INVALID, "plaintext_passwords needs verified TLS");
         return ct_hint(error, "put sslmode=verify-full in the administrator's URL");
     }
@@ -134,7 +126,7 @@ void pg_close(ct_service *service)
 {
     if (!service)
         return;
-    pg_links_close_idle(service);
+    pg_connections_close_idle(service);
     for (size_t at = 0; at < service->endpoint_count; at++) {
         ct_free(service->endpoints[at].host);
         ct_free(service->endpoints[at].port);
@@ -168,7 +160,7 @@ static bool selects(const json_t *facts, const pg_endpoint *endpoint)
     if (json_object_get(facts, "addresses"))
         return pg_facts_name(facts, endpoint);
     const json_t *port = json_object_get(facts, "port");
-    return !port || json_integer_value(port) == pg_port_parse(pg_slice_of(endpoint->port));
+    return !port || json_integer_value(port) == kit_port_parse(kit_span_of(endpoint->port));
 }
 
 static bool ends_with(const char *bytes, size_t size, const char *suffix)

@@ -2,7 +2,7 @@
 #ifndef POSTGRES_SERVICE_H
 #define POSTGRES_SERVICE_H
 
-#include <credturn/provider.h>
+#include <kit.h>
 #include <libpq-fe.h>
 #include <pthread.h>
 
@@ -29,7 +29,7 @@ struct ct_service {
     pthread_mutex_t granting; /* GRANTs on one object fail if they run at once */
     pthread_mutex_t lock;     /* guards the rest */
     ct_login admin;
-    struct pg_link *idle;
+    struct pg_connection *idle;
 };
 
 extern const ct_setting pg_settings[];
@@ -39,8 +39,6 @@ ct_status pg_open(const json_t *settings, ct_service **service, char **name, ct_
 void pg_close(ct_service *service);
 bool pg_serves(ct_service *service, ct_finding *finding);
 
-/* A parameter of the administrator's URL, or NULL if it is unset or empty. */
-const char *pg_option(const ct_service *service, const char *keyword);
 /* Whether one finding's facts name this endpoint. */
 bool pg_facts_name(const json_t *facts, const pg_endpoint *endpoint);
 

@@ -56,7 +56,7 @@ static bool barrier_stands(json_t *progress, json_t *starting)
         json_object_set_new(progress, "barrier", json_deep_copy(starting));
     const json_t *barrier = json_object_get(progress, "barrier");
     for (size_t at = 0; at < json_array_size(barrier); at++)
-        if (pg_list_has(starting, json_string_value(json_array_get(barrier, at))))
+        if (kit_list_has(starting, json_string_value(json_array_get(barrier, at))))
             return true;
     return false;
 }
@@ -64,15 +64,15 @@ static bool barrier_stands(json_t *progress, json_t *starting)
 typedef enum { SESSIONS, BARRIER, THROUGH } obstacle;
 
 /* The sweep comes second, so that it sees each login that the barrier no longer does. */
-static ct_status drain_once(pg_link *link, size_t count, json_t *const *progress,
+static ct_status drain_once(pg_connection *connection, size_t count, json_t *const *progress,
                             obstacle *obstacles, ct_error *error)
 {
     json_auto_t *oids = json_array();
     for (size_t at = 0; at < count; at++)
         if (obstacles[at] != THROUGH)
             json_array_append(oids, json_object_get(progress[at], "oid"));
-    json_auto_t *starting = pg_query(link, starting_sql, NULL, error);
-    json_auto_t *signalled = starting ? pg_query(link, sweep_sql, oids, error) : NULL;
+    json_auto_t *starting = pg_query(connection, starting_sql, NULL, error);
+    json_auto_t *signalled = starting ? pg_query(connection, sweep_sql, oids, error) : NULL;
     if (!signalled)
         return ct_wrap(error, "cannot end the sessions");
     ct_status status = CT_OK;
@@ -89,14 +89,15 @@ static ct_status drain_once(pg_link *link, size_t count, json_t *const *progress
     return status;
 }
 
-void pg_drain(pg_link *link, const pg_batch *batch, json_t *const *progress)
+void pg_drain(pg_connection *connection, const pg_batch *batch, json_t *const *progress)
 {
     obstacle obstacles[PG_BATCH_LIMIT] = {SESSIONS};
     int64_t deadline = ct_clock_ms() + LINGER_MS;
     ct_error error = {0};
     /* Sessions end within milliseconds, which is too short a wait to hand back to the host. */
     for (int64_t pause = FIRST_POLL_MS;
-         batch->count && drain_once(link, batch->count, progress, obstacles, &error) == CT_WAIT &&
+         batch->count &&
+         drain_once(connection, batch->count, progress, obstacles, &error) == CT_WAIT &&
          ct_clock_ms() < deadline;
          pause = pause < LONGEST_POLL_MS ? 2 * pause : pause)
         ct_sleep_ms(pause);
@@ -110,35 +111,36 @@ void pg_drain(pg_link *link, const pg_batch *batch, json_t *const *progress)
         ct_fail(own, CT_WAIT, "%s at %s",
                 obstacles[at] == BARRIER ? "a login that began before the lock is still under way"
                                          : "sessions of the locked role are still ending",
-                link->endpoint->address);
+                connection->endpoint->address);
         own->delay_ms = WAIT_MS;
     }
 }
 
 /* Only a superuser or its owner may, and only from its database, outside any transaction. */
-static ct_status roll_back(const pg_link *admin, const json_t *prepared, ct_error *error)
+static ct_status roll_back(const pg_connection *admin, const json_t *prepared, ct_error *error)
 {
     const char *owner = ct_json_string(prepared, "owner"), *gid = ct_json_string(prepared, "gid");
     const char *database = ct_json_string(prepared, "database");
     if (!owner || !gid || !database)
         return CT_OK;
-    PG_SCOPED_LINK link = pg_link_take(admin->service, admin->endpoint, database, error);
+    PG_SCOPED_CONNECTION connection =
+        pg_connection_take(admin->service, admin->endpoint, database, error);
     CT_SCOPED_TEXT before = {0};
     CT_SCOPED_TEXT rollback = {0};
     CT_SCOPED_TEXT after = {0};
-    pg_sql(&rollback, "ROLLBACK PREPARED %L", gid);
-    if (link && !pg_flag(prepared, "member")) {
-        pg_borrow(&before, link, owner);
-        pg_give_back(&after, owner);
+    pg_sql(admin, &rollback, "ROLLBACK PREPARED %L", gid);
+    if (connection && !kit_flag(prepared, "member")) {
+        pg_borrow(&before, connection, owner);
+        pg_give_back(admin, &after, owner);
     }
-    pg_sql(&before, "SET ROLE %I", owner);
-    if (link &&
-        (pg_admin_has(link, "superuser") || pg_execute(link, before.data, error) == CT_OK)) {
+    pg_sql(admin, &before, "SET ROLE %I", owner);
+    if (connection && (pg_admin_has(connection, "superuser") ||
+                       pg_execute(connection, before.data, error) == CT_OK)) {
         ct_error later = {0};
-        link->spent = true;
-        pg_execute(link, rollback.data, error);
-        if (after.size && pg_execute(link, "SET role = none", &later) == CT_OK)
-            pg_execute(link, after.data, &later);
+        connection->spent = true;
+        pg_execute(connection, rollback.data, error);
+        if (after.size && pg_execute(connection, "SET role = none", &later) == CT_OK)
+            pg_execute(connection, after.data, &later);
     }
     if (error->status == CT_OK)
         return CT_OK;
@@ -146,7 +148,7 @@ static ct_status roll_back(const pg_link *admin, const json_t *prepared, ct_erro
     return ct_hint(error, "as a superuser, in database \"%s\", run: %s", database, rollback.data);
 }
 
-ct_status pg_roll_back_role_changes(pg_link *admin, json_int_t oid, ct_error *error)
+ct_status pg_roll_back_role_changes(pg_connection *admin, json_int_t oid, ct_error *error)
 {
     json_auto_t *parameter = json_pack("[I]", oid);
     json_auto_t *found = pg_query(admin, role_changes_sql, parameter, error);

@@ -1,6 +1,5 @@
 #include "settings.h"
 
-#include "address.h"
 #include "roles.h"
 #include "survey.h"
 
@@ -21,7 +20,7 @@ static const char granted_sql[] = "SELECT json_object_agg(parname, true) FROM pg
                                   " WHERE has_parameter_privilege(parname, 'SET')";
 
 typedef struct {
-    pg_link *admin;
+    pg_connection *admin;
     json_t *known, *granted; /* the rows of those queries, read when first needed */
 } catalog;
 
@@ -42,12 +41,12 @@ static const char *why_left(const catalog *server, const ct_rotation *rotation, 
     const json_t *known = json_object_get(json_array_get(server->known, 0), name);
     bool custom = !known && strchr(name, '.');
     if (!rotation->scheduled && !custom &&
-        (!known || pg_flag(known, "legacy") || pg_slice_is(pg_slice_of(name), HARMFUL) ||
-         (!pg_flag(known, "user") && pg_flag(rotation->journal, "powerful"))))
+        (!known || kit_flag(known, "legacy") || kit_span_is(kit_span_of(name), HARMFUL) ||
+         (!kit_flag(known, "user") && kit_flag(rotation->journal, "powerful"))))
         return "suspect";
     bool privileged = pg_admin_has(server->admin, "superuser") ||
-                      pg_flag(json_array_get(server->granted, 0), name);
-    return pg_flag(known, "user") || (privileged && (known || custom)) ? NULL : "uncopied";
+                      kit_flag(json_array_get(server->granted, 0), name);
+    return kit_flag(known, "user") || (privileged && (known || custom)) ? NULL : "uncopied";
 }
 
 static void choose_for(catalog *server, ct_rotation *rotation, const json_t *found)
@@ -56,16 +55,16 @@ static void choose_for(catalog *server, ct_rotation *rotation, const json_t *fou
     json_object_set_new(rotation->journal, "settings", chosen);
     for (size_t at = 0; at < json_array_size(found); at++) {
         const char *database = ct_json_string(json_array_get(found, at), "database");
-        pg_slice value = pg_slice_of(ct_json_string(json_array_get(found, at), "entry"));
-        pg_slice key = pg_slice_cut(&value, '=');
-        if (!value.data || (!database && pg_slice_is(key, "role")))
+        kit_span value = kit_span_of(ct_json_string(json_array_get(found, at), "entry"));
+        kit_span key = kit_span_cut(&value, '=');
+        if (!value.data || (!database && kit_span_is(key, "role")))
             continue;
         if (read_catalog(server, &rotation->error) != CT_OK)
             return;
         CT_SCOPED char *name = ct_strndup(key.data, key.size);
         for (char *letter = name; *letter; letter++)
             *letter = (char)tolower((unsigned char)*letter);
-        if (pg_same(name, "role") && pg_same(value.data, pg_noted(rotation, "acting")))
+        if (kit_same(name, "role") && kit_same(value.data, pg_noted(rotation, "acting")))
             continue;
         const char *list = why_left(server, rotation, name);
         if (list)
@@ -75,7 +74,7 @@ static void choose_for(catalog *server, ct_rotation *rotation, const json_t *fou
     }
 }
 
-void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *roles)
+void pg_settings_choose(pg_connection *admin, const pg_batch *batch, const json_t *roles)
 {
     catalog server = {.admin = admin};
     for (size_t at = 0; at < batch->count; at++)
@@ -86,15 +85,15 @@ void pg_settings_choose(pg_link *admin, const pg_batch *batch, const json_t *rol
     json_decref(server.granted);
 }
 
-void pg_settings_note_left(const pg_link *admin, ct_rotation *rotation)
+void pg_settings_note_left(const pg_connection *admin, ct_rotation *rotation)
 {
     size_t at;
     const json_t *name;
     json_array_foreach (pg_surveyed(rotation, "uncopied"), at, name) {
         CT_SCOPED char *what = ct_format(PG_UNCOPIED, json_string_value(name));
         CT_SCOPED_TEXT cure = {0};
-        if (rotation->scheduled && !pg_same(json_string_value(name), "role"))
-            pg_sql(&cure, "as a superuser, run: GRANT SET ON PARAMETER %I TO %s",
+        if (rotation->scheduled && !kit_same(json_string_value(name), "role"))
+            pg_sql(admin, &cure, "as a superuser, run: GRANT SET ON PARAMETER %I TO %s",
                    json_string_value(name), ct_json_string(admin->admin, "quoted"));
         else if (rotation->scheduled)
             ct_text_puts(&cure, "set one role for all databases");
@@ -114,8 +113,8 @@ const char *pg_settings_role(const json_t *role)
 {
     const json_t *found = json_object_get(role, "settings");
     for (size_t at = 0; at < json_array_size(found); at++) {
-        pg_slice value = pg_slice_of(ct_json_string(json_array_get(found, at), "entry"));
-        if (pg_slice_is(pg_slice_cut(&value, '='), "role") &&
+        kit_span value = kit_span_of(ct_json_string(json_array_get(found, at), "entry"));
+        if (kit_span_is(kit_span_cut(&value, '='), "role") &&
             !ct_json_string(json_array_get(found, at), "database"))
             return value.data;
     }
@@ -133,9 +132,9 @@ const char *pg_settings_find(const json_t *settings, const char *database, const
     const char *general = NULL;
     for (size_t at = 0; at < json_array_size(settings); at++) {
         const json_t *setting = json_array_get(settings, at);
-        if (!pg_same(ct_json_string(setting, "name"), name))
+        if (!kit_same(ct_json_string(setting, "name"), name))
             continue;
-        if (pg_same(ct_json_string(setting, "database"), database))
+        if (kit_same(ct_json_string(setting, "database"), database))
             return ct_json_string(setting, "value");
         if (!ct_json_string(setting, "database"))
             general = ct_json_string(setting, "value");
@@ -161,33 +160,34 @@ static json_t *split_list(const char *text)
     return names;
 }
 
-char *pg_search_path_pin(const char *path, const char *schema)
+char *pg_search_path_pin(const pg_connection *admin, const char *path, const char *schema)
 {
     json_auto_t *names = split_list(path);
-    if (!pg_list_has(names, "$user"))
+    if (!kit_list_has(names, "$user"))
         return NULL;
     ct_text pinned = {0};
     for (size_t at = 0; at < json_array_size(names); at++) {
         const char *name = json_string_value(json_array_get(names, at));
-        pg_sql(&pinned, "%s%I", at ? ", " : "", pg_same(name, "$user") ? schema : name);
+        pg_sql(admin, &pinned, "%s%I", at ? ", " : "", kit_same(name, "$user") ? schema : name);
     }
     return ct_text_take(&pinned);
 }
 
-void pg_settings_write(ct_text *script, const char *role, const json_t *settings)
+void pg_settings_write(const pg_connection *admin, ct_text *script, const char *role,
+                       const json_t *settings)
 {
     for (size_t at = 0; at < json_array_size(settings); at++) {
         const json_t *setting = json_array_get(settings, at);
         const char *name = ct_json_string(setting, "name");
         const char *value = ct_json_string(setting, "value");
-        pg_sql(script, "ALTER ROLE %I", role);
+        pg_sql(admin, script, "ALTER ROLE %I", role);
         if (ct_json_string(setting, "database"))
-            pg_sql(script, " IN DATABASE %I", ct_json_string(setting, "database"));
-        pg_sql(script, " SET %I = ", name);
-        json_auto_t *names = pg_slice_is(pg_slice_of(name), LISTS) ? split_list(value) : NULL;
+            pg_sql(admin, script, " IN DATABASE %I", ct_json_string(setting, "database"));
+        pg_sql(admin, script, " SET %I = ", name);
+        json_auto_t *names = kit_span_is(kit_span_of(name), LISTS) ? split_list(value) : NULL;
         for (size_t next = 0; next < json_array_size(names); next++)
-            pg_sql(script, "%s%L", next ? ", " : "",
+            pg_sql(admin, script, "%s%L", next ? ", " : "",
                    json_string_value(json_array_get(names, next)));
-        pg_sql(script, json_array_size(names) ? ";" : "%L;", value);
+        pg_sql(admin, script, json_array_size(names) ? ";" : "%L;", value);
     }
 }

@@ -1,4 +1,4 @@
-/* The provider's steps. Each gets the administrator's link to the primary.
+/* The provider's steps. Each gets the administrator's connection to the primary.
  *
  * A replacement is normally a successor: a new login that is a member of a NOLOGIN parent and acts
  * as it (SET role), so that what it creates outlives it. The parent is the old role itself, or a
@@ -31,7 +31,7 @@
 
 #include "batch.h"
 
-typedef void pg_step(pg_link *admin, const pg_batch *batch);
+typedef void pg_step(pg_connection *admin, const pg_batch *batch);
 
 pg_step pg_identify, pg_plan, pg_issue, pg_verify, pg_in_use, pg_revoke, pg_prove, pg_withdraw,
     pg_review, pg_recheck;
@@ -40,6 +40,6 @@ ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_e
 
 /* Drops the old logins that credturn made itself, and the groups that this leaves empty. What
  * cannot be dropped stays NOLOGIN, with a warning. */
-void pg_drop_predecessors(pg_link *admin, const pg_batch *all);
+void pg_drop_predecessors(pg_connection *admin, const pg_batch *all);
 
 #endif

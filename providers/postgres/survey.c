@@ -1,6 +1,5 @@
 #include "survey.h"
 
-#include "address.h"
 #include "hba.h"
 #include "names.h"
 #include "ownership.h"
@@ -11,8 +10,6 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { SENTENCE_LIMIT = 400 };
 
 /* Policies are matched as stored, since printing one waits for a lock on its table. Operations 9
  * to 11 are the current role.
@@ -67,81 +64,36 @@ static const char hazards_sql[] =
     " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'losses') THEN text END)"
     "   json_build_array(subject, kind, text) FROM found";
 
-static json_t *member(ct_rotation *rotation, const char *key, json_t *(*make)(void))
-{
-    if (!json_object_get(rotation->journal, "survey"))
-        json_object_set_new(rotation->journal, "survey", json_object());
-    json_t *survey = json_object_get(rotation->journal, "survey");
-    if (!json_object_get(survey, key))
-        json_object_set_new(survey, key, make());
-    return json_object_get(survey, key);
-}
-
-const json_t *pg_surveyed(const ct_rotation *rotation, const char *key)
-{
-    return json_object_get(json_object_get(rotation->journal, "survey"), key);
-}
-
-void pg_survey_take(ct_rotation *rotation, const char *key, const char *text)
-{
-    pg_list_add_once(member(rotation, key, json_array), text);
-}
-
-void pg_survey_add(ct_rotation *rotation, const char *key, const char *format, ...)
-{
-    char sentence[SENTENCE_LIMIT];
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(sentence, sizeof sentence, format, arguments);
-    va_end(arguments);
-    pg_survey_take(rotation, key, sentence);
-}
-
-const char *pg_survey_reason(const ct_rotation *rotation, const char *key)
-{
-    return json_string_value(json_array_get(pg_surveyed(rotation, key), 0));
-}
-
-bool pg_survey_can_demote(const ct_rotation *rotation)
-{
-    return pg_survey_reason(rotation, "administration") &&
-           !pg_survey_reason(rotation, "entrenched");
-}
-
-const json_t *pg_survey_search_paths(const ct_rotation *rotation)
-{
-    return pg_surveyed(rotation, "search_paths");
-}
-
 static void take_hazard(ct_rotation *rotation, const char *kind, const char *text)
 {
-    if (pg_same(kind, "open"))
+    if (kit_same(kind, "open"))
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "every role may create tables in schema \"%s\", whatever its profile",
                          text);
-    else if (!pg_same(kind, "path") && !pg_same(kind, "schema"))
+    else if (!kit_same(kind, "path") && !kit_same(kind, "schema"))
         pg_survey_take(rotation, kind, text);
-    else if (pg_same(kind, "path") || pg_same(text, pg_noted(rotation, "acting")))
-        json_object_set_new(member(rotation, "here", json_object), kind, ct_json_text(text));
-    if (pg_same(kind, "losses"))
+    else if (kit_same(kind, "path") || kit_same(text, pg_noted(rotation, "acting")))
+        json_object_set_new(pg_survey_member(rotation, "here", json_object), kind,
+                            ct_json_text(text));
+    if (kit_same(kind, "losses"))
         pg_survey_take(rotation, "at_stake", text);
-    if (pg_same(kind, "entrenched"))
+    if (kit_same(kind, "entrenched"))
         pg_survey_take(rotation, "administration", text);
 }
 
 /* "$user" in a search path would name the new group, and so lose the old role's schema. */
-static void pin_search_path(ct_rotation *rotation, const char *database)
+static void pin_search_path(const pg_connection *admin, ct_rotation *rotation, const char *database)
 {
-    json_t *here = member(rotation, "here", json_object);
+    json_t *here = pg_survey_member(rotation, "here", json_object);
     const char *schema = ct_json_string(here, "schema");
     const char *path =
         pg_settings_find(json_object_get(rotation->journal, "settings"), database, "search_path");
     if (!path)
         path = ct_json_string(here, "path");
-    CT_SCOPED char *pinned = schema && path ? pg_search_path_pin(path, schema) : NULL;
+    CT_SCOPED char *pinned = schema && path ? pg_search_path_pin(admin, path, schema) : NULL;
     if (pinned)
-        pg_settings_add(member(rotation, "search_paths", json_array), database, "search_path",
-                        pinned);
+        pg_settings_add(pg_survey_member(rotation, "search_paths", json_array), database,
+                        "search_path", pinned);
     json_object_clear(here);
 }
 
@@ -149,16 +101,16 @@ typedef enum { OWNED, UNWRITABLE, UNREADABLE, EMPTIED, CREATE, OTHER, LOSS_COUNT
 
 static loss loss_of(const pg_right *right)
 {
-    pg_slice privilege = pg_slice_of(right->privilege);
-    if (pg_slice_is(privilege, "CREATE") && pg_same(right->kind, "SCHEMA"))
+    kit_span privilege = kit_span_of(right->privilege);
+    if (kit_span_is(privilege, "CREATE") && kit_same(right->kind, "SCHEMA"))
         return CREATE;
-    if (!pg_same(right->kind, "TABLE") || right->is_system || right->is_grantable)
+    if (!kit_same(right->kind, "TABLE") || right->is_system || right->is_grantable)
         return OTHER;
-    if (pg_slice_is(privilege, "INSERT|UPDATE|DELETE"))
+    if (kit_span_is(privilege, "INSERT|UPDATE|DELETE"))
         return UNWRITABLE;
-    if (pg_slice_is(privilege, "OWN|TRUNCATE"))
-        return pg_slice_is(privilege, "OWN") ? OWNED : EMPTIED;
-    return pg_slice_is(privilege, "SELECT") ? UNREADABLE : OTHER;
+    if (kit_span_is(privilege, "OWN|TRUNCATE"))
+        return kit_span_is(privilege, "OWN") ? OWNED : EMPTIED;
+    return kit_span_is(privilege, "SELECT") ? UNREADABLE : OTHER;
 }
 
 static void count_losses(ct_rotation *rotation, pg_right_list rights, const char *database)
@@ -175,13 +127,13 @@ static void count_losses(ct_rotation *rotation, pg_right_list rights, const char
     for (const pg_right *right = rights.items; right < rights.items + rights.count; right++) {
         if (pg_profile_drops(rotation, right)) {
             loss kind = loss_of(right);
-            counts[kind] += !pg_same(last[kind], right->target);
+            counts[kind] += !kit_same(last[kind], right->target);
             last[kind] = right->target;
             if (!pg_survey_reason(rotation, "at_stake") &&
-                pg_slice_is(pg_slice_of(right->privilege), "OWN|CREATE"))
+                kit_span_is(kit_span_of(right->privilege), "OWN|CREATE"))
                 pg_survey_take(rotation, "at_stake", right->target);
         }
-        if (pg_same(right->privilege, "OWN") && pg_same(right->kind, "DATABASE"))
+        if (kit_same(right->privilege, "OWN") && kit_same(right->kind, "DATABASE"))
             pg_survey_add(rotation, "losses", "can no longer alter or drop database %s",
                           right->target);
     }
@@ -196,24 +148,26 @@ static void count_losses(ct_rotation *rotation, pg_right_list rights, const char
     if (counts[OWNED])
         ct_rotation_note(rotation, CT_NOTE_REACH, "owner of %zu table%s in database %s",
                          counts[OWNED], counts[OWNED] == 1 ? "" : "s", database);
-    if (counts[OTHER] && !told && !pg_flag(rotation->journal, "superuser"))
+    if (counts[OTHER] && !told && !kit_flag(rotation->journal, "superuser"))
         pg_survey_add(rotation, "losses", "loses other rights in database %s, such as on %s",
                       database, last[OTHER]);
 }
 
-static void check_owners(const pg_link *link, ct_rotation *rotation, pg_right_list rights)
+static void check_owners(const pg_connection *connection, ct_rotation *rotation,
+                         pg_right_list rights)
 {
     for (const pg_right *right = rights.items; right < rights.items + rights.count; right++)
         if (pg_profile_needs(rotation, right) && !right->acts_as_owner &&
             !right->may_borrow_owner) {
             CT_SCOPED_TEXT owner = {0};
-            pg_sql(&owner, "%I", right->owner);
+            pg_sql(connection, &owner, "%I", right->owner);
             pg_survey_add(
                 rotation, "rights",
                 "the administrator cannot grant rights on objects of %s (GRANT %s TO %s%s)",
-                owner.data, owner.data, ct_json_string(link->admin, "quoted"),
-                link->version >= PG_SCOPED_CREATEROLE ? " WITH ADMIN TRUE, INHERIT FALSE, SET FALSE"
-                                                      : "");
+                owner.data, owner.data, ct_json_string(connection->admin, "quoted"),
+                connection->version >= PG_SCOPED_CREATEROLE
+                    ? " WITH ADMIN TRUE, INHERIT FALSE, SET FALSE"
+                    : "");
             return;
         }
 }
@@ -225,8 +179,8 @@ static void match_grants(ct_rotation *rotation, pg_right_list rights)
     json_t *privileges;
     json_object_foreach (json_object_get(rotation->rights, "grants"), key, privileges)
         for (const pg_right *right = rights.items; right < rights.items + rights.count; right++)
-            if (pg_same(right->kind, "TABLE") && pg_grant_covers(key, right)) {
-                json_t *held = member(rotation, "held", json_object);
+            if (kit_same(right->kind, "TABLE") && pg_grant_covers(key, right)) {
+                json_t *held = pg_survey_member(rotation, "held", json_object);
                 if (!json_object_get(held, key))
                     json_object_set_new(held, key, json_object());
                 json_object_set_new(json_object_get(held, key), right->privilege, json_true());
@@ -248,18 +202,18 @@ static void check_grants_held(ct_rotation *rotation)
         }
 }
 
-static ct_status survey_rights(pg_link *link, const char *database, const pg_batch *batch,
-                               ct_error *error)
+static ct_status survey_rights(pg_connection *connection, const char *database,
+                               const pg_batch *batch, ct_error *error)
 {
     PG_SCOPED_RIGHTS rights = {0};
-    if (pg_query_subjects(link, hazards_sql, batch, take_hazard, error) != CT_OK ||
-        pg_rights_read(link, batch, "role", "acting", &rights, error) != CT_OK)
+    if (pg_query_subjects(connection, hazards_sql, batch, take_hazard, error) != CT_OK ||
+        pg_rights_read(connection, batch, "role", "acting", &rights, error) != CT_OK)
         return error->status;
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
-        pin_search_path(rotation, database);
+        pin_search_path(connection, rotation, database);
         count_losses(rotation, rights.of[at], database);
-        check_owners(link, rotation, rights.of[at]);
+        check_owners(connection, rotation, rights.of[at]);
         if (rotation->profile == CT_EXPLICIT)
             match_grants(rotation, rights.of[at]);
     }
@@ -281,27 +235,28 @@ static void survey_use(pg_visit *visit, const pg_batch *batch)
 {
     pg_batch defaults = pg_batch_select(batch, pg_is_default);
     pg_survey_names(visit, batch);
-    if (defaults.count &&
-        (!visit->link || pg_ownership_look(visit->link, &defaults, &visit->error) != CT_OK))
+    if (defaults.count && (!visit->connection ||
+                           pg_ownership_look(visit->connection, &defaults, &visit->error) != CT_OK))
         note_unread(&defaults, visit->database, &visit->error);
 }
 
 static void survey_losses(pg_visit *visit, const pg_batch *batch)
 {
-    if (!visit->link || survey_rights(visit->link, visit->database, batch, &visit->error) != CT_OK)
+    if (!visit->connection ||
+        survey_rights(visit->connection, visit->database, batch, &visit->error) != CT_OK)
         note_unread(batch, visit->database, &visit->error);
 }
 
 /* Decides whether a group would be an heir, on which its losses depend. Only a role that is locked
  * out first gets one, so no rotation has to give the objects back. */
-static void choose_heirs(pg_link *admin, const pg_batch *defaults)
+static void choose_heirs(pg_connection *admin, const pg_batch *defaults)
 {
     pg_ownership_judge(admin, defaults);
     for (size_t at = 0; at < defaults->count; at++) {
         ct_rotation *rotation = defaults->items[at];
         pg_set_flag(rotation, "heir",
                     pg_survey_reason(rotation, "ownership") && pg_admin_has(admin, "superuser") &&
-                        pg_flag(rotation->journal, "powerful") && !pg_survey_can_demote(rotation));
+                        kit_flag(rotation->journal, "powerful") && !pg_survey_can_demote(rotation));
     }
 }
 
@@ -310,7 +265,7 @@ static bool is_replaced(const ct_rotation *rotation)
     return rotation->replace;
 }
 
-void pg_survey(pg_link *admin, const pg_batch *batch)
+void pg_survey(pg_connection *admin, const pg_batch *batch)
 {
     pg_batch replaced = pg_batch_select(batch, is_replaced);
     ct_error error = {0};
@@ -321,7 +276,7 @@ void pg_survey(pg_link *admin, const pg_batch *batch)
     pg_batch narrowing = pg_batch_select(&replaced, pg_is_narrowing);
     pg_batch_each_database(admin->service, &narrowing, survey_losses);
     /* If the server went away meanwhile, what the survey missed says nothing about the roles. */
-    if (!pg_wire_is_open(admin->connection)) {
+    if (!pg_wire_is_open(admin->handle)) {
         ct_fail(&error, CT_TRANSIENT, "PostgreSQL at %s: the connection was lost",
                 admin->endpoint->address);
         pg_batch_fail(&replaced, &error);

@@ -7,7 +7,7 @@
 #include "batch.h"
 
 /* Needs "role", "acting" and "databases" in each journal. */
-void pg_survey(pg_link *admin, const pg_batch *batch);
+void pg_survey(pg_connection *admin, const pg_batch *batch);
 
 /* The survey holds lists of texts. Those that the plan reads:
  *   rights, rows     why no group can be made; the second is row-level security
@@ -24,6 +24,8 @@ void pg_survey_take(ct_rotation *rotation, const char *key, const char *text);
 void pg_survey_add(ct_rotation *rotation, const char *key, const char *format, ...) CT_PRINTF(3, 4);
 const json_t *pg_surveyed(const ct_rotation *rotation, const char *key);
 const char *pg_survey_reason(const ct_rotation *rotation, const char *key); /* the first, or NULL */
+/* Gives a member of the survey, which `make` makes if it is missing. */
+json_t *pg_survey_member(ct_rotation *rotation, const char *key, json_t *(*make)(void));
 
 /* Whether taking CREATEROLE from the line's first role ends all its administration. */
 bool pg_survey_can_demote(const ct_rotation *rotation);

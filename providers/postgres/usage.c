@@ -19,17 +19,18 @@ static const char sessions_sql[] =
     "   CASE client_port WHEN -1 THEN 'the socket' END"
     " ORDER BY position, count(*) DESC";
 
-/* Adds a text for each kind of session at the link's server to `users`, by position. */
-static ct_status find_users(pg_link *link, const json_t *oids, json_t *users, ct_error *error)
+/* Adds a text for each kind of session at the connection's server to `users`, by position. */
+static ct_status find_users(pg_connection *connection, const json_t *oids, json_t *users,
+                            ct_error *error)
 {
-    json_auto_t *rows = pg_query(link, sessions_sql, oids, error);
+    json_auto_t *rows = pg_query(connection, sessions_sql, oids, error);
     for (size_t at = 0; at < json_array_size(rows); at++) {
         json_int_t position;
         const char *text;
         if (json_unpack(json_array_get(rows, at), "[Is]", &position, &text) != 0)
             continue;
-        CT_SCOPED char *user = ct_format("%s at %s", text, link->endpoint->address);
-        pg_list_add_once(json_array_get(users, (size_t)position), user);
+        CT_SCOPED char *user = ct_format("%s at %s", text, connection->endpoint->address);
+        kit_list_add_once(json_array_get(users, (size_t)position), user);
     }
     return rows ? CT_OK : error->status;
 }
@@ -46,7 +47,7 @@ static void report_users(ct_rotation *rotation, const json_t *users)
                          json_string_value(json_array_get(users, at)));
 }
 
-void pg_in_use(pg_link *admin, const pg_batch *batch)
+void pg_in_use(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *oids = json_array(), *users = json_array();
     for (size_t at = 0; at < batch->count; at++) {
@@ -58,7 +59,7 @@ void pg_in_use(pg_link *admin, const pg_batch *batch)
     for (size_t at = 0; error.status == CT_OK && at < admin->service->endpoint_count; at++) {
         const pg_endpoint *endpoint = &admin->service->endpoints[at];
         ct_error ignored = {0}; /* the lock-out ends nothing there either, and leaves that open */
-        PG_SCOPED_LINK standby =
+        PG_SCOPED_CONNECTION standby =
             endpoint->kind == PG_STANDBY ? pg_standby_take(admin, endpoint, &ignored) : NULL;
         if (standby)
             find_users(standby, oids, users, &error);

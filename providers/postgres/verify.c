@@ -1,5 +1,4 @@
 /* The new login works wherever the old one was used, and has the planned rights. */
-#include "address.h"
 #include "hba.h"
 #include "probe.h"
 #include "rights.h"
@@ -9,7 +8,7 @@ enum { STANDBY_DELAY_MS = 100 };
 
 static bool is_successor(const ct_rotation *rotation)
 {
-    return !pg_flag(rotation->journal, "in_place");
+    return !kit_flag(rotation->journal, "in_place");
 }
 
 static ct_status fail_login(ct_rotation *rotation, const pg_attempt *attempt,
@@ -25,47 +24,47 @@ static ct_status fail_login(ct_rotation *rotation, const pg_attempt *attempt,
 }
 
 /* A database that is closed to the new login counts against it only if the old one could enter. */
-static bool was_open(const pg_link *admin, const ct_rotation *rotation, pg_attempt attempt)
+static bool was_open(const pg_connection *admin, const ct_rotation *rotation, pg_attempt attempt)
 {
-    if (!attempt.database || pg_same(attempt.database, pg_noted(rotation, "database")))
-        return pg_flag(rotation->journal, "entered");
+    if (!attempt.database || kit_same(attempt.database, pg_noted(rotation, "database")))
+        return kit_flag(rotation->journal, "entered");
     attempt.login = &rotation->old;
     attempt.ask = false;
     return rotation->liveness == CT_LIVE && pg_probe(admin, &attempt).verdict == PG_ENTERED;
 }
 
-static bool verify_database(const pg_link *admin, ct_rotation *rotation, const char *database)
+static bool verify_database(const pg_connection *admin, ct_rotation *rotation, const char *database)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->fresh, database, rotation->facts,
                           is_successor(rotation)};
     pg_answer answer = pg_probe(admin, &attempt);
     /* In the database where the old password was tested, the new one must be too. */
-    bool tested_here = !database || pg_same(database, pg_noted(rotation, "database"));
+    bool tested_here = !database || kit_same(database, pg_noted(rotation, "database"));
     bool closed = answer.verdict == PG_BARRED || (answer.verdict == PG_DISALLOWED && !tested_here);
     if (answer.verdict == PG_TRUSTED && !rotation->scheduled) {
-        pg_hba_leave_trust_open(rotation, database ? database : PQdb(admin->connection));
+        pg_hba_leave_trust_open(rotation, database ? database : PQdb(admin->handle));
         answer.verdict = PG_ENTERED;
     }
     if (closed && !was_open(admin, rotation, attempt))
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the new login cannot enter database %s: %s",
-                         database ? database : PQdb(admin->connection), answer.fault.reason);
+                         database ? database : PQdb(admin->handle), answer.fault.reason);
     else if (answer.verdict != PG_ENTERED)
         fail_login(rotation, &attempt, &answer);
-    else if (attempt.ask && !pg_same(answer.acting, pg_noted(rotation, "parent")))
+    else if (attempt.ask && !kit_same(answer.acting, pg_noted(rotation, "parent")))
         ct_fail(&rotation->error, CT_FAILED, "the new login acts as \"%s\" instead of \"%s\"",
                 answer.acting, pg_noted(rotation, "parent"));
     return !pg_is_silence(&answer);
 }
 
 /* The application goes through this address, and a standby or a pooler may lag behind. */
-static bool verify_endpoint(const pg_link *admin, ct_rotation *rotation,
+static bool verify_endpoint(const pg_connection *admin, ct_rotation *rotation,
                             const pg_endpoint *endpoint)
 {
     pg_attempt attempt = {endpoint, &rotation->fresh, pg_noted(rotation, "database"),
                           rotation->facts, true};
     pg_answer answer = pg_probe(admin, &attempt);
     if (answer.verdict == PG_ENTERED || pg_is_silence(&answer) ||
-        (answer.verdict == PG_BARRED && !pg_flag(rotation->journal, "entered")))
+        (answer.verdict == PG_BARRED && !kit_flag(rotation->journal, "entered")))
         return !pg_is_silence(&answer);
     fail_login(rotation, &attempt, &answer);
     if (answer.verdict != PG_REFUSED && answer.verdict != PG_UNANSWERED)
@@ -74,14 +73,14 @@ static bool verify_endpoint(const pg_link *admin, ct_rotation *rotation,
         rotation->error.status = CT_TRANSIENT;
         ct_hint(&rotation->error, "a pooler must take its users from the server, as PgBouncer does "
                                   "with auth_query, and not from a file");
-    } else if (pg_is_patient(admin->service, rotation->journal, "verify_since")) {
+    } else if (pg_has_time_left(admin->service, rotation->journal, "verify_since")) {
         rotation->error.status = CT_WAIT;
         rotation->error.delay_ms = STANDBY_DELAY_MS;
     }
     return true;
 }
 
-static void verify_endpoints(const pg_link *admin, const pg_batch *batch)
+static void verify_endpoints(const pg_connection *admin, const pg_batch *batch)
 {
     const ct_service *service = admin->service;
     for (size_t next = 1; next < service->endpoint_count; next++) {
@@ -116,8 +115,8 @@ static void note_excess(ct_rotation *rotation, const pg_right *right)
 static bool is_public_write(const ct_rotation *rotation, const pg_right *right)
 {
     return right->is_public && !right->is_system && !pg_is_default(rotation) &&
-           pg_same(right->kind, "TABLE") && !pg_profile_keeps(rotation, right) &&
-           pg_slice_is(pg_slice_of(right->privilege), "INSERT|UPDATE|DELETE|TRUNCATE");
+           kit_same(right->kind, "TABLE") && !pg_profile_keeps(rotation, right) &&
+           kit_span_is(kit_span_of(right->privilege), "INSERT|UPDATE|DELETE|TRUNCATE");
 }
 
 static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right_list after)
@@ -146,11 +145,12 @@ static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right
 /* GRANT can succeed and grant nothing, so the catalogs are read again. */
 static void verify_rights(pg_visit *visit, const pg_batch *batch)
 {
-    pg_link *link = visit->link;
+    pg_connection *connection = visit->connection;
     PG_SCOPED_RIGHTS before = {0};
     PG_SCOPED_RIGHTS after = {0};
-    if (!link || pg_rights_read(link, batch, "role", "acting", &before, &visit->error) != CT_OK ||
-        pg_rights_read(link, batch, "login", "parent", &after, &visit->error) != CT_OK) {
+    if (!connection ||
+        pg_rights_read(connection, batch, "role", "acting", &before, &visit->error) != CT_OK ||
+        pg_rights_read(connection, batch, "login", "parent", &after, &visit->error) != CT_OK) {
         pg_batch_fail(batch, &visit->error);
         return;
     }
@@ -158,22 +158,22 @@ static void verify_rights(pg_visit *visit, const pg_batch *batch)
         compare_rights(batch->items[at], before.of[at], after.of[at]);
 }
 
-static bool verify_logins(const pg_link *admin, ct_rotation *rotation)
+static bool verify_logins(const pg_connection *admin, ct_rotation *rotation)
 {
     const json_t *named = json_object_get(rotation->journal, "named");
     bool answered = verify_database(admin, rotation, pg_noted(rotation, "database"));
     for (size_t at = 0; rotation->error.status == CT_OK && at < json_array_size(named); at++) {
         const char *database = json_string_value(json_array_get(named, at));
-        if (!pg_same(database, pg_noted(rotation, "database")))
+        if (!kit_same(database, pg_noted(rotation, "database")))
             answered = verify_database(admin, rotation, database);
     }
     return answered;
 }
 
-void pg_verify(pg_link *admin, const pg_batch *batch)
+void pg_verify(pg_connection *admin, const pg_batch *batch)
 {
     for (size_t at = 0; at < batch->count; at++) {
-        batch->items[at]->applied = !pg_flag(batch->items[at]->journal, "unapplied");
+        batch->items[at]->applied = !kit_flag(batch->items[at]->journal, "unapplied");
         if (batch->items[at]->error.status == CT_OK && !verify_logins(admin, batch->items[at]))
             pg_batch_postpone(batch, at, admin->endpoint);
     }

@@ -1,7 +1,5 @@
 #include "wire.h"
 
-#include "address.h"
-
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
@@ -27,9 +25,9 @@ static void set_transport(parameters *list, const ct_service *service, const pg_
 {
     const char *mode = service->sslmode;
     if (!mode)
-        mode = pg_address_is_local(to->endpoint->address) ? "prefer" : "verify-full";
+        mode = kit_address_is_local(to->endpoint->address) ? "prefer" : "verify-full";
     /* These modes try twice, which makes two failed logins and hides the first one's answer. */
-    if (to->like && pg_slice_is(pg_slice_of(mode), "prefer|allow"))
+    if (to->like && kit_span_is(kit_span_of(mode), "prefer|allow"))
         mode = PQsslInUse((PGconn *)to->like) ? "require" : "disable";
     set(list, "sslmode", mode);
     if (strcmp(mode, "verify-full") == 0 && !pg_option(service, "sslrootcert"))
@@ -47,10 +45,10 @@ static void choose_parameters(parameters *list, const ct_service *service, const
     set(list, "gssencmode", "disable");
     set(list, "application_name", "credturn");
     for (const PQconninfoOption *option = service->options; option->keyword; option++) {
-        pg_slice keyword = pg_slice_of(option->keyword);
+        kit_span keyword = kit_span_of(option->keyword);
         if (option->val &&
-            !pg_slice_is(keyword, "user|password|hostaddr|target_session_attrs|replication") &&
-            (to->endpoint->kind != PG_ALIAS || !pg_slice_is(keyword, "options")))
+            !kit_span_is(keyword, "user|password|hostaddr|target_session_attrs|replication") &&
+            (to->endpoint->kind != PG_ALIAS || !kit_span_is(keyword, "options")))
             set(list, option->keyword, option->val);
     }
     set_transport(list, service, to);
@@ -208,10 +206,18 @@ bool pg_wire_is_open(PGconn *connection)
 
 bool pg_fault_is(const pg_fault *fault, const char *states)
 {
-    for (pg_slice rest = pg_slice_of(states); rest.data;) {
-        pg_slice state = pg_slice_cut(&rest, '|');
+    for (kit_span rest = kit_span_of(states); rest.data;) {
+        kit_span state = kit_span_cut(&rest, '|');
         if (strncmp(fault->state, state.data, state.size) == 0)
             return true;
     }
     return false;
+}
+
+const char *pg_option(const ct_service *service, const char *keyword)
+{
+    for (const PQconninfoOption *option = service->options; option->keyword; option++)
+        if (strcmp(option->keyword, keyword) == 0)
+            return option->val && *option->val ? option->val : NULL;
+    return NULL;
 }

@@ -20,7 +20,10 @@ typedef struct {
     bool used_password, wants_password;
 } pg_fault;
 
-/* NULL on failure. fault->used_password is set either way. */
+/* A parameter of the administrator's URL, or NULL if it is unset or empty. */
+const char *pg_option(const ct_service *service, const char *keyword);
+
+/* Logs in, or gives NULL. fault->used_password is set either way. */
 PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_fault *fault);
 
 /* Runs one statement with `parameter` as $1, or without one any number of statements in one

@@ -47,7 +47,7 @@ ct_status vault_send(const json_t *settings, ct_secret **token, vault_call call,
         .tls.ca_file = ct_json_string(settings, "ca_file"),
         .changes = call.changes,
     };
-    return ct_http_send(&request, reply, error);
+    return kit_send(ct_json_string(settings, "address"), NULL, &request, reply, error);
 }
 
 ct_status vault_refusal(const ct_http_reply *reply, bool changes, ct_error *error)
@@ -63,12 +63,10 @@ ct_status vault_refusal(const ct_http_reply *reply, bool changes, ct_error *erro
         return ct_hint(error, "set `address` to the active node or its load balancer");
     }
     /* 412 comes from a replica that has not caught up yet. */
-    ct_status status = code == 412 || code == 429 ? CT_TRANSIENT : CT_FAILED;
-    if (code >= 500)
-        status = changes ? CT_IN_DOUBT : CT_TRANSIENT;
+    ct_status status = code == 412 ? CT_TRANSIENT : kit_http_status(reply, changes);
     ct_fail(error, status, "Vault answered HTTP %ld%s", code,
             code == 503 ? ": it may be sealed" : "");
-    error->delay_ms = reply->retry_after_ms;
+    kit_retry_after(reply, error);
     return ct_hint(error, "look at `vault status` and the server's log");
 }
 

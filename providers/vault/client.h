@@ -2,7 +2,7 @@
 #ifndef PROVIDERS_VAULT_CLIENT_H
 #define PROVIDERS_VAULT_CLIENT_H
 
-#include <credturn/host.h>
+#include <kit.h>
 
 typedef struct {
     const char *path;    /* under /v1/, not yet percent-encoded */

@@ -1,6 +1,5 @@
 /* Finding PostgreSQL logins in lines of NAME=value, and in the whole input as one value. */
 #include "core/util/findings.h"
-#include "providers/postgres/address.h"
 #include "providers/postgres/recognise.h"
 
 #include <stdlib.h>
@@ -30,9 +29,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     CT_SCOPED_VARIABLES seen = ct_variables_new();
     ct_variables_add(seen, "WHOLE", data, size);
-    for (pg_slice rest = {(const char *)data, size}; rest.size;) {
-        pg_slice value = pg_slice_cut(&rest, '\n');
-        pg_slice name = pg_slice_cut(&value, '=');
+    for (kit_span rest = {(const char *)data, size}; rest.size;) {
+        kit_span value = kit_span_cut(&rest, '\n');
+        kit_span name = kit_span_cut(&value, '=');
         CT_SCOPED char *copy = ct_strndup(name.data, name.size);
         ct_variables_add(seen, copy, value.data ? value.data : "", value.size);
     }

@@ -1,6 +1,5 @@
 #include "core/util/findings.h"
-#include "providers/postgres/address.h"
-#include "providers/postgres/link.h"
+#include "providers/postgres/connection.h"
 #include "providers/postgres/recognise.h"
 #include "providers/postgres/settings.h"
 
@@ -13,9 +12,9 @@
 static ct_variables *variables_of(const char *lines)
 {
     ct_variables *seen = ct_variables_new();
-    for (pg_slice rest = pg_slice_of(lines); rest.size;) {
-        pg_slice value = pg_slice_cut(&rest, *lines == '=' ? '\0' : '\n');
-        pg_slice name = pg_slice_cut(&value, '=');
+    for (kit_span rest = kit_span_of(lines); rest.size;) {
+        kit_span value = kit_span_cut(&rest, *lines == '=' ? '\0' : '\n');
+        kit_span name = kit_span_cut(&value, '=');
         CT_SCOPED char *copy = name.size ? ct_strndup(name.data, name.size) : ct_strdup("V");
         ct_variables_add(seen, copy, value.data, value.size);
     }
@@ -357,17 +356,17 @@ static void what_libpq_reads_is_among_the_readings(void **state)
         CT_SCOPED char *line = ct_format("=%s%s%s", form[0], filling, form[1]);
         PQconninfoOption *options = PQconninfoParse(line + 1, NULL);
         const char *password = options ? option_of(options, "password") : NULL;
-        if (password && *password && pg_same(option_of(options, "host"), "db") &&
-            pg_same(option_of(options, "user"), "app")) {
+        if (password && *password && kit_same(option_of(options, "host"), "db") &&
+            kit_same(option_of(options, "user"), "app")) {
             CT_SCOPED_VARIABLES seen = variables_of(line);
             ct_findings found = {0};
             bool among = false;
             pg_recognise(seen, &found);
             CT_EACH (const ct_finding, finding, &found.list)
                 among |= !finding->only_copy &&
-                         pg_same(ct_secret_expose(finding->login.secret), password) &&
-                         pg_same(finding->login.id, "app") &&
-                         pg_list_has(json_object_get(finding->facts, "addresses"), "db:5432");
+                         kit_same(ct_secret_expose(finding->login.secret), password) &&
+                         kit_same(finding->login.id, "app") &&
+                         kit_list_has(json_object_get(finding->facts, "addresses"), "db:5432");
             ct_findings_drop(&found);
             if (!among)
                 fail_msg("%s", line);
@@ -382,11 +381,14 @@ static void names_and_values_stay_text_in_sql(void **state)
 {
     (void)state;
     CT_SCOPED_TEXT script = {0};
-    pg_sql(&script, "%s %I %L", "GRANT", "a\"b'\\", "a\"b'\\");
-    assert_string_equal(script.data, "GRANT \"a\"\"b'\\\" E'a\"b''\\\\'");
-    CT_SCOPED char *pinned = pg_search_path_pin("\"$user\", Public,\"a\"\"b\"", "App");
+    /* libpq gives up on this text before it contacts anything, and its handle still escapes. */
+    pg_connection offline = {.handle = PQconnectStart("no_such_option=1")};
+    pg_sql(&offline, &script, "%s %I %L", "GRANT", "a\"b'\\", "a\"b'\\");
+    assert_string_equal(script.data, "GRANT \"a\"\"b'\\\"  E'a\"b''\\\\'");
+    CT_SCOPED char *pinned = pg_search_path_pin(&offline, "\"$user\", Public,\"a\"\"b\"", "App");
     assert_string_equal(pinned, "\"App\", \"public\", \"a\"\"b\"");
-    assert_null(pg_search_path_pin("public, \"unclosed", "app"));
+    assert_null(pg_search_path_pin(&offline, "public, \"unclosed", "app"));
+    PQfinish(offline.handle);
 }
 
 int main(void)

@@ -1,15 +1,17 @@
-#include "groups.h"
+#include "login_groups.h"
 
 #include <ctype.h>
 #include <string.h>
 
 enum { NAME_LIMIT = 256 };
 
-#define POSTGRES_WORDS "pg|postgres|postgresql|pgsql|psql|postgis|pgvector|timescale|timescaledb"
 #define DATABASE_WORDS "db|database|databases|datasource|rds|sql|jdbc|flyway|liquibase|typeorm"
-#define OTHER_ENGINES                                                                              \
-    "mysql|mariadb|sqlite|mssql|sqlserver|sqlsrv|oracle|mongo|mongodb|redis|clickhouse|neo4j|"     \
+/* Every engine, ours among them. The short names count only as whole words. */
+#define ENGINES                                                                                    \
+    "postgres|pgsql|mysql|mariadb|sqlite|mssql|sqlserver|sqlsrv|oracle|mongo|mongodb|redis|"       \
+    "clickhouse|neo4j|"                                                                            \
     "influx|influxdb|cassandra|couchdb|snowflake|elastic|elasticsearch|opensearch"
+#define ENGINE_WORDS ENGINES "|pg|postgresql|psql|postgis|pgvector|timescale|timescaledb"
 #define OTHER_SERVICES "smtp|imap|mail|email|ldap|ftp|sftp|ssh|amqp|rabbitmq|kafka|mqtt|pgadmin"
 #define BARE_WORDS                                                                                 \
     "data|string|secret|secrets|credentials|creds|default|production|prod|staging|development|"    \
@@ -18,15 +20,15 @@ enum { NAME_LIMIT = 256 };
 #define POINTERS "file|path|env|var|key|arn|name|ref|param|field|column|secret"
 
 /* How the name of each part ends. */
-static const char *const endings[PG_PART_COUNT] = {
-    [PG_PART_PASSWORD] = "user_password|password|passwd|pass|pwd|pw",
-    [PG_PART_USER] = "user|username|user_name|user_id|login",
-    [PG_PART_HOST] = "host|hostname|host_name|hostaddr|server|address|addr|endpoint",
-    [PG_PART_PORT] = "port",
-    [PG_PART_DATABASE] = "database|dbname|db|db_name|database_name|name",
-    [PG_PART_URL] = "url|uri|dsn|jdbc_url|jdbcurl|connection_string|connection|conn",
-    [PG_PART_ENGINE] = ("engine|connection|provider|driver|driver_class_name|dialect|type|adapter|"
-                        "client|vendor"),
+static const char *const endings[KIT_PART_COUNT] = {
+    [KIT_PART_PASSWORD] = "user_password|password|passwd|pass|pwd|pw",
+    [KIT_PART_USER] = "user|username|user_name|user_id|login",
+    [KIT_PART_HOST] = "host|hostname|host_name|hostaddr|server|address|addr|endpoint",
+    [KIT_PART_PORT] = "port",
+    [KIT_PART_DATABASE] = "database|dbname|db|db_name|database_name|name",
+    [KIT_PART_URL] = "url|uri|dsn|jdbc_url|jdbcurl|connection_string|connection|conn",
+    [KIT_PART_ENGINE] = ("engine|connection|provider|driver|driver_class_name|dialect|type|adapter|"
+                         "client|vendor"),
 };
 
 /* A name as lower-case words joined by "_". A word such as PGHOST or dbpassword is split. */
@@ -36,6 +38,7 @@ typedef struct {
 } words;
 
 typedef struct {
+    const kit_dialect *dialect;
     const ct_variables *seen;
     json_t *groups;    /* prefix to an array, by part, of arrays of the variables' positions */
     json_t *passwords; /* [prefix, which of the group's passwords] */
@@ -47,29 +50,30 @@ static size_t last_word(const char *text, size_t size)
     return separator ? (size_t)(separator + 1 - text) : 0;
 }
 
-static void split_last_word(words *name)
+/* Splits the last word if it is one of `heads` joined to the ending of a part. */
+static bool split_last_word(words *name, const char *heads)
 {
     size_t start = last_word(name->text, name->size);
-    pg_slice word = {name->text + start, name->size - start};
-    if (!word.size || (word.data[0] != 'p' && word.data[0] != 'd') || pg_slice_is(word, "dbname"))
-        return;
-    for (pg_slice heads = pg_slice_of("postgresql|postgres|pg|database|db"); heads.data;) {
-        pg_slice head = pg_slice_cut(&heads, '|');
-        if (word.size <= head.size || memcmp(word.data, head.data, head.size) != 0)
+    kit_span word = {name->text + start, name->size - start};
+    for (kit_span rest = kit_span_of(heads); rest.data;) {
+        kit_span head = kit_span_cut(&rest, '|');
+        if (word.size <= head.size || memcmp(word.data, head.data, head.size) != 0 ||
+            kit_span_is(word, "dbname"))
             continue;
-        pg_slice tail = {word.data + head.size, word.size - head.size};
-        for (size_t part = 0; part < PG_PART_COUNT; part++)
-            if (pg_slice_is(tail, endings[part])) {
+        kit_span tail = {word.data + head.size, word.size - head.size};
+        for (size_t part = 0; part < KIT_PART_COUNT; part++)
+            if (kit_span_is(tail, endings[part])) {
                 char *gap = name->text + start + head.size;
                 memmove(gap + 1, gap, tail.size);
                 *gap = '_';
                 name->size++;
-                return;
+                return true;
             }
     }
+    return false;
 }
 
-static void split_words(const char *name, words *out)
+static void split_words(const kit_dialect *dialect, const char *name, words *out)
 {
     out->size = 0;
     bool gap = false;
@@ -85,77 +89,80 @@ static void split_words(const char *name, words *out)
         out->text[out->size++] = (char)tolower(byte);
         gap = false;
     }
-    split_last_word(out);
+    if (!split_last_word(out, dialect->joined_words))
+        split_last_word(out, "database|db");
 }
 
-static pg_claim prefix_claim(pg_slice prefix)
+static kit_claim prefix_claim(const kit_dialect *dialect, kit_span prefix)
 {
-    pg_claim claim = PG_SAYS_NOTHING;
+    kit_claim claim = KIT_SAYS_NOTHING;
     bool engine_named = false;
-    for (prefix = pg_slice_cut(&prefix, '/'); prefix.data;) {
-        pg_slice word = pg_slice_cut(&prefix, '_');
+    for (prefix = kit_span_cut(&prefix, '/'); prefix.data;) {
+        kit_span word = kit_span_cut(&prefix, '_');
         while (word.size > 1 && isdigit((unsigned char)word.data[word.size - 1]))
             word.size--;
-        if (pg_slice_is(word, POSTGRES_WORDS "|" OTHER_ENGINES)) {
-            claim = pg_slice_is(word, POSTGRES_WORDS) ? PG_SAYS_POSTGRES : PG_SAYS_OTHER;
+        bool ours = kit_span_is(word, dialect->name_words);
+        if (ours || kit_span_is(word, ENGINE_WORDS)) {
+            claim = ours ? KIT_SAYS_OURS : KIT_SAYS_OTHER;
             engine_named = true;
-        } else if (!engine_named && pg_slice_is(word, DATABASE_WORDS "|" OTHER_SERVICES)) {
-            claim = pg_slice_is(word, DATABASE_WORDS) ? PG_SAYS_DATABASE : PG_SAYS_OTHER;
+        } else if (!engine_named && kit_span_is(word, DATABASE_WORDS "|" OTHER_SERVICES)) {
+            claim = kit_span_is(word, DATABASE_WORDS) ? KIT_SAYS_DATABASE : KIT_SAYS_OTHER;
         }
     }
     return claim;
 }
 
-static bool is_bare(pg_slice prefix)
+static bool is_bare(kit_span prefix)
 {
     while (prefix.size)
-        if (!pg_slice_is(pg_slice_cut(&prefix, '_'), BARE_WORDS))
+        if (!kit_span_is(kit_span_cut(&prefix, '_'), BARE_WORDS))
             return false;
     return true;
 }
 
-bool pg_names_secret(const char *name)
+bool kit_names_secret(const kit_dialect *dialect, const char *name)
 {
     size_t size = strlen(name);
     if (size > NAME_LIMIT || !(strcasestr(name, "secret") || strcasestr(name, "cred")))
         return false;
     words split;
-    split_words(name, &split);
-    pg_claim claim = prefix_claim((pg_slice){split.text, split.size});
-    return claim == PG_SAYS_DATABASE || claim == PG_SAYS_POSTGRES;
+    split_words(dialect, name, &split);
+    kit_claim claim = prefix_claim(dialect, (kit_span){split.text, split.size});
+    return claim == KIT_SAYS_DATABASE || claim == KIT_SAYS_OURS;
 }
 
-pg_claim pg_engine_claim(pg_slice engine)
+kit_claim kit_engine_claim(const kit_dialect *dialect, kit_span engine)
 {
     if (engine.size > NAME_LIMIT)
         engine.size = NAME_LIMIT;
-    if (pg_slice_is(engine, POSTGRES_WORDS) || pg_slice_contains(engine, "postg|psycopg|pgsql"))
-        return PG_SAYS_POSTGRES;
-    return pg_slice_contains(engine, OTHER_ENGINES) ? PG_SAYS_OTHER : PG_SAYS_NOTHING;
+    if (kit_span_is(engine, dialect->name_words) ||
+        kit_span_contains(engine, dialect->driver_words))
+        return KIT_SAYS_OURS;
+    return kit_span_contains(engine, ENGINES) ? KIT_SAYS_OTHER : KIT_SAYS_NOTHING;
 }
 
-static void add_member(name_index *all, const char *key, pg_part part, const ct_variable *variable)
+static void add_member(name_index *all, const char *key, kit_part part, const ct_variable *variable)
 {
     json_t *group = json_object_get(all->groups, key);
     if (!group) {
         json_object_set_new(all->groups, key, group = json_array());
-        for (size_t at = 0; at < PG_PART_COUNT; at++)
+        for (size_t at = 0; at < KIT_PART_COUNT; at++)
             json_array_append_new(group, json_null());
     }
     if (json_is_null(json_array_get(group, part)))
         json_array_set_new(group, part, json_array());
     json_t *members = json_array_get(group, part);
-    if (part == PG_PART_PASSWORD)
+    if (part == KIT_PART_PASSWORD)
         json_array_append_new(all->passwords,
                               json_pack("[sI]", key, (json_int_t)json_array_size(members)));
     json_array_append_new(members, json_integer((json_int_t)variable->index));
 }
 
 /* A quick test that spares most names the search for their endings. */
-static bool may_end_a_part(pg_slice name)
+static bool may_end_a_part(kit_span name)
 {
     size_t start = last_word(name.data, name.size);
-    for (size_t part = 0; part < PG_PART_COUNT; part++)
+    for (size_t part = 0; part < KIT_PART_COUNT; part++)
         if (memmem(endings[part], strlen(endings[part]), name.data + start, name.size - start))
             return true;
     return false;
@@ -163,7 +170,7 @@ static bool may_end_a_part(pg_slice name)
 
 /* Files the variable under each prefix that leaves the ending of a part: POSTGRES_DB_NAME belongs
  * with POSTGRES_USER, and with POSTGRES_DB_USER. A `qualifier` follows the ending. */
-static bool add_by_ending(name_index *all, pg_slice name, pg_slice qualifier,
+static bool add_by_ending(name_index *all, kit_span name, kit_span qualifier,
                           const ct_variable *variable)
 {
     if (!may_end_a_part(name))
@@ -176,16 +183,16 @@ static bool add_by_ending(name_index *all, pg_slice name, pg_slice qualifier,
     }
     bool added = false;
     while (count--) {
-        pg_slice ending = {name.data + starts[count], name.size - starts[count]};
-        pg_slice prefix = {name.data, starts[count] ? starts[count] - 1 : 0};
-        for (pg_part part = 0; part < PG_PART_COUNT; part++) {
-            if (!pg_slice_is(ending, endings[part]) || (!prefix.size && pg_slice_is(ending, "pwd")))
+        kit_span ending = {name.data + starts[count], name.size - starts[count]};
+        kit_span prefix = {name.data, starts[count] ? starts[count] - 1 : 0};
+        for (kit_part part = 0; part < KIT_PART_COUNT; part++) {
+            if (!kit_span_is(ending, endings[part]) || (!prefix.size && kit_span_is(ending, "pwd")))
                 continue;
             CT_SCOPED char *key =
                 ct_format("%.*s%s%.*s", (int)prefix.size, prefix.data, qualifier.size ? "/" : "",
                           (int)qualifier.size, qualifier.data);
             add_member(all, key, part, variable);
-            if (part == PG_PART_PASSWORD)
+            if (part == KIT_PART_PASSWORD)
                 return true;
             added = true;
         }
@@ -199,13 +206,13 @@ static void add_variable(name_index *all, const ct_variable *variable)
         !ct_secret_size(variable->value))
         return;
     words name;
-    split_words(variable->name, &name);
-    if (add_by_ending(all, (pg_slice){name.text, name.size}, pg_slice_of(""), variable))
+    split_words(all->dialect, variable->name, &name);
+    if (add_by_ending(all, (kit_span){name.text, name.size}, kit_span_of(""), variable))
         return;
     size_t start = last_word(name.text, name.size);
-    pg_slice qualifier = {name.text + start, name.size - start};
-    if (start && !pg_slice_is(qualifier, POINTERS))
-        add_by_ending(all, (pg_slice){name.text, start - 1}, qualifier, variable);
+    kit_span qualifier = {name.text + start, name.size - start};
+    if (start && !kit_span_is(qualifier, POINTERS))
+        add_by_ending(all, (kit_span){name.text, start - 1}, qualifier, variable);
 }
 
 static const ct_variable *member_at(const name_index *all, const json_t *members, size_t at)
@@ -213,41 +220,41 @@ static const ct_variable *member_at(const name_index *all, const json_t *members
     return ct_variables_at(all->seen, (size_t)json_integer_value(json_array_get(members, at)));
 }
 
-/* Where a whole group is repeated, each password goes with its own turn. Else the last wins. */
-static void fill_parts(const name_index *all, const json_t *members, size_t turn, pg_group *group)
+/* Picks each part. In a repeated group a password goes with its own turn; else the last wins. */
+static void fill_parts(const name_index *all, const json_t *members, size_t turn, kit_group *group)
 {
-    size_t turns = json_array_size(json_array_get(members, PG_PART_PASSWORD));
-    for (pg_part part = 0; part < PG_PART_COUNT; part++) {
+    size_t turns = json_array_size(json_array_get(members, KIT_PART_PASSWORD));
+    for (kit_part part = 0; part < KIT_PART_COUNT; part++) {
         const json_t *candidates = json_array_get(members, part);
         size_t count = json_array_size(candidates);
         if (count)
             group->parts[part] = member_at(all, candidates, count == turns ? turn : count - 1);
     }
-    const ct_variable *user = group->parts[PG_PART_USER];
-    const json_t *users = json_array_get(members, PG_PART_USER);
+    const ct_variable *user = group->parts[KIT_PART_USER];
+    const json_t *users = json_array_get(members, KIT_PART_USER);
     if (user)
         group->users[group->user_count++] = user;
-    for (size_t at = 0; user && at < json_array_size(users) && at < PG_USER_LIMIT - 1; at++) {
+    for (size_t at = 0; user && at < json_array_size(users) && at < KIT_USER_LIMIT - 1; at++) {
         const ct_variable *other = member_at(all, users, at);
         if (strcmp(other->name, user->name) != 0 && ct_secret_equal(other->value, user->value))
             group->users[group->user_count++] = other;
     }
 }
 
-/* DB_READER_PASSWORD is for the server that DB_HOST names. */
-static void inherit_server(const name_index *all, const char *key, pg_group *group)
+/* Takes the server from a shorter prefix: DB_READER_PASSWORD is for the one that DB_HOST names. */
+static void inherit_server(const name_index *all, const char *key, kit_group *group)
 {
     CT_SCOPED char *prefix = ct_strdup(key);
-    while (!group->parts[PG_PART_HOST] && !group->parts[PG_PART_URL]) {
+    while (!group->parts[KIT_PART_HOST] && !group->parts[KIT_PART_URL]) {
         char *cut = strchr(prefix, '/') ? strchr(prefix, '/') : strrchr(prefix, '_');
         if (!cut)
             return;
         *cut = '\0';
-        pg_claim claim = prefix_claim(pg_slice_of(prefix));
-        if (claim != PG_SAYS_DATABASE && claim != PG_SAYS_POSTGRES)
+        kit_claim claim = prefix_claim(all->dialect, kit_span_of(prefix));
+        if (claim != KIT_SAYS_DATABASE && claim != KIT_SAYS_OURS)
             return;
         const json_t *members = json_object_get(all->groups, prefix);
-        for (pg_part part = PG_PART_HOST; part < PG_PART_COUNT; part++) {
+        for (kit_part part = KIT_PART_HOST; part < KIT_PART_COUNT; part++) {
             const json_t *candidates = json_array_get(members, part);
             if (!group->parts[part] && json_array_size(candidates))
                 group->parts[part] = member_at(all, candidates, json_array_size(candidates) - 1);
@@ -255,28 +262,30 @@ static void inherit_server(const name_index *all, const char *key, pg_group *gro
     }
 }
 
-static void offer(const name_index *all, const char *key, size_t turn, pg_group_sink *sink,
+static void offer(const name_index *all, const char *key, size_t turn, kit_group_sink *sink,
                   void *context)
 {
-    pg_slice prefix = pg_slice_of(key), last = pg_slice_of(key + last_word(key, prefix.size));
-    pg_group group = {.claim = prefix_claim(prefix),
-                      .database_follows_user = pg_slice_is(prefix, "pg|postgres") ||
-                                               (pg_slice_contains(prefix, "environment_|env_") &&
-                                                pg_slice_is(last, "pg|postgres")),
-                      .is_bare = is_bare(prefix)};
+    kit_span prefix = kit_span_of(key), last = kit_span_of(key + last_word(key, prefix.size));
+    kit_group group = {.claim = prefix_claim(all->dialect, prefix),
+                       .database_follows_user =
+                           kit_span_is(prefix, all->dialect->client_prefixes) ||
+                           (kit_span_contains(prefix, "environment_|env_") &&
+                            kit_span_is(last, all->dialect->client_prefixes)),
+                       .is_bare = is_bare(prefix)};
     fill_parts(all, json_object_get(all->groups, key), turn, &group);
     /* Without a user of the same ending, DB_PASSWORD_LENGTH is no password. */
-    if (strchr(key, '/') && !(group.parts[PG_PART_USER] && group.parts[PG_PART_PASSWORD]))
+    if (strchr(key, '/') && !(group.parts[KIT_PART_USER] && group.parts[KIT_PART_PASSWORD]))
         return;
-    group.inherits_url = !group.parts[PG_PART_URL];
+    group.inherits_url = !group.parts[KIT_PART_URL];
     inherit_server(all, key, &group);
     sink(context, &group);
 }
 
-void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context)
+void kit_scan_groups(const kit_dialect *dialect, const ct_variables *seen, kit_group_sink *sink,
+                     void *context)
 {
     json_auto_t *groups = json_object(), *passwords = json_array();
-    name_index all = {seen, groups, passwords};
+    name_index all = {dialect, seen, groups, passwords};
     for (size_t at = 0; at < ct_variables_count(seen); at++)
         add_variable(&all, ct_variables_at(seen, at));
 
@@ -289,7 +298,7 @@ void pg_scan_groups(const ct_variables *seen, pg_group_sink *sink, void *context
     const char *key;
     const json_t *members;
     json_object_foreach (groups, key, members)
-        if (json_array_size(json_array_get(members, PG_PART_USER)) &&
-            !json_array_size(json_array_get(members, PG_PART_PASSWORD)))
+        if (json_array_size(json_array_get(members, KIT_PART_USER)) &&
+            !json_array_size(json_array_get(members, KIT_PART_PASSWORD)))
             offer(&all, key, 0, sink, context);
 }

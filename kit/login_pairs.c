@@ -4,14 +4,14 @@
  *   PDO      the same, after each semicolon has become a space
  *   ADO.NET  semicolons between the pairs; 'quotes' or "quotes" around a value
  *   ODBC     semicolons too; {braces} around a value, or else a password is percent-encoded */
-#include "connstring.h"
+#include "login_string.h"
 
 #include <ctype.h>
 #include <string.h>
 
 enum { HOST, HOSTADDR, PORT, DATABASE, USER, PASSWORD, PART_COUNT, KEY_LIMIT = 32 };
 
-#define OTHER_DRIVERS "mysql|mariadb|sqlite|sqlsrv|dblib|oci|oracle|firebird"
+#define PDO_DRIVERS "pgsql|mysql|mariadb|sqlite|sqlsrv|dblib|oci|oracle|firebird"
 
 static const char *const keys[PART_COUNT] = {
     [HOST] = "host|server|servername|data source",
@@ -23,13 +23,14 @@ static const char *const keys[PART_COUNT] = {
 };
 
 typedef struct {
+    const kit_dialect *dialect;
     struct {
-        pg_slice raw; /* inside any quotes */
+        kit_span raw; /* inside any quotes */
         ct_text value;
     } parts[PART_COUNT];
     size_t known;
-    bool ours, foreign; /* a key or a driver that only PostgreSQL has, or that it has not */
-    bool odbc, npgsql_host, npgsql_user;
+    bool ours, foreign; /* a key or a driver that only this database has, or that it has not */
+    bool odbc, says_host, says_username;
 } pairs;
 
 static void pairs_drop(pairs *read)
@@ -39,23 +40,24 @@ static void pairs_drop(pairs *read)
     *read = (pairs){0};
 }
 
-static size_t part_of(pg_slice key)
+static size_t part_of(kit_span key)
 {
     size_t part = 0;
-    while (part < PART_COUNT && !pg_slice_is(key, keys[part]))
+    while (part < PART_COUNT && !kit_span_is(key, keys[part]))
         part++;
     return part;
 }
 
-/* Takes over `value`. */
-static void keep_pair(pairs *read, pg_slice key, pg_slice raw, ct_text *value)
+/* Records one pair, and takes over `value`. */
+static void keep_pair(pairs *read, kit_span key, kit_span raw, ct_text *value)
 {
-    bool names_postgres = pg_slice_is(key, "driver") && pg_slice_contains(raw, "postgres|psql");
-    read->ours |= names_postgres || pg_slice_is(key, "dbname|hostaddr|search path");
-    read->foreign |= !names_postgres && pg_slice_is(key, "driver|initial catalog");
-    read->odbc |= names_postgres;
-    read->npgsql_host |= pg_slice_is(key, "host");
-    read->npgsql_user |= pg_slice_is(key, "username");
+    bool names_ours =
+        kit_span_is(key, "driver") && kit_span_contains(raw, read->dialect->odbc_drivers);
+    read->ours |= names_ours || kit_span_is(key, read->dialect->own_keys);
+    read->foreign |= !names_ours && kit_span_is(key, "driver|initial catalog");
+    read->odbc |= names_ours;
+    read->says_host |= kit_span_is(key, "host");
+    read->says_username |= kit_span_is(key, "username");
     size_t part = part_of(key);
     if (part == PART_COUNT) {
         ct_text_drop(value);
@@ -84,10 +86,10 @@ static bool is_key_byte(char byte)
     return isalnum((unsigned char)byte) || byte == '_';
 }
 
-static void read_spaced(pairs *read, pg_slice string, bool pdo)
+static void read_spaced(pairs *read, kit_span string, bool pdo)
 {
     for (const char *at = string.data, *end = at + string.size;;) {
-        pg_slice key = {at = skip_gap(at, end, pdo), 0};
+        kit_span key = {at = skip_gap(at, end, pdo), 0};
         while (at < end && is_key_byte(*at))
             at++, key.size++;
         at = skip_gap(at, end, pdo);
@@ -102,13 +104,13 @@ static void read_spaced(pairs *read, pg_slice string, bool pdo)
                 break;
             ct_text_add(&value, pdo && *at == ';' ? " " : at, 1);
         }
-        keep_pair(read, key, (pg_slice){start, (size_t)(at - start)}, &value);
+        keep_pair(read, key, (kit_span){start, (size_t)(at - start)}, &value);
         at += quoted && at < end;
     }
 }
 
-/* Inside quotes or braces, the closing mark is doubled to stand for itself. */
-static pg_slice read_enclosed(pg_slice *rest, ct_text *value)
+/* Reads a value in quotes or braces, where the closing mark is doubled to stand for itself. */
+static kit_span read_enclosed(kit_span *rest, ct_text *value)
 {
     const char *closer = rest->data[0] == '{' ? "}" : rest->data;
     const char *start = rest->data + 1, *at = start, *end = rest->data + rest->size;
@@ -118,85 +120,86 @@ static pg_slice read_enclosed(pg_slice *rest, ct_text *value)
         at += *at == *closer;
         ct_text_putc(value, *at);
     }
-    *rest = (pg_slice){at, (size_t)(end - at)};
-    pg_slice_cut(rest, ';');
-    return (pg_slice){start, (size_t)(at - start)};
+    *rest = (kit_span){at, (size_t)(end - at)};
+    kit_span_cut(rest, ';');
+    return (kit_span){start, (size_t)(at - start)};
 }
 
-/* A value with nothing around it ends with its line too. */
-static pg_slice read_bare(pg_slice *rest, ct_text *value, pg_decoding how)
+/* Reads a value with nothing around it, which ends with its line too. */
+static kit_span read_bare(kit_span *rest, ct_text *value, kit_decoding how)
 {
-    pg_slice raw = {rest->data, 0};
-    while (raw.size < rest->size && !pg_is_one_of(raw.data[raw.size], ";\n"))
+    kit_span raw = {rest->data, 0};
+    while (raw.size < rest->size && !kit_is_one_of(raw.data[raw.size], ";\n"))
         raw.size++;
-    *rest = (pg_slice){raw.data + raw.size, rest->size - raw.size};
-    raw = pg_slice_trim(raw);
-    pg_decode(value, raw, how);
+    *rest = (kit_span){raw.data + raw.size, rest->size - raw.size};
+    raw = kit_span_trim(raw);
+    kit_decode(value, raw, how);
     return raw;
 }
 
-static void read_delimited(pairs *read, pg_slice rest, bool odbc)
+static void read_delimited(pairs *read, kit_span rest, bool odbc)
 {
     for (;;) {
-        pg_slice key = pg_slice_cut(&rest, '=');
+        kit_span key = kit_span_cut(&rest, '=');
         if (!rest.data)
             return;
         const char *stray = memrchr(key.data, ';', key.size);
         if (stray)
-            key = (pg_slice){stray + 1, key.size - (size_t)(stray + 1 - key.data)};
-        key = pg_slice_trim(key);
-        rest = pg_slice_trim(rest);
+            key = (kit_span){stray + 1, key.size - (size_t)(stray + 1 - key.data)};
+        key = kit_span_trim(key);
+        rest = kit_span_trim(rest);
         ct_text value = {0};
         bool encoded = odbc && part_of(key) == PASSWORD;
-        pg_slice raw = rest.size && pg_is_one_of(rest.data[0], odbc ? "{" : "\"'")
+        kit_span raw = rest.size && kit_is_one_of(rest.data[0], odbc ? "{" : "\"'")
                            ? read_enclosed(&rest, &value)
-                           : read_bare(&rest, &value, encoded ? PG_DECODE_FORM : PG_VERBATIM);
+                           : read_bare(&rest, &value, encoded ? KIT_DECODE_FORM : KIT_VERBATIM);
         keep_pair(read, key, raw, &value);
     }
 }
 
-static pg_slice value_of(const pairs *read, size_t part)
+static kit_span value_of(const pairs *read, size_t part)
 {
-    return pg_slice_of_text(&read->parts[part].value);
+    return kit_span_of_text(&read->parts[part].value);
 }
 
-static void take_field(pg_field *field, pairs *read, size_t part)
+static void take_field(kit_field *field, pairs *read, size_t part)
 {
     field->value = read->parts[part].value;
     read->parts[part].value = (ct_text){0};
-    pg_field_add_span(field, read->parts[part].raw, CT_PLAIN);
+    kit_field_add_span(field, read->parts[part].raw, CT_PLAIN);
 }
 
-/* False, with nothing to drop, if these pairs are no login at a PostgreSQL server. */
-static bool take_reading(pg_reading *reading, pairs *read)
+/* Moves the pairs into a reading. False, with nothing to drop, if they are no login of ours. */
+static bool take_reading(kit_reading *reading, pairs *read)
 {
-    bool tentative = !read->ours && !(read->npgsql_host && read->npgsql_user);
-    json_auto_t *addresses =
-        pg_addresses_of(value_of(read, HOST), value_of(read, HOSTADDR), value_of(read, PORT));
+    bool tentative = !read->ours && !(read->dialect->owns_host_and_username && read->says_host &&
+                                      read->says_username);
+    json_auto_t *addresses = kit_addresses_of(value_of(read, HOST), value_of(read, HOSTADDR),
+                                              value_of(read, PORT), read->dialect->port);
     if (read->known < 2 || read->foreign ||
         (tentative && !(value_of(read, HOST).size && addresses)))
         return false;
-    *reading = (pg_reading){.tentative = tentative,
-                            .addresses = json_incref(addresses),
-                            .database = read->parts[DATABASE].value};
+    *reading = (kit_reading){.tentative = tentative,
+                             .addresses = json_incref(addresses),
+                             .database = read->parts[DATABASE].value};
     read->parts[DATABASE].value = (ct_text){0};
     take_field(&reading->user, read, USER);
     take_field(&reading->password, read, PASSWORD);
     return true;
 }
 
-/* `other` may be NULL, and counts only if it has another password. */
-static void report(pairs *likeliest, pairs *other, pg_reading_sink *sink, void *context)
+/* Gives both readings to the sink. `other` may be NULL, and counts only with another password. */
+static void report(pairs *likeliest, pairs *other, kit_reading_sink *sink, void *context)
 {
-    pg_reading readings[2] = {0};
-    if (other && pg_same_text(&likeliest->parts[PASSWORD].value, &other->parts[PASSWORD].value))
+    kit_reading readings[2] = {0};
+    if (other && kit_same_text(&likeliest->parts[PASSWORD].value, &other->parts[PASSWORD].value))
         other = NULL;
     size_t count = take_reading(&readings[0], likeliest);
     count += other && take_reading(&readings[count], other);
     if (count)
         sink(context, readings, count);
     while (count--)
-        pg_reading_drop(&readings[count]);
+        kit_reading_drop(&readings[count]);
 }
 
 static bool is_braced(const pairs *read, size_t part)
@@ -204,18 +207,20 @@ static bool is_braced(const pairs *read, size_t part)
     return read->parts[part].raw.size && read->parts[part].raw.data[0] == '{';
 }
 
-/* The syntax that makes sense of more keys is the one that was meant. A program or a DSN may add
+/* Reads a string in the syntax that makes sense of the most keys. A program or a DSN may add
  * ODBC's driver, so braces around a name mean ODBC too, and around a password they can. */
-static void read_string(pg_slice string, bool pdo, pg_reading_sink *sink, void *context)
+static void read_string(const kit_dialect *dialect, kit_span string, bool pdo,
+                        kit_reading_sink *sink, void *context)
 {
-    pairs spaced = {.ours = pdo}, ado = {0}, odbc = {0};
+    pairs spaced = {.dialect = dialect, .ours = pdo}, ado = {.dialect = dialect},
+          odbc = {.dialect = dialect};
     read_spaced(&spaced, string, pdo);
     read_delimited(&ado, string, false);
     ado.odbc |= is_braced(&ado, HOST) || is_braced(&ado, DATABASE) || is_braced(&ado, USER);
     if (ado.odbc || is_braced(&ado, PASSWORD))
         read_delimited(&odbc, string, true);
-    pg_slice rest = string;
-    bool semicolons = memchr(string.data, ';', pg_slice_cut(&rest, '\n').size);
+    kit_span rest = string;
+    bool semicolons = memchr(string.data, ';', kit_span_cut(&rest, '\n').size);
     if (pdo || !semicolons || spaced.known > ado.known)
         report(&spaced, NULL, sink, context);
     else
@@ -227,23 +232,23 @@ static void read_string(pg_slice string, bool pdo, pg_reading_sink *sink, void *
 
 /* Finding the strings in a text */
 
-/* The key that starts at `at`, or an empty slice. */
-static pg_slice key_at(const char *at, const char *end)
+/* The key that starts at `at`, or an empty span. */
+static kit_span key_at(const char *at, const char *end)
 {
     size_t room = (size_t)(end - at) < KEY_LIMIT ? (size_t)(end - at) : KEY_LIMIT;
     const char *equals = room && isalpha((unsigned char)*at) ? memchr(at, '=', room) : NULL;
-    return equals ? pg_slice_trim((pg_slice){at, (size_t)(equals - at)}) : (pg_slice){0};
+    return equals ? kit_span_trim((kit_span){at, (size_t)(equals - at)}) : (kit_span){0};
 }
 
 static bool may_start_key(const char *text, const char *at)
 {
-    return at == text || pg_is_one_of(at[-1], " \t\n\"';:=");
+    return at == text || kit_is_one_of(at[-1], " \t\n\"';:=");
 }
 
 static bool starts_string(const char *at, const char *end)
 {
-    pg_slice key = key_at(at, end);
-    return key.size && (part_of(key) != PART_COUNT || pg_slice_is(key, "driver|initial catalog"));
+    kit_span key = key_at(at, end);
+    return key.size && (part_of(key) != PART_COUNT || kit_span_is(key, "driver|initial catalog"));
 }
 
 /* One bit for each part that a stretch of text names. */
@@ -256,10 +261,10 @@ static unsigned parts_named(const char *start, const char *end)
     return named & ~(1U << PART_COUNT);
 }
 
-/* As the quote in PORT=80 DSN="host=h user=u" does. */
+/* Whether a quote opens a string of its own, as in PORT=80 DSN="host=h user=u". */
 static bool opens_string(const char *at, const char *end)
 {
-    if (!pg_is_one_of(*at, "\"'") || !starts_string(at + 1, end))
+    if (!kit_is_one_of(*at, "\"'") || !starts_string(at + 1, end))
         return false;
     const char *closer = memchr(at + 1, *at, (size_t)(end - at - 1));
     unsigned named = closer ? parts_named(at + 1, closer) : 0;
@@ -273,10 +278,10 @@ static const char *end_of_line(const char *at, const char *end, char quote)
     return at;
 }
 
-/* A string goes on after a semicolon, or with a key in libpq's lower case. */
-static bool goes_on(pg_slice before, pg_slice line)
+/* Whether a string goes on in `line`: after a semicolon, or with a key in libpq's lower case. */
+static bool goes_on(kit_span before, kit_span line)
 {
-    pg_slice key = line.size ? key_at(line.data, line.data + line.size) : line;
+    kit_span key = line.size ? key_at(line.data, line.data + line.size) : line;
     if (!key.size || before.data[before.size - 1] == ';')
         return key.size;
     for (size_t at = 0; at < key.size; at++)
@@ -285,21 +290,21 @@ static bool goes_on(pg_slice before, pg_slice line)
     return true;
 }
 
-/* A string that has its line to itself takes in the next ones, until one repeats a part. */
+/* Finds its end. With a line to itself, a string takes in the next until one repeats a part. */
 static const char *end_of_string(const char *text, const char *start, const char *end, char quote)
 {
-    if (end - start > PG_STRING_LIMIT)
-        end = start + PG_STRING_LIMIT;
+    if (end - start > KIT_STRING_LIMIT)
+        end = start + KIT_STRING_LIMIT;
     const char *at = end_of_line(start, end, quote), *margin = start;
-    while (margin > text && pg_is_one_of(margin[-1], " \t"))
+    while (margin > text && kit_is_one_of(margin[-1], " \t"))
         margin--;
     if (at == end || (margin > text && margin[-1] != '\n' && margin[-1] != quote))
         return at;
     for (unsigned named = parts_named(start, at); at < end && *at == '\n';) {
         const char *next = end_of_line(at + 1, end, quote);
         unsigned more = parts_named(at + 1, next);
-        if ((named & more) || !goes_on(pg_slice_trim((pg_slice){start, (size_t)(at - start)}),
-                                       pg_slice_trim((pg_slice){at, (size_t)(next - at)})))
+        if ((named & more) || !goes_on(kit_span_trim((kit_span){start, (size_t)(at - start)}),
+                                       kit_span_trim((kit_span){at, (size_t)(next - at)})))
             break;
         named |= more;
         at = next;
@@ -307,18 +312,19 @@ static const char *end_of_string(const char *text, const char *start, const char
     return at;
 }
 
-/* The "pgsql" of PDO's pgsql:host=..., or an empty slice. */
-static pg_slice driver_before(const char *text, const char *start)
+/* The "pgsql" of PDO's pgsql:host=..., or an empty span. */
+static kit_span driver_before(const char *text, const char *start)
 {
     if (start == text || start[-1] != ':')
-        return (pg_slice){0};
+        return (kit_span){0};
     const char *driver = start - 1;
     while (driver > text && start - driver < KEY_LIMIT && isalnum((unsigned char)driver[-1]))
         driver--;
-    return (pg_slice){driver, (size_t)(start - 1 - driver)};
+    return (kit_span){driver, (size_t)(start - 1 - driver)};
 }
 
-void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context)
+void kit_scan_pairs(const kit_dialect *dialect, kit_span text, kit_reading_sink *sink,
+                    void *context)
 {
     if (!text.size || !memchr(text.data, '=', text.size))
         return;
@@ -327,11 +333,11 @@ void pg_scan_pairs(pg_slice text, pg_reading_sink *sink, void *context)
     for (const char *at = text.data; at < end; at++) {
         if (may_start_key(text.data, at) && starts_string(at, end)) {
             const char *start = at;
-            pg_slice driver = driver_before(text.data, start);
+            kit_span driver = driver_before(text.data, start);
             at = end_of_string(text.data, start, end, quote);
-            if (!pg_slice_is(driver, OTHER_DRIVERS))
-                read_string((pg_slice){start, (size_t)(at - start)}, pg_slice_is(driver, "pgsql"),
-                            sink, context);
+            bool pdo = kit_span_is(driver, dialect->pdo_drivers);
+            if (pdo || !kit_span_is(driver, PDO_DRIVERS))
+                read_string(dialect, (kit_span){start, (size_t)(at - start)}, pdo, sink, context);
             if (at == end)
                 return;
         }

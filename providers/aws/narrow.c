@@ -17,7 +17,7 @@ static void expect(ct_rotation *rotation, const char *name, json_t *document)
                     document ? document : json_null());
 }
 
-void aws_profile_keep(ct_rotation *rotation, const char *reason)
+void aws_narrow_give_up(ct_rotation *rotation, const char *reason)
 {
     ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key keeps the old one's rights: %s",
                      reason);
@@ -30,7 +30,7 @@ void aws_profile_keep(ct_rotation *rotation, const char *reason)
 
 static ct_status keep_because(ct_rotation *rotation, char *reason)
 {
-    aws_profile_keep(rotation, reason);
+    aws_narrow_give_up(rotation, reason);
     ct_free(reason);
     return CT_OK;
 }
@@ -40,8 +40,8 @@ static const char *other_active_key(const ct_rotation *rotation)
     size_t at;
     const json_t *key;
     json_array_foreach (json_object_get(rotation->journal, "keys"), at, key)
-        if (aws_key_is_active(key) && strcmp(aws_field(key, "AccessKeyId"), rotation->old.id) != 0)
-            return aws_field(key, "AccessKeyId");
+        if (aws_key_is_active(key) && strcmp(kit_text(key, "AccessKeyId"), rotation->old.id) != 0)
+            return kit_text(key, "AccessKeyId");
     return NULL;
 }
 
@@ -171,9 +171,9 @@ static ct_status plan_return(ct_service *service, ct_rotation *rotation, const c
         if (error->status != CT_FAILED)
             return error->status;
         keep_because(rotation, ct_format("the original user %s: %s", origin, error->message));
-        return aws_forgive(error);
+        return kit_forgive(error);
     }
-    CT_SCOPED char *arn = ct_strdup(aws_field(json_object_get(reply.result, "User"), "Arn"));
+    CT_SCOPED char *arn = ct_strdup(kit_text(json_object_get(reply.result, "User"), "Arn"));
     if (ct_is_protected(arn))
         return keep_because(rotation, ct_format("the original user %s is protected", origin));
     if (aws_inline_get(service, aws_user(origin), AWS_LIMITS_POLICY, &reply, error))
@@ -194,7 +194,7 @@ static json_t *read_policy_file(const char *path, ct_error *error)
     if (ct_file_read(path, POLICY_FILE_LIMIT, &content, error))
         return NULL;
     const char *text = ct_text_string(&content);
-    json_t *document = aws_policy_parse(aws_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text);
+    json_t *document = aws_policy_parse(kit_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text);
     if (!document) {
         ct_fail(error, CT_INVALID, "%s is not an IAM policy", path);
         ct_hint(error, "it must be a JSON object with a Statement");
@@ -240,7 +240,7 @@ static char *explicit_obstacle(const ct_rotation *rotation, const aws_rights *ri
 static ct_status plan_explicit(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
     json_auto_t *document =
-        read_policy_file(aws_field(rotation->rights, "policy"), &rotation->error);
+        read_policy_file(kit_text(rotation->rights, "policy"), &rotation->error);
     if (!document)
         return rotation->error.status;
     json_auto_t *wanted = aws_policy_statements(document);
@@ -274,7 +274,7 @@ static ct_status plan_rights(ct_service *service, ct_rotation *rotation, const a
         return plan_return(service, rotation, origin);
     if (rotation->profile == CT_ORIGINAL &&
         json_object_get(rights->inline_policies, EXPLICIT_POLICY))
-        aws_profile_keep(rotation, "this state does not record the user that it replaced");
+        aws_narrow_give_up(rotation, "this state does not record the user that it replaced");
 
     json_auto_t *policies = json_copy(rights->inline_policies);
     json_object_del(policies, AWS_USER_SESSIONS_POLICY);
@@ -290,7 +290,7 @@ static ct_status plan_rights(ct_service *service, ct_rotation *rotation, const a
     return aws_successor_plan(service, rotation, policies, rights);
 }
 
-ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
+ct_status aws_narrow_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
     json_t *journal = rotation->journal;
     json_object_set(journal, "target", json_object_get(journal, "user"));
@@ -301,15 +301,15 @@ ct_status aws_profile_plan(ct_service *service, ct_rotation *rotation, const aws
 
     /* credturn's own user keeps its name and its rights. */
     if (rotation->is_admin && rotation->profile != CT_KEEP)
-        aws_profile_keep(rotation, "credturn itself signs in as this user");
+        aws_narrow_give_up(rotation, "credturn itself signs in as this user");
     if (rotation->is_admin && rotation->strategy == CT_SUCCESSOR)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "no successor is made, since credturn itself signs in as this user");
     /* The new key must write itself to that store, perhaps when the old one is gone. */
     if ((rotation->profile == CT_READ_ONLY || rotation->profile == CT_EXPLICIT) &&
         aws_store_uses_key(rotation->old.id))
-        aws_profile_keep(rotation, "credturn writes to a store with this key; give that store "
-                                   "a `profile` of its own");
+        aws_narrow_give_up(rotation, "credturn writes to a store with this key; give that store "
+                                     "a `profile` of its own");
     if (!rotation->is_admin && plan_rights(service, rotation, rights))
         return rotation->error.status;
     json_object_set_new(rotation->memory, "holder", json_string(aws_journal(rotation, "target")));
