@@ -58,7 +58,7 @@ static ct_status from_process(aws_chain *chain, const char *line, aws_key *key, 
     return take_as_source(chain, key);
 }
 
-/* With no `signer`, the parameters hold a web identity token. */
+/* Asks STS for a role's session. With no `signer`, the parameters hold a web identity token. */
 static ct_status assume(const aws_chain *chain, const aws_key *signer, json_t *parameters,
                         aws_key *key, ct_error *error)
 {

@@ -76,7 +76,7 @@ json_t *aws_client_environment(void)
     return settings;
 }
 
-/* NULL stands for AWS's own (ct_free). */
+/* Finds an API's endpoint. NULL stands for AWS's own (ct_free). */
 static char *find_endpoint(const aws_client *client, const json_t *profile, aws_api api)
 {
     const char *configured = ct_json_string(client->settings, "endpoint");

@@ -29,7 +29,8 @@ json_t *aws_client_environment(void);
 ct_status aws_client_open(const json_t *settings, const char *region, aws_client **client,
                           ct_error *error);
 void aws_client_close(aws_client *client);
-/* NULL, with an error, if the environment names a bad region, endpoint or file. */
+/* Borrows the site. NULL, with an error, if the environment names a bad region, endpoint or
+ * file. */
 const aws_site *aws_client_site(const aws_client *client, ct_error *error);
 /* `subject`, and what the settings say of where it is: "prod/agent (eu-west-1)". ct_free. */
 char *aws_client_label(const json_t *settings, const char *subject);

@@ -13,7 +13,7 @@ typedef struct {
     bool loses_tags; /* the old user has tags that AWS alone may set */
 } change;
 
-/* `subject` names the finding, and holds no successor's name. */
+/* Reports a difference. `subject` names the finding, and holds no successor's name. */
 static ct_status differ(ct_rotation *rotation, ct_status refusal, const char *subject,
                         const char *remedy)
 {

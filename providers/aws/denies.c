@@ -169,7 +169,7 @@ json_t *aws_sessions_document(int64_t cutoff)
     return aws_policy_of(json_pack("[o]", sessions_statement(ct_time_format(cutoff).text)));
 }
 
-/* The console writes "*" as a list of one. */
+/* Takes the item out of a list of one. The console writes "*" as a list of one. */
 static void unwrap(json_t *statement, const char *element)
 {
     const json_t *list = json_object_get(statement, element);

@@ -42,7 +42,8 @@ ct_status aws_retry_later(const ct_service *service, ct_error *error)
     return CT_TRANSIENT;
 }
 
-/* An unknown user has no path, so a right that is limited to one gives a denial. */
+/* Retries where IAM may not know the user yet. An unknown user has no path, so a right that is
+ * limited to one gives a denial. */
 ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error)
 {
     bool may_be_unknown = aws_reply_is(reply, "NoSuchEntity") || aws_reply_is_denial(reply);
@@ -173,7 +174,8 @@ bool aws_tag_is_reserved(const json_t *tag)
     return strncasecmp(kit_text(tag, "Key"), "aws:", 4) == 0;
 }
 
-/* A tag's number is its place in the order of keys, so that equal users give equal parameters. */
+/* Numbers a tag. A tag's number is its place in the order of keys, so that equal users give equal
+ * parameters. */
 static size_t number_of(const json_t *tags, const json_t *tag)
 {
     size_t at, number = 1;

@@ -46,24 +46,25 @@ ct_status aws_retry_later(const ct_service *service, ct_error *error);
 /* The same, if `reply` is what IAM says of a user that it does not know yet. */
 ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error);
 
-/* The result lists AccessKeyId, Status and CreateDate. */
+/* Lists a user's keys. The result lists AccessKeyId, Status and CreateDate. */
 ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error);
 const json_t *aws_keys_find(const json_t *keys, const char *id);
 bool aws_key_is_active(const json_t *key);
-/* The result has UserName and AccessKeyLastUsed. */
+/* Asks when a key was last used. The result has UserName and AccessKeyLastUsed. */
 ct_status aws_key_last_use(ct_service *service, const char *id, aws_reply *reply, ct_error *error);
 /* How far that record and CloudTrail may be behind: 20 minutes at the default `settle`. */
 int64_t aws_record_lag_s(const ct_service *service);
 /* Whether credturn itself signs in to this service with that key. */
 bool aws_key_is_own_login(ct_service *service, const char *id);
-/* Also CT_OK if the key or its user is gone already. */
+/* Deletes a key. Also CT_OK if the key or its user is gone already. */
 ct_status aws_key_delete(ct_service *service, const char *user, const char *id, aws_reply *reply,
                          ct_error *error);
 
-/* On CT_OK the result is the document, or NULL if there is no such policy. */
+/* Reads an inline policy. On CT_OK the result is the document, or NULL if there is no such
+ * policy. */
 ct_status aws_inline_get(ct_service *service, aws_entity owner, const char *name, aws_reply *reply,
                          ct_error *error);
-/* Anything but a document deletes the policy. */
+/* Writes an inline policy. Anything but a document deletes the policy. */
 ct_status aws_inline_set(ct_service *service, aws_entity owner, const char *name,
                          const json_t *document, aws_reply *reply, ct_error *error);
 

@@ -12,7 +12,8 @@ static void note_principal(ct_rotation *rotation, const char *arn)
     json_object_set_new(rotation->journal, "user", json_string(aws_last_segment(arn)));
 }
 
-/* Newer ids spell their account in base 32. AWS does not document it, so it is only a hint. */
+/* Reads the account out of a key's id. Newer ids spell their account in base 32. AWS does not
+ * document it, so it is only a hint. */
 static bool account_in_id(const char *id, char account[static 16])
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
@@ -97,7 +98,7 @@ static ct_status identify_live(ct_service *service, ct_rotation *rotation, const
     return read_keys(service, rotation, admin, &listed);
 }
 
-/* The ARN has the user's path, which `protect` may match. */
+/* Looks up the key's user. The ARN has the user's path, which `protect` may match. */
 static ct_status find_user(ct_service *service, ct_rotation *rotation, const char *user,
                            bool *exists)
 {
@@ -153,8 +154,8 @@ static ct_status identify_refused(ct_service *service, ct_rotation *rotation, co
     return conclude(rotation, CT_REJECTED, "STS answers SignatureDoesNotMatch");
 }
 
-/* IAM names no owner. AWS itself says AccessDenied for a deleted key, for another account's and
- * for a user whom credturn may not see. */
+/* Identifies a key without its user. IAM names no owner. AWS itself says AccessDenied for a deleted
+ * key, for another account's and for a user whom credturn may not see. */
 static ct_status identify_ownerless(ct_rotation *rotation, const json_t *admin, aws_verdict verdict,
                                     bool is_absent)
 {
@@ -177,7 +178,8 @@ static ct_status identify_ownerless(ct_rotation *rotation, const json_t *admin, 
     return conclude(rotation, CT_REJECTED, "STS refuses the key");
 }
 
-/* The lineage is of the rotation that retired the key, or else of the one that issued it. */
+/* Finds the key's owner in the lineage. The lineage is of the rotation that retired the key, or
+ * else of the one that issued it. */
 static const char *recorded_owner(const ct_rotation *rotation)
 {
     bool is_retired = strcmp(kit_text(rotation->lineage, "key"), rotation->old.id) == 0;

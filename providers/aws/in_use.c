@@ -36,7 +36,8 @@ static bool may_be_own(ct_service *service, const ct_rotation *rotation, const j
                       json_equal(use, json_object_get(rotation->journal, "known_use")));
 }
 
-/* IAM denies the question about a key that is gone, and that one is in nobody's use. */
+/* Forgets the error if the key is gone. IAM denies the question about a key that is gone, and that
+ * one is in nobody's use. */
 static ct_status forgive_if_gone(ct_service *service, ct_rotation *rotation)
 {
     AWS_SCOPED_REPLY keys = {0};

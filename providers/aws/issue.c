@@ -100,7 +100,8 @@ static ct_status settle_keys(ct_service *service, ct_rotation *rotation, aws_rep
     return rotation->error.status;
 }
 
-/* A key that credturn has just deleted takes a moment to give up its slot. */
+/* Whether a slot may come free. A key that credturn has just deleted takes a moment to give up its
+ * slot. */
 static bool may_have_room_soon(ct_service *service, const ct_rotation *rotation, const json_t *keys)
 {
     size_t at;
@@ -147,7 +148,7 @@ static ct_status request_key(ct_service *service, ct_rotation *rotation, aws_rep
     return CT_OK;
 }
 
-/* `keys` have just been listed, so their date is AWS's time now. */
+/* Makes the new key. `keys` have just been listed, so their date is AWS's time now. */
 static ct_status create_key(ct_service *service, ct_rotation *rotation, const aws_reply *keys)
 {
     int64_t listed_at_ms = ct_clock_ms();
@@ -190,7 +191,7 @@ static ct_status set_limits(ct_service *service, ct_rotation *rotation, const ch
                           json_object_get(limits, which), &reply, &rotation->error);
 }
 
-/* A deny that AWS refuses must not stop the rotation. */
+/* Puts the planned deny in place. A deny that AWS refuses must not stop the rotation. */
 static ct_status apply_limits(ct_service *service, ct_rotation *rotation)
 {
     if (set_limits(service, rotation, "after") != CT_FAILED)

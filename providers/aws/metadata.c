@@ -85,7 +85,7 @@ static char *instance_url(const char *path, const char *role)
     return ct_text_take(&url);
 }
 
-/* Version 2 of the protocol: a session token first. */
+/* Fetches the instance's token. Version 2 of the protocol: a session token first. */
 static ct_status instance_token(ct_secret **token, ct_error *error)
 {
     static const char *const headers[] = {"X-aws-ec2-metadata-token-ttl-seconds: 60", NULL};

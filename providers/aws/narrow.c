@@ -131,7 +131,8 @@ static json_t *spared_by_default(ct_service *service, ct_rotation *rotation,
     return json_incref(destruction);
 }
 
-/* `policies` are the target's inline ones, and become what they will be. */
+/* Plans the target's deny. `policies` are the target's inline ones, and become what they will
+ * be. */
 static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const aws_rights *rights,
                              json_t *policies)
 {
@@ -161,7 +162,8 @@ static ct_status plan_limits(ct_service *service, ct_rotation *rotation, const a
     return CT_OK;
 }
 
-/* The old key is on a user that credturn made, so the original rights are another user's. */
+/* Plans the way back to the original rights. The old key is on a user that credturn made, so the
+ * original rights are another user's. */
 static ct_status plan_return(ct_service *service, ct_rotation *rotation, const char *origin)
 {
     AWS_SCOPED_REPLY reply = {0};
@@ -202,7 +204,8 @@ static json_t *read_policy_file(const char *path, ct_error *error)
     return document;
 }
 
-/* What was denied stays denied on the new user, but for the old one's sessions. */
+/* Makes the inline policies of an explicit profile. What was denied stays denied on the new user,
+ * but for the old one's sessions. */
 static json_t *explicit_policies(json_t *document, const aws_rights *rights)
 {
     json_t *policies = json_pack("{s:O}", EXPLICIT_POLICY, document);

@@ -67,7 +67,7 @@ static ct_status refuse_full_user(ct_rotation *rotation, const char *user, const
                    user, other);
 }
 
-/* The key that did not leak is never touched. */
+/* Finds a slot for the new key. The key that did not leak is never touched. */
 static ct_status plan_slot(ct_service *service, ct_rotation *rotation)
 {
     const char *target = aws_journal(rotation, "target");

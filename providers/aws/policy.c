@@ -61,7 +61,8 @@ bool aws_pattern_covers(const char *outer, const char *inner, bool ignore_case)
     return !outer[strspn(outer, "*")];
 }
 
-/* An element of a statement is one string or a list of them. NULL past its end. */
+/* Gives one item of an element. An element of a statement is one string or a list of them. NULL
+ * past its end. */
 static const char *item(const json_t *element, size_t at)
 {
     if (!json_is_array(element))
@@ -87,7 +88,8 @@ const char *aws_pattern_find(const json_t *patterns, const char *action)
     return NULL;
 }
 
-/* False only if no text matches both: their fixed beginnings differ. */
+/* Whether two patterns may overlap. False only if no text matches both: their fixed beginnings
+ * differ. */
 static bool may_overlap(const char *a, const char *b, bool ignore_case)
 {
     bool has_variable = strchr(a, '$') || strchr(b, '$');

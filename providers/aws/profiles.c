@@ -23,7 +23,7 @@ static json_t *member_object(json_t *parent, const char *name)
     return json_object_get(parent, name);
 }
 
-/* No profile's name has a closing bracket. */
+/* Makes the key of a "services" section. No profile's name has a closing bracket. */
 static char *services_key(const char *name)
 {
     return ct_format("[services %s]", name);
@@ -113,7 +113,8 @@ static void drop_key(json_t *profile)
         json_object_del(profile, parts[at]);
 }
 
-/* A key comes whole from one file, and the config file's gives way to a process. */
+/* Merges a profile's sections. A key comes whole from one file, and the config file's gives way to
+ * a process. */
 static void merge(json_t *profile, json_t *section, bool is_config)
 {
     bool has_process = json_object_get(section, "credential_process");
@@ -148,7 +149,7 @@ char *aws_profiles_endpoint(const json_t *profiles, const json_t *profile, const
     return ct_strdup(url ? url : ct_json_string(profile, "endpoint_url"));
 }
 
-/* NULL if there is no such file. */
+/* Finds one of AWS's files. NULL if there is no such file. */
 static char *find_file(bool is_config)
 {
     const char *home = ct_getenv("HOME");

@@ -25,8 +25,8 @@ static const ct_setting explicit_rights[] = {
     {0},
 };
 
-/* The settings say what the variables do, so that `init` can write them down. The mark is no
- * setting, and is not written. */
+/* Makes settings for a run with no file. The settings say what the variables do, so that `init` can
+ * write them down. The mark is no setting, and is not written. */
 static json_t *from_environment(void)
 {
     json_auto_t *found = aws_client_environment();
@@ -71,7 +71,8 @@ static void close_service(ct_service *service)
     ct_free(service);
 }
 
-/* A key beside an endpoint that is not AWS's is served only where that endpoint is configured. */
+/* Whether the finding is for this service. A key beside an endpoint that is not AWS's is served
+ * only where that endpoint is configured. */
 static bool serves(ct_service *service, ct_finding *finding)
 {
     const char *beside = ct_json_string(finding->facts, "endpoint");

@@ -45,7 +45,8 @@ static char *normal_name(const char *name)
     return ct_text_take(&normal);
 }
 
-/* S3_ACCESS_KEY_ID, S3_SECRET_KEY and s3.endpoint_url all have the stem S3. */
+/* Gives the stem of a name. S3_ACCESS_KEY_ID, S3_SECRET_KEY and s3.endpoint_url all have the stem
+ * S3. */
 static char *stem_of(const char *normal)
 {
     static const char *const words[] = {"ACCESS",   "SECRET",   "SESSION",  "SECURITY", "TOKEN",
@@ -64,7 +65,8 @@ static char *stem_of(const char *normal)
     return ct_text_take(&stem);
 }
 
-/* AWS's manuals use ids that end in EXAMPLE, and templates repeat one character. */
+/* Whether an id is only an example. AWS's manuals use ids that end in EXAMPLE, and templates repeat
+ * one character. */
 static bool is_placeholder(const ct_place *id)
 {
     const char *text = ct_secret_expose(id->variable->value) + id->offset;
@@ -104,7 +106,8 @@ static void flush(ct_findings *found, ct_place places[static 3])
     memset(places, 0, 3 * sizeof *places);
 }
 
-/* A JSON value, a URL or a whole credentials file: an id goes with the secret next to it. */
+/* Finds keys inside one value. A JSON value, a URL or a whole credentials file: an id goes with the
+ * secret next to it. */
 static void find_inside(const ct_variable *variable, ct_findings *found)
 {
     ct_place places[3] = {0};
@@ -153,7 +156,8 @@ static ct_place whole_value(const ct_variable *variable)
     return (ct_place){variable, start, end - start, CT_FIELD_SECRET, CT_PLAIN};
 }
 
-/* Keys of today have 20 characters, but the API allows other lengths. */
+/* Whether it is an id of another length. Keys of today have 20 characters, but the API allows other
+ * lengths. */
 static bool is_unusual_id(const ct_place *whole)
 {
     const char *text = ct_secret_expose(whole->variable->value) + whole->offset;
@@ -214,7 +218,8 @@ static part *neighbour(const pairing *self, role wanted, const char *stem, bool 
     return last;
 }
 
-/* AWS_ENDPOINT_URL on this machine is an emulator of AWS itself, not another vendor. */
+/* Records the endpoint beside a key. AWS_ENDPOINT_URL on this machine is an emulator of AWS itself,
+ * not another vendor. */
 static void note_endpoint(const pairing *self, const char *stem, ct_finding *finding)
 {
     const part *endpoint = neighbour(self, ENDPOINT, stem, false);
@@ -265,7 +270,8 @@ static bool is_spare_secret(const pairing *self, const part *candidate)
            !neighbour(self, FOREIGN_ID, candidate->stem, false);
 }
 
-/* Names that do not match: one id and one likely secret that are left over belong together. */
+/* Pairs what is left. Names that do not match: one id and one likely secret that are left over
+ * belong together. */
 static void pair_the_rest(const pairing *self)
 {
     part *id = NULL, *secret = NULL;

@@ -25,7 +25,8 @@ typedef struct {
     ct_text unread;
 } review;
 
-/* What is older than the leaked key was not made with it. IAM's dates sort as text. */
+/* Whether it was made after the leaked key. What is older than the leaked key was not made with it.
+ * IAM's dates sort as text. */
 static bool is_newer(const review *self, const char *date)
 {
     const ct_rotation *rotation = self->rotation;
@@ -33,7 +34,7 @@ static bool is_newer(const review *self, const char *date)
     return strcmp(date, kit_text(old, "CreateDate")) >= 0;
 }
 
-/* With a `remedy`, it is a way in. */
+/* Reports a finding. With a `remedy`, it is a way in. */
 static void report(review *self, const char *what, const char *id, const char *date,
                    const char *remedy)
 {
@@ -71,7 +72,8 @@ static void review_keys(review *self)
     }
 }
 
-/* A changed password keeps the date of its login. Only a passing fault is an error. */
+/* Looks at the user's console login. A changed password keeps the date of its login. Only a passing
+ * fault is an error. */
 static ct_status review_console(review *self)
 {
     ct_rotation *rotation = self->rotation;

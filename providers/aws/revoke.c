@@ -26,7 +26,7 @@ ct_status aws_revoke(ct_service *service, ct_rotation *rotation)
     return aws_sessions_deny(service, rotation, false);
 }
 
-/* A refusal counts only if the same call works with a live key. */
+/* Tries a live key as a control. A refusal counts only if the same call works with a live key. */
 static ct_status check_control(ct_service *service, ct_rotation *rotation)
 {
     AWS_SCOPED_REPLY reply = {0};

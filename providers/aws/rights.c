@@ -25,7 +25,7 @@ static void add_statements(aws_rights *rights, const json_t *document)
     json_array_extend(rights->statements, statements);
 }
 
-/* NULL leaves a gap. */
+/* Lists something of an entity. NULL leaves a gap. */
 static json_t *list(ct_service *service, aws_entity entity, const char *action, const char *member,
                     aws_rights *rights)
 {

@@ -19,9 +19,10 @@ void aws_rights_drop(aws_rights *rights);
 /* Reads all that it can. What fails leaves a gap. */
 void aws_rights_read(ct_service *service, aws_entity entity, aws_rights *rights);
 
-/* False only if credturn's own policies can be read, and surely do not allow this. */
+/* Whether credturn may do this. False only if credturn's own policies can be read, and surely do
+ * not allow this. */
 bool aws_admin_may(ct_service *service, const char *action, const char *resource);
-/* Borrowed; NULL if they cannot be read. */
+/* Gives the statements of credturn's own policies. Borrowed; NULL if they cannot be read. */
 const json_t *aws_admin_statements(ct_service *service);
 
 /* The account's roles, each with its trust policy's statements as `Trust`. Borrowed; NULL if they

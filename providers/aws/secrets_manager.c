@@ -148,7 +148,7 @@ static char *version_after(const char *token, const char *separator, const char 
     return ct_text_take(&id);
 }
 
-/* `field` is SecretString or SecretBinary. */
+/* Writes a new version. `field` is SecretString or SecretBinary. */
 static ct_status put(ct_store *store, const char *field, const char *value, const char *version,
                      ct_error *error)
 {

@@ -35,7 +35,7 @@ static bool is_role(aws_entity owner)
     return strcmp(owner.kind, "Role") == 0;
 }
 
-/* A later cutoff that is there already stays. */
+/* Puts the deny of sessions in place. A later cutoff that is there already stays. */
 static ct_status ensure_deny(ct_service *service, aws_entity owner, int64_t cutoff, bool confirm,
                              ct_error *error)
 {
@@ -92,7 +92,8 @@ static ct_status deny_role(ct_service *service, const char *entry, const char *a
     return status;
 }
 
-/* A refusal becomes work for a person, once the last try has met it too. */
+/* Leaves a refused deny open. A refusal becomes work for a person, once the last try has met it
+ * too. */
 static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int hours, bool confirm)
 {
     if (rotation->error.status != CT_FAILED)
@@ -108,8 +109,8 @@ static ct_status leave_if_refused(ct_rotation *rotation, const char *owner, int 
     return kit_forgive(&rotation->error);
 }
 
-/* The key may work somewhere for as long as answers take to settle. AWS's dates are cut to the
- * second, hence one more. */
+/* Gives the time before which sessions are denied. The key may work somewhere for as long as
+ * answers take to settle. AWS's dates are cut to the second, hence one more. */
 static int64_t cutoff_of(const ct_service *service, const ct_rotation *rotation)
 {
     return kit_integer(rotation->journal, "alive_at") + (service->settle_ms + 999) / 1000 + 1;

@@ -26,7 +26,7 @@ static size_t read_character(const char *text, char *character)
     return 0;
 }
 
-/* Its letter is no part of what follows. */
+/* Whether an escaped blank stands here. Its letter is no part of what follows. */
 static bool is_escaped_blank(const char *text)
 {
     return text[0] == '\\' && text[1] && strchr("nrt", text[1]);
@@ -39,7 +39,8 @@ static bool is_id(const char *text)
            !isalnum((unsigned char)text[ID_SIZE]);
 }
 
-/* Percent-encoded is how a new secret must go into a URL, whatever the old one needed. */
+/* Whether the place is inside a URL. Percent-encoded is how a new secret must go into a URL,
+ * whatever the old one needed. */
 static bool is_in_url(const char *value, size_t offset, size_t size)
 {
     const char *before = value + offset, *after = before + size;

@@ -58,7 +58,8 @@ static bool wait_if_any_is_stale(const ct_store *store, const json_t *parameters
     return false;
 }
 
-/* The snapshot keeps the parameters in the order of its variables. */
+/* Reads the parameters under the path. The snapshot keeps the parameters in the order of its
+ * variables. */
 static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *error)
 {
     size_t size = strlen(store->subject);
@@ -89,7 +90,8 @@ static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *err
     return CT_OK;
 }
 
-/* Only the description has the KMS key, and it may lag behind the value. The result is it. */
+/* Describes a parameter. Only the description has the KMS key, and it may lag behind the value. The
+ * result is it. */
 static ct_status describe(ct_store *store, const char *name, aws_reply *reply, ct_error *error)
 {
     json_t *request = json_pack("{s:[{s:s, s:s, s:[s]}]}", "ParameterFilters", "Key", "Name",
@@ -135,7 +137,7 @@ static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *
     return CT_OK;
 }
 
-/* A parameter keeps its policies unless others are sent. */
+/* Writes a parameter. A parameter keeps its policies unless others are sent. */
 static ct_status put(ct_store *store, const json_t *description, const char *value,
                      json_int_t *version, ct_error *error)
 {
@@ -158,7 +160,7 @@ static ct_status put(ct_store *store, const json_t *description, const char *val
     return CT_OK;
 }
 
-/* `selector` is a name, or NAME:VERSION. */
+/* Reads a parameter. `selector` is a name, or NAME:VERSION. */
 static ct_status get(ct_store *store, const char *selector, aws_reply *reply, ct_error *error)
 {
     return aws_call(store->client, AWS_SSM, "GetParameter",

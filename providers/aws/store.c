@@ -8,7 +8,7 @@ enum { STALE_LIMIT_MS = 10000, STALE_PAUSE_MS = 200 };
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_store *open_stores;
 
-/* arn:PARTITION:SERVICE:REGION:... */
+/* Reads the region out of an ARN: arn:PARTITION:SERVICE:REGION:... */
 static char *region_in(const char *arn)
 {
     if (!kit_starts_with(arn, "arn:"))

@@ -14,12 +14,13 @@ struct ct_store {
     ct_store *next_open;
 };
 
-/* An ARN as `subject` gives the region too. */
+/* Opens a store. An ARN as `subject` gives the region too. */
 ct_status aws_store_open(const json_t *settings, const char *type, const char *subject,
                          ct_store **store, ct_store_info *info, ct_error *error);
 void aws_store_close(ct_store *store);
-/* A read can still show a version that has been written over. A rollback would then find nothing
- * to take back, and the credential that the store does hold would be withdrawn. */
+/* Records that a version was replaced. A read can still show a version that has been written over.
+ * A rollback would then find nothing to take back, and the credential that the store does hold
+ * would be withdrawn. */
 void aws_store_note_replaced(ct_store *store, const char *version);
 /* The same for the version read before this one, since a write's reply may have been lost. */
 void aws_store_note_current(ct_store *store, const char *name, const char *version);

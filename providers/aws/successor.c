@@ -46,7 +46,8 @@ ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t 
     return CT_OK;
 }
 
-/* The change counts as done if AWS answers with the code `already`, which may be NULL. */
+/* Makes one change in IAM. The change counts as done if AWS answers with the code `already`, which
+ * may be NULL. */
 static ct_status change(ct_service *service, const char *action, json_t *parameters,
                         const char *already, aws_reply *reply, ct_error *error)
 {

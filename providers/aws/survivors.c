@@ -39,7 +39,8 @@ void aws_survivors_plan(ct_service *service, ct_rotation *rotation, const aws_ri
                          "sessions last up to 12 hours");
 }
 
-/* A session of the user can assume a role until its own end. Any region's STS gives both. */
+/* Reads the calls that started sessions. A session of the user can assume a role until its own end.
+ * Any region's STS gives both. */
 static void read_calls(ct_service *service, const ct_rotation *rotation, aws_trail *trail)
 {
     aws_trail_query query = {

@@ -129,7 +129,8 @@ static void add_region(look *self, const char *name)
         self->regions[self->count++] = (region){.name = name, .events = json_array()};
 }
 
-/* Only a name like eu-west-1 may become part of a host's. IAM says "N/A" for none. */
+/* Whether it is a region's name. Only a name like eu-west-1 may become part of a host's. IAM says
+ * "N/A" for none. */
 static bool is_region(const char *name)
 {
     size_t letters = strspn(name, "abcdefghijklmnopqrstuvwxyz-");

@@ -159,7 +159,7 @@ bool aws_is_own_host(const char *authority)
     return false;
 }
 
-/* Spaces become "+", as AWS's own clients send them. */
+/* Adds a value to a form. Spaces become "+", as AWS's own clients send them. */
 static void add_form_value(ct_text *form, const char *value)
 {
     for (;;) {
@@ -233,7 +233,8 @@ static bool is_throttled(const ct_http_reply *http)
     return http->status == 429 || kit_span_is(kit_span_of(reply.code), THROTTLING_CODES);
 }
 
-/* Other messages may quote the request, and with it a session token or a stored value. */
+/* Gives AWS's message where it is safe to show, else "". Other messages may quote the request, and
+ * with it a session token or a stored value. */
 static const char *safe_message(const json_t *fault, const aws_reply *reply)
 {
     if (!aws_reply_is_denial(reply) && !aws_reply_is(reply, "LimitExceeded") &&
@@ -284,7 +285,7 @@ static ct_status read_reply(const ct_http_reply *http, aws_api api, const char *
     return CT_OK;
 }
 
-/* libcurl puts the id into a header as it is. */
+/* Whether the key's id is safe to send. libcurl puts the id into a header as it is. */
 static bool is_signable(const aws_key *key)
 {
     const char *id = key->login.id;

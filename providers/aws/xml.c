@@ -66,7 +66,7 @@ static void on_end(void *context, const char *name)
         json_object_set_new(*siblings, name, value);
 }
 
-/* A reply may hold a secret key, so expat's buffers must be wiped too. */
+/* Allocates for expat. A reply may hold a secret key, so expat's buffers must be wiped too. */
 static void *allocate(size_t size)
 {
     return ct_alloc(1, size);

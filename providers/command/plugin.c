@@ -25,7 +25,7 @@ static bool is_write_only(const ct_store *store)
     return !json_object_get(store->settings, "read");
 }
 
-/* The whole command line, since one script often serves several stores. */
+/* Names the store. The whole command line, since one script often serves several stores. */
 static char *store_name(const json_t *argv)
 {
     ct_text name = {0};

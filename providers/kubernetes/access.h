@@ -24,7 +24,8 @@ void kube_access_set_token(kube_access *access, const char *token);
 void kube_access_set_key(kube_access *access, const char *pem);
 ct_status kube_access_read_token(kube_access *access, const char *path, ct_error *error);
 
-/* `paths` is an array of kubeconfig files, of which the first to define a name wins. */
+/* Loads access from kubeconfigs. `paths` is an array of kubeconfig files, of which the first to
+ * define a name wins. */
 ct_status kube_config_load(const json_t *settings, const json_t *paths, kube_access *access,
                            ct_error *error);
 

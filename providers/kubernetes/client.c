@@ -55,8 +55,8 @@ static ct_status send_once(const kube_client *client, const kube_call *call, ct_
     return kit_send(access->server, NULL, &request, reply, error);
 }
 
-/* Token files and exec plugins' tokens are short-lived, so a kept login that is refused gets one
- * fresh one. The refused request changed nothing. */
+/* Sends a call, after logging in if need be. Token files and exec plugins' tokens are short-lived,
+ * so a kept login that is refused gets one fresh one. The refused request changed nothing. */
 static ct_status send_logged_in(kube_client *client, const kube_call *call, ct_http_reply *reply,
                                 ct_error *error)
 {

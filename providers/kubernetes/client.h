@@ -19,7 +19,7 @@ typedef struct {
 /* Whether Kubernetes could name an object so. Such a name is safe in a URL. */
 bool kube_is_name(const char *name);
 
-/* The caller owns `*found`. */
+/* Reads an object. The caller owns `*found`. */
 ct_status kube_get(kube_client *client, kube_object object, json_t **found, ct_error *error);
 /* A JSON merge patch. CT_CONFLICT if it names a resourceVersion that is no longer current. */
 ct_status kube_patch(kube_client *client, kube_object object, const json_t *patch, ct_error *error);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* NULL unless the command and all its arguments are text. */
+/* Makes the plugin's command line. NULL unless the command and all its arguments are text. */
 static json_t *command_line(const json_t *exec, const char *folder)
 {
     const char *command = ct_json_string(exec, "command");

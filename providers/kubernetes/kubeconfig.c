@@ -31,7 +31,7 @@ static ct_status load_file(const char *path, json_t *files, ct_error *error)
     return CT_OK;
 }
 
-/* `kind` is "context", "cluster" or "user". */
+/* Finds an entry by its name. `kind` is "context", "cluster" or "user". */
 static ct_status find_entry(const json_t *files, const char *kind, const char *name, entry *found,
                             ct_error *error)
 {
@@ -82,7 +82,8 @@ static ct_status read_pem(const entry *from, const char *key, char **pem, ct_err
     return CT_OK;
 }
 
-/* To pass over one of these would connect or act in a way that the file's author ruled out. */
+/* Refuses the settings that credturn lacks. To pass over one of these would connect or act in a way
+ * that the file's author ruled out. */
 static ct_status refuse_unsupported(const entry *from, ct_error *error)
 {
     static const struct {

@@ -46,7 +46,7 @@ static ct_status check_settings(const json_t *given, ct_error *error)
     return kube_rollout_check_names(given, error);
 }
 
-/* Several clusters may each have a Secret of this name. */
+/* Names the store. Several clusters may each have a Secret of this name. */
 static char *store_name(const json_t *given)
 {
     const char *context = ct_json_string(given, "context");

@@ -36,7 +36,8 @@ typedef struct {
     kube_object object;
 } workload;
 
-/* As kubectl takes it: deploy, Deployment, deployments, deployment.apps. */
+/* Whether the text names this kind. As kubectl takes it: deploy, Deployment, deployments,
+ * deployment.apps. */
 static bool names_kind(const char *word, const workload_kind *kind)
 {
     if (strcasecmp(word, kind->short_name) == 0)
@@ -79,7 +80,7 @@ ct_status kube_rollout_check_names(const json_t *settings, ct_error *error)
     return CT_OK;
 }
 
-/* The server leaves out a count of zero. */
+/* Reads a count. The server leaves out a count of zero. */
 static json_int_t count_at(const json_t *object, const char *path)
 {
     return json_integer_value(kube_field(object, path));

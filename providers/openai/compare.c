@@ -117,7 +117,8 @@ static ct_status confirm_scopes(comparison *found, bool is_wider, bool *confirme
     return CT_OK;
 }
 
-/* A limit that only a rule asked for is no difference: it leaves the profile unapplied. */
+/* Compares one limit of the two keys. A limit that only a rule asked for is no difference: it
+ * leaves the profile unapplied. */
 static ct_status compare_limit(const openai_job *job, const char *name, const char *words)
 {
     const json_t *journal = job->rotation->journal;

@@ -14,7 +14,8 @@ static bool is_stray(const openai_job *job, const json_t *key)
     return kit_flag(json_object_get(job->rotation->journal, "strays"), kit_text(key, "id"));
 }
 
-/* The verdict is final: a later request of ours does not make the key ours. */
+/* Reports a key that is not ours. The verdict is final: a later request of ours does not make the
+ * key ours. */
 static void report_stray(const openai_job *job, bool is_way_in, const json_t *key)
 {
     const char *id = kit_text(key, "id");
@@ -44,8 +45,8 @@ static ct_status delete_own_key(const openai_job *job, const char *id)
     return CT_OK;
 }
 
-/* Keys of our name are ours as long as there are no more of them than we asked for. The one that
- * we hold is the caller's to delete. */
+/* Deletes the keys that this rotation made. Keys of our name are ours as long as there are no more
+ * of them than we asked for. The one that we hold is the caller's to delete. */
 static ct_status discard_keys(const openai_job *job, const json_t *keys)
 {
     const json_t *journal = job->rotation->journal;

@@ -21,8 +21,8 @@ static void lower_to(openai_evidence *evidence, const json_t *ceiling)
     replace_scopes(evidence, openai_scopes_common(evidence->scopes, ceiling));
 }
 
-/* The order of the log is not documented, so it is taken from the times. Where two edits share
- * a second, only what both grant is certain. */
+/* Reads a key's scopes out of the log's events. The order of the log is not documented, so it is
+ * taken from the times. Where two edits share a second, only what both grant is certain. */
 static void read_events(const json_t *events, const char *id, openai_evidence *evidence)
 {
     int64_t latest = 0;
@@ -83,7 +83,8 @@ static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
     return openai_bear_with(job);
 }
 
-/* A person's custom roles limit the key too, and the new account will not have that limit. */
+/* Narrows the evidence by the owner's roles. A person's custom roles limit the key too, and the new
+ * account will not have that limit. */
 static ct_status apply_roles(const openai_job *job, openai_evidence *evidence)
 {
     CT_SCOPED char *path = openai_path("/projects/{}/users/{}/roles", openai_project(job),

@@ -8,8 +8,8 @@
 
 #define WRITE_SCOPE "api.management.write"
 
-/* Only a write would prove write access, so the audit log is asked instead. Leaves `key` NULL if
- * the admin key cannot be told from the others. */
+/* Looks up the admin key and its rights. Only a write would prove write access, so the audit log is
+ * asked instead. Leaves `key` NULL if the admin key cannot be told from the others. */
 static ct_status look_up(const openai_job *job, json_t **key, openai_evidence *logged)
 {
     json_auto_t *keys = NULL;

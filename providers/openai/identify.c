@@ -60,8 +60,8 @@ static void note_reach(const openai_job *job)
                          kit_text(old, "project_name"));
 }
 
-/* The lineage comes from the rotation that issued the key or from the one that retired it, and
- * each of those knew two keys. */
+/* Finds our record of the key. The lineage comes from the rotation that issued the key or from the
+ * one that retired it, and each of those knew two keys. */
 static const json_t *any_record(const ct_rotation *rotation)
 {
     static const char *const names[] = {"issued", "retired"};
@@ -120,7 +120,8 @@ static ct_status identify_live(const openai_job *job, const openai_reply *probe,
     return CT_OK;
 }
 
-/* A dead key cannot be cross-checked, so only our own record says whose it was. */
+/* Finds whose a dead key was. A dead key cannot be cross-checked, so only our own record says whose
+ * it was. */
 static ct_status place_dead(const openai_job *job, const json_t *record, const json_t *projects)
 {
     const ct_rotation *rotation = job->rotation;

@@ -94,7 +94,8 @@ static bool ask_for_less(const openai_job *job, const openai_reply *reply)
     return true;
 }
 
-/* With --revoke-first or --reissue, the old account can be gone by now. */
+/* Puts the new key on a new account instead. With --revoke-first or --reissue, the old account can
+ * be gone by now. */
 static bool move_to_new_account(const openai_job *job)
 {
     json_t *journal = job->rotation->journal;

@@ -66,7 +66,7 @@ static void add_finding(const ct_variable *variable, const char *key, size_t siz
     ct_finding_place(finding, (ct_place){variable, offset, size, CT_FIELD_SECRET, CT_PLAIN});
 }
 
-/* The key may follow other letters, as in "Bearer%20sk-proj-". */
+/* Looks for a key in one word. The key may follow other letters, as in "Bearer%20sk-proj-". */
 static void search_word(const ct_variable *variable, const char *word, const char *end,
                         ct_findings *found)
 {
@@ -122,7 +122,8 @@ bool openai_is_misshapen(const ct_secret *key)
     return usual_head && found.tail != found.head;
 }
 
-/* The form is undocumented. Both "sk-proj-****abcd" and "sk-abc...def" have been seen. */
+/* Compares a key with a redacted value. The form is undocumented. Both "sk-proj-****abcd" and
+ * "sk-abc...def" have been seen. */
 bool openai_fits(const char *redacted, const ct_secret *key)
 {
     size_t shown = strcspn(redacted, "*.");

@@ -22,7 +22,8 @@ typedef enum {
 ct_status openai_listing(const openai_job *job, openai_list list, const char *project,
                          int64_t since, json_t **listing);
 
-/* Borrowed from the listing; NULL if there is none. */
+/* Looks up a name in one of a listing's indexes. Borrowed from the listing; NULL if there is
+ * none. */
 json_t *openai_listed(const json_t *listing, const char *index, const char *name);
 /* A new array of the keys whose redacted value fits. */
 json_t *openai_matches(const json_t *listing, const ct_secret *key);

@@ -36,7 +36,8 @@ static bool is_decided(const search *found)
     return found->foreign || count == 0 || (count == 1 && found->confirmed);
 }
 
-/* An admin key is ours if it is shown the same admin keys as we are. */
+/* Checks an admin key's organization. An admin key is ours if it is shown the same admin keys as we
+ * are. */
 static void compare_admin_keys(search *found, const json_t *ours)
 {
     const json_t *seen = json_array_get(json_object_get(found->probe->json, "data"), 0);
@@ -73,8 +74,8 @@ static ct_status gather(search *found, int64_t since)
     return CT_OK;
 }
 
-/* A key is refused beside the id of a project that is not its own. A made-up id comes first, to
- * see that OpenAI does check. */
+/* Tests whether a key belongs to a project. A key is refused beside the id of a project that is not
+ * its own. A made-up id comes first, to see that OpenAI does check. */
 static ct_status challenge(search *found)
 {
     const openai_job *job = found->job;
@@ -115,7 +116,8 @@ static ct_status compare_organizations(search *found, const json_t *theirs)
     return CT_OK;
 }
 
-/* GET /me is outside the published specification, so only what it affirms is used. */
+/* Asks whose the key is. GET /me is outside the published specification, so only what it affirms is
+ * used. */
 static ct_status ask_owner(search *found)
 {
     OPENAI_SCOPED_REPLY reply = {0};
@@ -149,8 +151,8 @@ static ct_status refuse(const search *found, const char *why)
                                       "right one in OpenAI's dashboard, then run this again");
 }
 
-/* A key that was just deleted is no longer listed, yet can go on working for a while. Then the
- * one entry that fits would be another key's. */
+/* Checks that the old key is no deleted one. A key that was just deleted is no longer listed, yet
+ * can go on working for a while. Then the one entry that fits would be another key's. */
 static ct_status rule_out_revoked(const search *found)
 {
     const char *project = ct_json_string(json_array_get(found->matches, 0), "project");

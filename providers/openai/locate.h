@@ -4,8 +4,9 @@
 
 #include "api.h"
 
-/* `probe` is OpenAI's answer to the old key. On CT_OK `key` is a new reference to the entry that
- * is certainly the old key's. A guess is never made: it is CT_FOREIGN or CT_REFUSED instead. */
+/* Finds the old key's entry. `probe` is OpenAI's answer to the old key. On CT_OK `key` is a new
+ * reference to the entry that is certainly the old key's. A guess is never made: it is CT_FOREIGN
+ * or CT_REFUSED instead. */
 ct_status openai_locate(const openai_job *job, const openai_reply *probe, json_t **key);
 
 #endif

@@ -75,13 +75,14 @@ static inline json_t *openai_old(const openai_job *job)
     return json_object_get(job->rotation->journal, "old");
 }
 
-/* NULL for an admin key. */
+/* Gives the old key's project. NULL for an admin key. */
 static inline const char *openai_project(const openai_job *job)
 {
     return ct_json_string(openai_old(job), "project");
 }
 
-/* These two roles can be given to a new account; any other stands for custom roles. */
+/* Whether it is one of OpenAI's own roles. These two roles can be given to a new account; any other
+ * stands for custom roles. */
 static inline bool openai_is_preset(const char *role)
 {
     return kit_same(role, "member") || kit_same(role, "owner");

@@ -4,7 +4,8 @@
 #include "rights.h"
 #include "scopes.h"
 
-/* The host has checked the owner's name. People also know a key by these. */
+/* Holds the key's other names against `protect`. The host has checked the owner's name. People also
+ * know a key by these. */
 static ct_status check_protection(const openai_job *job)
 {
     const json_t *old = openai_old(job);
@@ -29,8 +30,8 @@ static ct_status refuse_restricted_admin(const openai_job *job)
                                "with `credturn revoke`");
 }
 
-/* An admin key makes its own successor where it can. That keeps the owner, and gives nothing that
- * the old key could not have taken. */
+/* Plans the replacement of an admin key. An admin key makes its own successor where it can. That
+ * keeps the owner, and gives nothing that the old key could not have taken. */
 static ct_status plan_admin_key(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;
@@ -63,7 +64,8 @@ static ct_status plan_admin_key(const openai_job *job)
     return CT_OK;
 }
 
-/* The same account keeps its roles, its usage history and its place in Terraform. */
+/* Chooses the account for the new key. The same account keeps its roles, its usage history and its
+ * place in Terraform. */
 static const char *choose_home(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;

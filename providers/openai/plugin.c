@@ -34,8 +34,8 @@ static const ct_setting rights[] = {
     {0},
 };
 
-/* An address counts even without a key, or `init` would send a later key elsewhere.
- * OPENAI_BASE_URL is the application's, and leaked code may have set it. */
+/* Makes settings for a run with no file. An address counts even without a key, or `init` would send
+ * a later key elsewhere. OPENAI_BASE_URL is the application's, and leaked code may have set it. */
 static json_t *from_environment(void)
 {
     CT_SCOPED char *url = ct_strdup(ct_getenv("CREDTURN_OPENAI_BASE_URL"));
@@ -49,7 +49,8 @@ static json_t *from_environment(void)
     return found;
 }
 
-/* Organizations share an address, so where the admin key comes from tells them apart. */
+/* Names the service. Organizations share an address, so where the admin key comes from tells them
+ * apart. */
 static char *name_service(const ct_service *service)
 {
     const json_t *admin = json_object_get(service->settings, "admin");

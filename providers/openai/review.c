@@ -4,8 +4,8 @@
 
 enum { MOST_NAMED = 5, MOST_EXAMINED = 1000 };
 
-/* A project key cannot make keys, so its neighbours are no way back in. But they may have stood
- * in the same place. */
+/* Reviews the other keys of the project. A project key cannot make keys, so its neighbours are no
+ * way back in. But they may have stood in the same place. */
 static ct_status review_project_key(const openai_job *job)
 {
     ct_rotation *rotation = job->rotation;

@@ -2,7 +2,8 @@
 #include "account.h"
 #include "listing.h"
 
-/* A list can lag behind a deletion, so only this request says that a key is gone. */
+/* Asks for one key by its id. A list can lag behind a deletion, so only this request says that a
+ * key is gone. */
 static ct_status is_listed(const openai_job *job, const json_t *key, bool *listed)
 {
     const char *doing = "look the old key up";
@@ -58,7 +59,8 @@ static ct_status delete_with_account(const openai_job *job)
     return openai_delete_account(job, kit_text(old, "owner"));
 }
 
-/* An account of ours goes with its last key. Anyone else's stays, as Terraform may own it. */
+/* Deletes the old key's account if it is ours and empty. An account of ours goes with its last key.
+ * Anyone else's stays, as Terraform may own it. */
 static ct_status delete_spent_account(const openai_job *job)
 {
     const ct_rotation *rotation = job->rotation;
@@ -101,8 +103,9 @@ static ct_status check_control(const openai_job *job)
                    "OpenAI refuses the new key too, so nothing is proven");
 }
 
-/* A request that we gave up on may have taken effect after we looked. The old key is dead by now,
- * so what cannot be tidied up is reported and does not fail the rotation. */
+/* Deletes what the rotation left over. A request that we gave up on may have taken effect after we
+ * looked. The old key is dead by now, so what cannot be tidied up is reported and does not fail the
+ * rotation. */
 static ct_status tidy_up(const openai_job *job)
 {
     enum { TRIES = 3 };

@@ -191,7 +191,7 @@ static json_t *scopes_by_profile(choice *made)
     return json_deep_copy(rotation->profile == CT_ORIGINAL ? first : now);
 }
 
-/* Never empty, which OpenAI would read as all scopes. */
+/* Chooses the new key's scopes. Never empty, which OpenAI would read as all scopes. */
 static json_t *choose_scopes(choice *made)
 {
     json_auto_t *scopes = scopes_by_profile(made);
@@ -286,7 +286,8 @@ static ct_status tell_of_doubt(const choice *made, const json_t *scopes)
                           "and rotate it again");
 }
 
-/* The names of the scopes for batches are not sure, so `verify` needs the old key's answers. */
+/* Tries the old key at batches. The names of the scopes for batches are not sure, so `verify` needs
+ * the old key's answers. */
 static void try_batches(const openai_job *job)
 {
     ct_error ignored = {0};

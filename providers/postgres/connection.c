@@ -184,7 +184,8 @@ static ct_status prepare(pg_connection *connection, ct_error *error)
     return CT_OK;
 }
 
-/* Where the URL names none, libpq would take the user's name, which few databases have. */
+/* Chooses the database. Where the URL names none, libpq would take the user's name, which few
+ * databases have. */
 static const char *database_or_default(const ct_service *service, const char *database)
 {
     if (database)

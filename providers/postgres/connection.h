@@ -24,7 +24,8 @@ typedef struct pg_connection {
     struct pg_connection *next_idle;
 } pg_connection;
 
-/* A NULL database is that of the administrator's URL. NULL on failure. */
+/* Takes an idle connection, or opens one. A NULL database is that of the administrator's URL. NULL
+ * on failure. */
 pg_connection *pg_connection_take(ct_service *service, const pg_endpoint *endpoint,
                                   const char *database, ct_error *error);
 void pg_connection_release(pg_connection **slot);

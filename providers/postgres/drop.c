@@ -95,7 +95,8 @@ static void drop_logins_and_groups(pg_connection *admin, const pg_batch *batch,
     drop_roles(admin, &groups, group_key);
 }
 
-/* After a bare revocation the login stays, so that --reissue can still tell what it was. */
+/* Whether the old login is credturn's to drop. After a bare revocation the login stays, so that
+ * --reissue can still tell what it was. */
 static bool has_own_predecessor(const ct_rotation *rotation)
 {
     return rotation->replace && kit_flag(rotation->journal, "own") &&

@@ -70,8 +70,9 @@ void pg_hba_leave_trust_open(ct_rotation *rotation, const char *database)
                            database);
 }
 
-/* Only a line that names the old role can set the two apart, so the new name is tried where the
- * old one was not simply asked for its password, and where the role has rights. */
+/* Compares the two names at one database. Only a line that names the old role can set the two
+ * apart, so the new name is tried where the old one was not simply asked for its password, and
+ * where the role has rights. */
 static void compare_at(const pg_connection *admin, ct_rotation *rotation, const char *database)
 {
     const char *role = pg_noted(rotation, "role"), *login = pg_noted(rotation, "login");

@@ -12,7 +12,8 @@ static const char databases_sql[] =
 
 #define STRANDED_SESSIONS " FROM pg_stat_activity WHERE usename IS NULL AND usesysid > 0"
 
-/* Only names that the server knows are kept, so a misread password never travels as one. */
+/* Lists the databases that the credential was seen with. Only names that the server knows are kept,
+ * so a misread password never travels as one. */
 static json_t *named_databases(const ct_rotation *rotation, const json_t *existing)
 {
     json_t *named = json_array();
@@ -49,7 +50,8 @@ static void note_role(const pg_connection *admin, ct_rotation *rotation, const j
     rotation->created_at = kit_integer(mark, "created");
 }
 
-/* pg_hba.conf may open only some databases to the role, so each is tried until one answers. */
+/* Tries the old password. pg_hba.conf may open only some databases to the role, so each is tried
+ * until one answers. */
 static pg_answer try_databases(const pg_connection *admin, ct_rotation *rotation,
                                pg_attempt *attempt)
 {
@@ -62,7 +64,8 @@ static pg_answer try_databases(const pg_connection *admin, ct_rotation *rotation
     }
 }
 
-/* A pooler with a list of its own can accept a password that the server does not. */
+/* Tries the old password at each alias. A pooler with a list of its own can accept a password that
+ * the server does not. */
 static ct_status check_aliases(const pg_connection *admin, ct_rotation *rotation,
                                pg_attempt attempt)
 {
@@ -113,7 +116,7 @@ static ct_status check_absence(pg_connection *admin, ct_rotation *rotation)
                                      "password, or make sure that its role was dropped");
 }
 
-/* False if the server gave no answer at all. */
+/* Finds out whether the old login is live. False if the server gave no answer at all. */
 static bool judge(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->old, NULL, rotation->facts, false};

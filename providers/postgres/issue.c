@@ -78,7 +78,8 @@ static void grant_in_database(pg_visit *visit, const pg_batch *batch)
     pthread_mutex_unlock(&connection->service->granting);
 }
 
-/* The old role joins an heir, so that its other members and `original` still reach the objects. */
+/* Writes the SQL that makes the group. The old role joins an heir, so that its other members and
+ * `original` still reach the objects. */
 static void write_group(const pg_connection *admin, ct_text *script, const ct_rotation *rotation)
 {
     const char *group = pg_noted(rotation, "group");
@@ -178,7 +179,8 @@ static void make_logins(pg_connection *admin, const pg_batch *batch)
     admin->spent |= hidden;
 }
 
-/* The leaked login can hold a lock for ever, to keep itself from being replaced. */
+/* Ends the sessions that hold up the change. The leaked login can hold a lock for ever, to keep
+ * itself from being replaced. */
 static void end_blockers(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *oids = json_array();

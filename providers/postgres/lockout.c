@@ -53,7 +53,8 @@ static void add_lock(const pg_connection *admin, ct_text *script, const json_t *
                ct_json_string(progress, "name"));
 }
 
-/* An uncommitted change to the role's row blocks ours, and a committed one fails it. */
+/* Locks the role against sessions that resist. An uncommitted change to the role's row blocks ours,
+ * and a committed one fails it. */
 static void fight(pg_connection *admin, ct_rotation *rotation, json_t *progress)
 {
     json_int_t oid = kit_integer(progress, "oid");
@@ -180,7 +181,8 @@ static void sweep_standby(pg_connection *admin, const pg_batch *batch, size_t po
     pg_drain(standby, &members.batch, members.progress);
 }
 
-/* The role is looked up by name each time: after a restore, its OID may be another role's. */
+/* Finds the roles to lock out. The role is looked up by name each time: after a restore, its OID
+ * may be another role's. */
 static void find_targets(pg_connection *admin, const pg_batch *batch, const char *key)
 {
     json_auto_t *roles = pg_batch_roles(admin, batch, key, PG_BRIEF);

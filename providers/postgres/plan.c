@@ -13,7 +13,8 @@
 
 #define GROUP_SUFFIX "_group"
 
-/* Of [a-z0-9_] alone, so that it needs quoting nowhere. The server would cut a long name's tag. */
+/* Names the successor. Of [a-z0-9_] alone, so that it needs quoting nowhere. The server would cut a
+ * long name's tag. */
 static char *successor_name(const char *origin, const char *tag)
 {
     size_t room = PG_NAME_LIMIT - strlen("_") - strlen(tag) - strlen(GROUP_SUFFIX);
@@ -27,7 +28,8 @@ static char *successor_name(const char *origin, const char *tag)
     return ct_text_take(&name);
 }
 
-/* A pooler's idle client has no session to end, and gets one again once its name can log in. */
+/* Looks for a pooler. A pooler's idle client has no session to end, and gets one again once its
+ * name can log in. */
 static const pg_endpoint *find_pooler(const pg_connection *admin, const ct_rotation *rotation)
 {
     const ct_service *service = admin->service;
@@ -79,8 +81,9 @@ static void plan_in_place(const pg_connection *admin, ct_rotation *rotation, con
         ct_rotation_note(rotation, CT_NOTE_WARNING, "the password changes in place: %s", reason);
 }
 
-/* A login of credturn's own is passed over, unless it was given something itself: an object, a
- * right, or a membership without INHERIT or SET, which a fresh grant would widen. */
+/* Chooses the successor's memberships. A login of credturn's own is passed over, unless it was
+ * given something itself: an object, a right, or a membership without INHERIT or SET, which a fresh
+ * grant would widen. */
 static void keep_memberships(json_t *memberships, const ct_rotation *rotation, const json_t *role)
 {
     bool own = kit_flag(rotation->journal, "own"), needed = !own || kit_flag(role, "has_objects");
@@ -117,8 +120,8 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
     json_object_set_new(rotation->journal, "memberships", memberships);
 }
 
-/* What SET role does not bring along: what is checked at login, and what credturn's own session,
- * which acts as no other role, needs. */
+/* Chooses the successor's attributes. What SET role does not bring along: what is checked at login,
+ * and what credturn's own session, which acts as no other role, needs. */
 static void choose_attributes(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     CT_SCOPED_TEXT attributes = {0};
@@ -282,7 +285,8 @@ static void check_membership(const pg_connection *admin, ct_rotation *rotation, 
     }
 }
 
-/* The old role itself has been checked, and a new group will be the administrator's own. */
+/* Checks that the administrator may grant the memberships. The old role itself has been checked,
+ * and a new group will be the administrator's own. */
 static void check_memberships(pg_connection *admin, const pg_batch *batch)
 {
     json_auto_t *names = json_array(), *positions = json_array();
@@ -304,7 +308,8 @@ static void check_memberships(pg_connection *admin, const pg_batch *batch)
                          json_string_value(json_array_get(names, at)), json_array_get(roles, at));
 }
 
-/* A plan that is tried again starts from what `identify` left. */
+/* Removes the plan from the journal. A plan that is tried again starts from what `identify`
+ * left. */
 static void forget_plan(ct_rotation *rotation)
 {
     static const char *const keys[] = {"survey",  "group",    "in_place",  "memberships",

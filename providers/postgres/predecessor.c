@@ -71,7 +71,8 @@ static ct_status check_authority(const pg_connection *admin, ct_rotation *rotati
     return rotation->error.status;
 }
 
-/* A replacement must not open what the operator has closed. */
+/* Checks that the old role is still open. A replacement must not open what the operator has
+ * closed. */
 static ct_status check_usable(ct_rotation *rotation, const json_t *role)
 {
     const char *quoted = ct_json_string(role, "quoted");
@@ -109,8 +110,9 @@ bool pg_is_full_member(const json_t *role, const char *name)
     return may_become(role, name) && !kit_flag(find_reached(role, name), "switched");
 }
 
-/* Only the mark and the memberships are evidence: the role can write its own settings. Its choice
- * of a role to act as is followed only where the server follows it too. */
+/* Finds the line that the role descends from. Only the mark and the memberships are evidence: the
+ * role can write its own settings. Its choice of a role to act as is followed only where the server
+ * follows it too. */
 static void trace_ancestry(ct_rotation *rotation, const json_t *role)
 {
     const char *name = ct_json_string(role, "name"), *chosen = pg_settings_role(role);

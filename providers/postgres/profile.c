@@ -21,7 +21,8 @@ bool pg_would_restore(const ct_rotation *rotation)
             kit_flag(json_object_get(rotation->journal, "mark"), "demoted"));
 }
 
-/* A superuser's default group sees the same rows by BYPASSRLS, which is no administration. */
+/* Whether the group gets BYPASSRLS. A superuser's default group sees the same rows by BYPASSRLS,
+ * which is no administration. */
 static bool can_bypass(const ct_rotation *rotation)
 {
     return pg_is_default(rotation) && kit_flag(rotation->journal, "superuser");
@@ -79,8 +80,8 @@ static void demote(ct_rotation *rotation, const char *reason)
                      pg_marked(rotation, "origin"));
 }
 
-/* An heir gets only the old role's own objects, but a superuser can also have migrated another's.
- */
+/* Looks for migrations that an heir could not run. An heir gets only the old role's own objects,
+ * but a superuser can also have migrated another's. */
 static void check_migrators(ct_rotation *rotation)
 {
     const json_t *migrators = pg_surveyed(rotation, "migrators");

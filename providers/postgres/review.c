@@ -176,7 +176,8 @@ static void take_finding(ct_rotation *rotation, const char *kind, const char *te
         ct_rotation_leave_open(rotation, CT_WAY_IN, kind, "%s", text);
 }
 
-/* Whoever owns a database can shut the administrator out of it, so the new login looks instead. */
+/* Reviews a database that refuses the administrator. Whoever owns a database can shut the
+ * administrator out of it, so the new login looks instead. */
 static void review_closed_database(const pg_visit *visit, ct_rotation *rotation)
 {
     ct_error error = {0};

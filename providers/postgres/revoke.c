@@ -15,7 +15,8 @@ static const char survivors_sql[] =
     "     WHERE backend_type IS DISTINCT FROM 'logical replication launcher'))"
     " FROM json_array_elements_text($1::json) WITH ORDINALITY o(oid, position) ORDER BY position";
 
-/* In place, the name is the new login's once `issue` has begun. */
+/* Whether the name still stands for the old login. In place, the name is the new login's once
+ * `issue` has begun. */
 static bool still_old(const ct_rotation *rotation)
 {
     return !kit_flag(rotation->journal, "in_place") || !rotation->fresh.secret;
@@ -27,7 +28,8 @@ static json_int_t count_senders(pg_connection *connection, ct_error *error)
     return json_integer_value(json_array_get(rows, 0));
 }
 
-/* The administrator may not see a standby's address, so they are counted. */
+/* Reports standbys that the configuration lacks. The administrator may not see a standby's address,
+ * so they are counted. */
 static void note_unlisted_standbys(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
@@ -99,7 +101,7 @@ static bool is_accepted(pg_verdict verdict)
     return verdict == PG_ENTERED || verdict == PG_BARRED || verdict == PG_TRUSTED;
 }
 
-/* False if the server gave no answer at all. */
+/* Proves that the primary refuses the old login. False if the server gave no answer at all. */
 static bool prove_at_primary(const pg_connection *admin, ct_rotation *rotation)
 {
     pg_attempt attempt = {admin->endpoint, &rotation->old, pg_noted(rotation, "database"),
@@ -132,7 +134,8 @@ static bool prove_elsewhere(const pg_connection *admin, ct_rotation *rotation,
     return true;
 }
 
-/* A thief can use any address, and not only the application's. */
+/* Repeats the proof at the other addresses. A thief can use any address, and not only the
+ * application's. */
 static void prove_endpoints(const pg_connection *admin, const pg_batch *batch)
 {
     for (size_t next = 1; next < admin->service->endpoint_count; next++) {

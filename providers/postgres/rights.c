@@ -281,7 +281,7 @@ static bool same_object(const pg_right *a, const pg_right *b)
     return kit_same(a->kind, b->kind) && kit_same(a->target, b->target);
 }
 
-/* With no rotation, all the rights are revoked. */
+/* Writes the statements that grant the rights. With no rotation, all the rights are revoked. */
 static void add_statements(const pg_connection *admin, ct_text *script, json_t *borrowed,
                            const ct_rotation *rotation, pg_right_list rights, const char *group)
 {
@@ -307,7 +307,8 @@ static void add_statements(const pg_connection *admin, ct_text *script, json_t *
     }
 }
 
-/* The administrator holds the owners' rights only inside the script's own transaction. */
+/* Writes those statements with the owners' rights borrowed. The administrator holds the owners'
+ * rights only inside the script's own transaction. */
 static void add_script(ct_text *script, const pg_connection *connection,
                        const ct_rotation *rotation, pg_right_list rights, const char *group)
 {

@@ -63,7 +63,8 @@ static bool barrier_stands(json_t *progress, json_t *starting)
 
 typedef enum { SESSIONS, BARRIER, THROUGH } obstacle;
 
-/* The sweep comes second, so that it sees each login that the barrier no longer does. */
+/* Makes one attempt to end the sessions. The sweep comes second, so that it sees each login that
+ * the barrier no longer does. */
 static ct_status drain_once(pg_connection *connection, size_t count, json_t *const *progress,
                             obstacle *obstacles, ct_error *error)
 {
@@ -116,7 +117,8 @@ void pg_drain(pg_connection *connection, const pg_batch *batch, json_t *const *p
     }
 }
 
-/* Only a superuser or its owner may, and only from its database, outside any transaction. */
+/* Rolls back a prepared transaction. Only a superuser or its owner may, and only from its database,
+ * outside any transaction. */
 static ct_status roll_back(const pg_connection *admin, const json_t *prepared, ct_error *error)
 {
     const char *owner = ct_json_string(prepared, "owner"), *gid = ct_json_string(prepared, "gid");

@@ -81,7 +81,8 @@ static void take_hazard(ct_rotation *rotation, const char *kind, const char *tex
         pg_survey_take(rotation, "administration", text);
 }
 
-/* "$user" in a search path would name the new group, and so lose the old role's schema. */
+/* Spells out the old role's schema in the search path. "$user" in a search path would name the new
+ * group, and so lose the old role's schema. */
 static void pin_search_path(const pg_connection *admin, ct_rotation *rotation, const char *database)
 {
     json_t *here = pg_survey_member(rotation, "here", json_object);

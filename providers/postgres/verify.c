@@ -23,7 +23,8 @@ static ct_status fail_login(ct_rotation *rotation, const pg_attempt *attempt,
     return rotation->error.status;
 }
 
-/* A database that is closed to the new login counts against it only if the old one could enter. */
+/* Whether the old login could enter a database. A database that is closed to the new login counts
+ * against it only if the old one could enter. */
 static bool was_open(const pg_connection *admin, const ct_rotation *rotation, pg_attempt attempt)
 {
     if (!attempt.database || kit_same(attempt.database, pg_noted(rotation, "database")))
@@ -56,7 +57,8 @@ static bool verify_database(const pg_connection *admin, ct_rotation *rotation, c
     return !pg_is_silence(&answer);
 }
 
-/* The application goes through this address, and a standby or a pooler may lag behind. */
+/* Tries the new login at one address. The application goes through this address, and a standby or a
+ * pooler may lag behind. */
 static bool verify_endpoint(const pg_connection *admin, ct_rotation *rotation,
                             const pg_endpoint *endpoint)
 {
@@ -142,7 +144,8 @@ static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right
     }
 }
 
-/* GRANT can succeed and grant nothing, so the catalogs are read again. */
+/* Checks that the group has its rights. GRANT can succeed and grant nothing, so the catalogs are
+ * read again. */
 static void verify_rights(pg_visit *visit, const pg_batch *batch)
 {
     pg_connection *connection = visit->connection;

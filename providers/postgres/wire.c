@@ -12,7 +12,7 @@ typedef struct {
     size_t count;
 } parameters;
 
-/* libpq takes the last value of a repeated keyword. */
+/* Adds a connection parameter. libpq takes the last value of a repeated keyword. */
 static void set(parameters *list, const char *keyword, const char *value)
 {
     if (!value || list->count == PARAMETER_LIMIT)
@@ -87,8 +87,9 @@ static void set_timed_out(pg_fault *fault, int64_t timeout_ms)
                    (double)timeout_ms / 1000);
 }
 
-/* libpq gives a failed login's SQLSTATE only inside its message: "... FATAL:  28P01: ...". It is
- * found by position, since the severity is translated and the rest can echo any name. */
+/* Reads why a login failed. libpq gives a failed login's SQLSTATE only inside its message: "...
+ * FATAL:  28P01: ...". It is found by position, since the severity is translated and the rest can
+ * echo any name. */
 static void read_login_failure(const char *message, pg_fault *fault)
 {
     const char *mark = strstr(message, ":  ");
@@ -149,7 +150,8 @@ static bool await_result(PGconn *connection, int64_t deadline)
     }
 }
 
-/* Only the primary message is kept: the other fields can quote the statement. */
+/* Reads why a statement failed. Only the primary message is kept: the other fields can quote the
+ * statement. */
 static void read_failure(const PGresult *result, pg_fault *fault)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);

@@ -88,7 +88,8 @@ static ct_status call(ct_store *store, vault_call request, ct_http_reply *reply,
     return vault_send(store->settings, &store->token, request, reply, error);
 }
 
-/* Vault reports a mount without the namespace that `mount` may start with. */
+/* Whether Vault's answer names the configured mount. Vault reports a mount without the namespace
+ * that `mount` may start with. */
 static bool is_our_mount(const ct_store *store, const char *reported)
 {
     CT_SCOPED char *ours = ct_format("/%s/", store->mount);
@@ -115,8 +116,9 @@ static ct_status adopt_engine(ct_store *store, const json_t *engine, ct_error *e
     return CT_OK;
 }
 
-/* The version is never guessed: KV 1 would take a KV 2 request body for the secret itself.
- * This endpoint, which Vault's own client uses, needs no right beyond one on the secret. */
+/* Asks for the engine's version. The version is never guessed: KV 1 would take a KV 2 request body
+ * for the secret itself. This endpoint, which Vault's own client uses, needs no right beyond one on
+ * the secret. */
 static ct_status find_engine(ct_store *store, ct_error *error)
 {
     CT_SCOPED char *path = ct_format("sys/internal/ui/mounts/%s/%s", store->mount, store->path);
@@ -191,7 +193,8 @@ static void release(void *own)
     ct_free(found);
 }
 
-/* A token without the default policy may not ask what it can do; the write then tells. */
+/* Whether Vault says that the token cannot write. A token without the default policy may not ask
+ * what it can do; the write then tells. */
 static bool is_known_read_only(ct_store *store)
 {
     json_t *question = json_pack("{s[s]}", "paths", store->api_path);
@@ -238,7 +241,8 @@ static ct_status conflict(ct_error *error)
     return ct_fail(error, CT_CONFLICT, "someone else changed the secret meanwhile");
 }
 
-/* KV 1 has no check-and-set. A second look narrows the race to one round trip. */
+/* Checks that nobody wrote since the read. KV 1 has no check-and-set. A second look narrows the
+ * race to one round trip. */
 static ct_status check_unchanged(ct_store *store, const content *seen, ct_error *error)
 {
     CT_SCOPED_VARIABLES unused = ct_variables_new();
