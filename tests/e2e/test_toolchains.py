@@ -63,7 +63,8 @@ def test_musls_headers(tmp_path):
                     shutil.copytree(path, headers / path.name, dirs_exist_ok=True)
                 else:
                     shutil.copy(path, headers)
-    sources = [*ROOT.glob("core/*/*.c"), *ROOT.glob("providers/*/*.c"), *ROOT.glob("cmd/*.c")]
+    sources = [*ROOT.glob("core/*/*.c"), *ROOT.glob("providers/*/*.c")]
+    sources += [*ROOT.glob("cmd/*.c"), *ROOT.glob("kit/*.c")]
     objects = [tmp_path / path.relative_to(ROOT).with_suffix(".o") for path in sources]
     flags = f"PACKAGE_CFLAGS=-isystem {headers} -isystem {headers}/postgresql"
     make(tmp_path, f"CC={zig(tmp_path, 'musl')}", "CFLAGS=-O0", flags, *objects)
@@ -77,7 +78,7 @@ def zig(cache, library):
 
 def copy_objects(folder):
     """The suite's own, so that only what differs is compiled again."""
-    for part in ("cmd", "core", "providers"):
+    for part in ("cmd", "core", "kit", "providers"):
         shutil.copytree(BUILD / part, folder / part)
 
 
