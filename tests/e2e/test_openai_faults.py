@@ -239,5 +239,5 @@ def test_paging_without_end_is_cut_off(app, openai):
     old = app.leak(openai.add_key())
     openai.inject("list_keys", "endless", times=None)
     assert "does not end" in app.rotate(expect=1)["text"]
-    assert len(openai.seen("list_keys")) == 1000
+    assert len(openai.seen("list_keys")) == 2000
     app.assert_untouched(old)
