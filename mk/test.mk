@@ -3,6 +3,7 @@
 # make test-toolchains  builds with the oldest and newest compilers and libraries, and runs them
 # make test-long        the exhaustive tests, the crash matrix among them
 # make test-sanitized   the tests marked `sanitized`, under ASan and UBSan
+# make test-threads     many stores, hooks and providers at once, under ThreadSanitizer
 # make coverage         the same tests as `make test`, held to a share of lines and branches
 # PYTEST_FLAGS='-k rotate -x' narrows any of them.
 CORES := $(shell nproc 2>/dev/null || echo 2)
@@ -18,7 +19,7 @@ BEHAVIOUR := not (exhaustive or release or toolchains)
 pytest = CREDTURN_BUILD=$(abspath $1) scripts/python -m pytest -q -n $(WORKERS) --dist loadgroup \
 	-m '$2' --junitxml=$1/junit.xml $(PYTEST_FLAGS)
 
-.PHONY: test test-release test-with-release test-toolchains test-long test-sanitized coverage test-programs sanitized-programs helpers
+.PHONY: test test-release test-with-release test-toolchains test-long test-sanitized test-threads coverage test-programs sanitized-programs helpers
 
 # A file in mk/ that builds something for the tests adds it as a prerequisite of `helpers`.
 helpers:
@@ -58,6 +59,12 @@ test-sanitized:
 	@scripts/setup test
 	@$(MAKE) --no-print-directory sanitized-programs
 	$(call pytest,$(BUILD)/asan,sanitized and not exhaustive)
+
+test-threads:
+	@scripts/setup test
+	@$(MAKE) $(IN_PARALLEL) BUILD=$(BUILD)/tsan CFLAGS='-O1 -g1 -fsanitize=thread' FORTIFY= \
+		$(BUILD)/tsan/credturn
+	$(call pytest,$(BUILD)/tsan,not exhaustive) tests/e2e/test_threads.py
 
 coverage:
 	@scripts/setup test lint
