@@ -64,7 +64,7 @@ def test_the_manuals_plugin_passes_the_conformance_suite(cli, build):
         (".version = CT_VERSION", ".version = {0, 9}", "version 0 of the plugin ABI"),
         (".write = write_store,", "", 'lacks the required function "write"'),
         ("CT_PLUGIN(jsonfile)", "const ct_plugin misnamed", "does not export credturn_plugin"),
-        ('.name = "jsonfile"', '.name = "dotenv"', 'already a store named "dotenv"'),
+        ("{&jsonfile, NULL}", "{&jsonfile, &jsonfile, NULL}", 'already a store named "jsonfile"'),
         ("NULL, stores}", "NULL, NULL}", "no provider and no store"),
         ("close(file);", "void ct_future(void); ct_future();", "ct_future"),
         (

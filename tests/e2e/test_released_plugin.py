@@ -68,3 +68,9 @@ def test_its_way_back_in_stays_open_until_it_is_acknowledged(cli):
     cli.run("status", expect=3)
     cli.run("ack", "SERVICE_TOKEN", "--note", "removed it", expect=0)
     cli.run("status", expect=0)
+
+
+def test_it_takes_the_place_of_built_ins_of_its_names(cli):
+    tokens = Tokens(cli, provider="openai", store="dotenv")
+    assert cli.rotate(expect=0).credential("SERVICE_TOKEN")["provider"] == "openai"
+    tokens.assert_rotated()
