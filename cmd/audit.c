@@ -62,7 +62,7 @@ static const char STILL_LEAKS[] =
     "the runner still leaks, so the new credentials will leak too until it is fixed; fix it, audit "
     "again, and rotate once more if generated code ran in between";
 
-/* The rotation's result, with the audit's verdict beside it. */
+/* Rotates what the audit found, and reports that with the audit's verdict beside it. */
 static ct_status rotate(ct_request *request, json_t *result, bool as_json, ct_error *error)
 {
     json_auto_t *rotated = NULL;

@@ -50,7 +50,7 @@ static void print_options(FILE *to, const char *title, const cmd_option *options
     }
 }
 
-/* `under` selects the two-word commands that start with it; NULL selects all. */
+/* Lists the two-word commands that start with `under`, or all commands for NULL. */
 static void print_commands(FILE *to, const char *under)
 {
     bool any = false;
@@ -65,7 +65,7 @@ static void print_commands(FILE *to, const char *under)
     }
 }
 
-/* Not wrapped, so that they can be copied. */
+/* Prints the examples unwrapped, so that they can be copied. */
 static void print_examples(FILE *to, const char *const *examples)
 {
     if (!examples || !*examples)

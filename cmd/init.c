@@ -9,7 +9,8 @@
 
 #define SYSTEM_STATE "/var/lib/credturn"
 
-/* `found` says whether later commands will find the file without --config. */
+/* Chooses where the new configuration goes. `found` says whether later commands will find the file
+ * without --config. */
 static ct_status choose_path(const cmd_arguments *arguments, char **path, bool *found,
                              ct_error *error)
 {
@@ -58,7 +59,7 @@ static void ask_for_hook(json_t *store, const char *hook, const char *question)
         json_object_set_new(store, hook, json_pack("[sso]", "/bin/sh", "-c", ct_json_text(answer)));
 }
 
-/* On a terminal, asks for each hook that the options did not give. */
+/* Asks, on a terminal, for each hook that the options did not give. */
 static void ask_for_hooks(const cmd_arguments *arguments, const ct_config *config)
 {
     if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO) || cmd_flag(arguments, "json"))
@@ -80,7 +81,7 @@ static void ask_for_hooks(const cmd_arguments *arguments, const ct_config *confi
     }
 }
 
-/* Nobody is asked anything until the input is known to be good. */
+/* Drafts the configuration. Nobody is asked anything until the input is known to be good. */
 static ct_status make_draft(const cmd_arguments *arguments, const ct_config *config,
                             ct_draft *draft, ct_error *error)
 {

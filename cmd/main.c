@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* With a standard stream closed, the next file opened would take its number, and messages would
- * be written into the state or a store. The stand-in is read-only, so writing still fails. */
+/* Opens /dev/null in place of each closed standard stream. With a standard stream closed, the next
+ * file opened would take its number, and messages would be written into the state or a store. The
+ * stand-in is read-only, so writing still fails. */
 static bool hold_standard_streams(void)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {

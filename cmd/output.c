@@ -89,7 +89,7 @@ void cmd_print_json(const json_t *value)
     output.json_printed = true;
 }
 
-/* A reader that has seen enough, as `head` does, needs no message. */
+/* Whether the reader of standard output has gone, as `head` does. That needs no message. */
 static bool reader_has_left(void)
 {
     struct pollfd stream = {.fd = STDOUT_FILENO};

@@ -17,7 +17,8 @@ static void open_utf8(void)
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
-/* The process stays in the C locale, on which its parsers rely. */
+/* Returns a character's width on a terminal. The process stays in the C locale, on which its
+ * parsers rely. */
 static size_t columns_of(uint32_t code_point)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -84,7 +85,7 @@ size_t cmd_text_fit(const char *text, size_t width, bool cut)
     return at;
 }
 
-/* Asked for every cell of a table, so the answer is kept for the standard streams. */
+/* Whether the stream is a terminal. The answer is kept, since every cell of a table asks. */
 static bool is_terminal(FILE *to)
 {
     static _Thread_local int known[STDERR_FILENO + 1];
@@ -112,7 +113,8 @@ bool cmd_takes_escapes(FILE *to)
     return !terminal || strcmp(terminal, "dumb") != 0;
 }
 
-/* A failed write leaves its mark on the stream, which cmd_output_finish looks at. */
+/* Writes text in a style. A failed write leaves its mark on the stream, which cmd_output_finish
+ * looks at. */
 void cmd_put(FILE *to, cmd_style style, const char *text, size_t size)
 {
     static const char *const codes[] = {

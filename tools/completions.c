@@ -28,7 +28,7 @@ static void add_words(ct_text *out, const char *choices)
         ct_text_putc(out, (char)(*choices == '|' ? ' ' : *choices));
 }
 
-/* For inside single quotes, with a backslash before each of `special`. */
+/* Adds text for inside single quotes, with a backslash before each of `special`. */
 static void add_quoted(ct_text *out, const char *text, const char *special)
 {
     for (; *text; text++) {

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-/* Text that roff prints as it stands, and that can be copied from the page into a shell. */
+/* Adds text so that roff prints it as it stands, and it can be copied from the page into a
+ * shell. */
 static void add(ct_text *out, const char *text)
 {
     for (; *text; text++) {

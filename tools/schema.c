@@ -146,7 +146,7 @@ static json_t *each_has(const char *key, json_t *form)
     return json_pack("{s{s{so}}}", "items", "properties", key, form);
 }
 
-/* A plugin may add types and rights, so these are closed sets only in a file that loads none. */
+/* Returns the rule that allows only built-in types and rights in a file that loads no plugin. */
 static json_t *without_plugins(json_t *provider_names, json_t *store_names)
 {
     json_t *privileges = json_pack("[o]", choice(CT_PROFILE_CHOICES));

@@ -50,7 +50,8 @@ static void add_source(check *step, const ct_exposure *exposure, ct_probe_source
     add_list(step, what, exposure->seen[source], exposure->canary[source]);
 }
 
-/* A step with a finding has failed; one without has passed, unless the look was not complete. */
+/* Adds a step's result to `checks`. A step with a finding has failed; one without has passed,
+ * unless the look was not complete. */
 static void finish(json_t *checks, const char *name, check *step, const char *doubt,
                    const char *passed)
 {

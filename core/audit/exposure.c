@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* A secret that credturn never saw can be named, but not rotated. */
+/* Records a secret that credturn never saw. It can be named, but not rotated. */
 static void take_unknown(ct_exposure *exposure, const ct_probe_variable *seen,
                          const ct_state *state, ct_report *report)
 {
@@ -30,7 +30,7 @@ static void add_readable(json_t *list, const char *path, const char *seen_as)
     ct_json_add_once(list, text);
 }
 
-/* All that the file at `path` holds was seen; `seen_as` is where, or NULL for that path. */
+/* Marks all that the file at `path` holds as seen. `seen_as` is where, or NULL for that path. */
 static void take_file(ct_exposure *exposure, const char *path, const char *seen_as)
 {
     bool is_origin = false;
@@ -48,7 +48,8 @@ static void take_file(ct_exposure *exposure, const char *path, const char *seen_
         add_readable(exposure->files, path, seen_as);
 }
 
-/* A file at a store's path may be a stand-in. The search tells, if each secret there is a word. */
+/* Records a file that the probe could read. A file at a store's path may be a stand-in. The search
+ * tells, if each secret there is a word. */
 static void take_listed(ct_exposure *exposure, const ct_probe_file *file)
 {
     bool same = false, is_origin = false, searchable = true;
@@ -76,7 +77,8 @@ static void take_copies(ct_exposure *exposure, const ct_probe_variable *seen)
             take_file(exposure, each->path, seen->name);
 }
 
-/* A common word is a secret only under its own name, or under a new one that the runner gave it. */
+/* Whether a match is chance. A common word is a secret only under its own name, or under a new one
+ * that the runner gave it. */
 static bool is_coincidence(const ct_known_value *value, const ct_known_value *first,
                            const ct_probe_variable *seen)
 {
@@ -123,7 +125,7 @@ static bool is_seen_secret(unsigned marks)
     return (marks & CT_IS_SECRET) && (marks & CT_IS_SEEN);
 }
 
-/* A user name or key id goes with its secret, whether or not the probe saw it too. */
+/* Marks the user name or key id of each secret seen as wanted, even if the probe did not see it. */
 static void want_whole_credentials(ct_origin *from)
 {
     CT_EACH (const ct_sighting, sighting, &from->survey->sightings) {

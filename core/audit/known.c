@@ -47,7 +47,8 @@ static void **digest_slot(ct_map *map, const ct_probe *probe, const ct_secret *v
     return ct_map_slot(map, &digest, sizeof digest);
 }
 
-/* credturn's own secrets stay with it under any name, unless the application has them too. */
+/* Makes the runner's environment. credturn's own secrets stay with it under any name, unless the
+ * application has them too. */
 static void build_environment(ct_known *known, const ct_site *site, const ct_probe *probe)
 {
     CT_SCOPED_VARIABLES all = ct_variables_new();
@@ -105,7 +106,8 @@ static ct_known_value *add_value(ct_known *known, const ct_probe *probe, const c
     return added;
 }
 
-/* Part of a digest lets its holder test guesses, so only that of a random value is given out. */
+/* Whether a value is long and random. Part of a digest lets its holder test guesses, so only that
+ * of a random value is given out. */
 static bool is_unguessable(const char *bytes, size_t size)
 {
     return size >= SHORTEST_WORD && ct_value_has_issued_run(bytes, size);
@@ -137,7 +139,8 @@ static void add_secret(ct_known *known, ct_probe *probe, const ct_secret *secret
     value.from->marks[value.variable->index] |= CT_IS_WORD;
 }
 
-/* A password that is also its login's user or database says little by being seen. */
+/* Adds a password that is part of a value. A password that is also its login's user or database
+ * says little by being seen. */
 static void add_password(ct_known *known, ct_probe *probe, ct_origin *from,
                          const ct_variable *variable, const ct_secret *password)
 {
@@ -149,7 +152,7 @@ static void add_password(ct_known *known, ct_probe *probe, ct_origin *from,
                (ct_known_value){from, variable, .common = first && strstr(first + 1, bytes)});
 }
 
-/* For a URL of any scheme: its password as it is written, and decoded. */
+/* Adds the password of a URL of any scheme, as it is written and decoded. */
 static void add_url_password(ct_known *known, ct_probe *probe, ct_origin *from,
                              const ct_variable *variable)
 {
@@ -234,7 +237,7 @@ static ct_origin *add_origin(ct_known *known, ct_probe *probe, const ct_site *si
     return added;
 }
 
-/* The runner may load a .env that the operator did not name as a store. */
+/* Adds the secrets of ./.env, which the runner may load although it is no store. */
 static void add_local_dotenv(ct_known *known, ct_probe *probe, const ct_site *site)
 {
     char path[4096];

@@ -42,7 +42,8 @@ static const char *value_of(const ct_variables *environment, const char *name)
     return variable ? ct_secret_expose(variable->value) : "";
 }
 
-/* Not through links: a virtual environment's python is one. */
+/* Returns the folder of a program. It follows no link, since a virtual environment's python is
+ * one. */
 static char *folder_of(const char *program, const char *path)
 {
     if (strchr(program, '/'))

@@ -42,7 +42,8 @@ void ct_probe_drop(ct_probe *probe)
     ct_map_drop(&probe->words.listed);
 }
 
-/* A line break counts as byte 1, because the shell's probe works on lines. */
+/* Digests a value as the probe does. A line break counts as byte 1, because the shell's probe works
+ * on lines. */
 ct_probe_digest ct_probe_digest_of(const ct_probe *probe, const ct_secret *value)
 {
     CT_SCOPED_TEXT salted = {0};
@@ -76,7 +77,7 @@ const char *ct_probe_file_name(const char *language)
     return strcmp(language, "node") == 0 ? "probe.js" : "probe.py";
 }
 
-/* Inside the shell's single quotes, or the others' double ones. */
+/* Adds text for inside the shell's single quotes, or the other languages' double ones. */
 static void add_quoted(ct_text *program, const char *text, bool shell)
 {
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
@@ -185,7 +186,8 @@ static bool take_word(const ct_probe *probe, const char *word, ct_probe_source *
     return cut || take_variable(word, *source, answer);
 }
 
-/* The next word, or NULL. One that the output ends in may have been cut, and is not given. */
+/* Returns the next word, or NULL. One that the output ends in may have been cut, and is not
+ * given. */
 static char *next_word(const char **at, const char *end)
 {
     while (*at < end && isspace((unsigned char)**at))

@@ -22,7 +22,8 @@ static void remove_probe(probe_file *file)
     ct_free(file->folder);
 }
 
-/* Anyone may read it, since the runner may change user. It holds no secret. */
+/* Writes the probe to a temporary file. Anyone may read it, since the runner may change user. It
+ * holds no secret. */
 static ct_status write_probe(probe_file *file, const char *language, const char *program,
                              ct_error *error)
 {

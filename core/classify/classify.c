@@ -123,7 +123,8 @@ static bool is_unexplained_random(const char *value, size_t size)
            !is_public_key(value, size) && !ct_value_is_path(value, size);
 }
 
-/* Whoever has a webhook's address can post to it, if the address is all that it asks for. */
+/* Whether the value is a webhook's address with a token at its end, which lets anyone post to
+ * it. */
 static bool is_webhook(const char *name, const char *value, size_t size)
 {
     if (!starts_with(value, size, "http") || !strcasestr(name, "hook"))
@@ -134,7 +135,7 @@ static bool is_webhook(const char *name, const char *value, size_t size)
     return slash && slash[-1] != '/' && (uuid || ct_value_is_random(slash + 1, last));
 }
 
-/* A CI system often has a whole file, in base64, under the name that is meant for its path. */
+/* Whether the value is a whole file in base64, as a CI system often has in place of its path. */
 static bool is_encoded_file(const char *value, size_t size)
 {
     return size >= 128 && is_unexplained_random(value, size);

@@ -45,7 +45,7 @@ static bool has_word(const char *name, const char *words)
     return false;
 }
 
-/* 32 bytes in URL-safe base64, with a sign that plain base64 lacks. */
+/* Whether the value is 32 bytes in URL-safe base64, with a sign that plain base64 lacks. */
 static bool has_fernet_shape(ct_span value)
 {
     for (size_t i = 0; i < 43; i++)

@@ -25,7 +25,7 @@ static ct_span skip(ct_span text, const char *set)
     return span_after(text, span_count(start_of(text, GAP_LIMIT), set));
 }
 
-/* Without base64's padding. */
+/* Returns the value up to one of `stops`, without base64's padding. */
 static ct_span value_at(ct_span text, const char *stops)
 {
     size_t size = 0;
@@ -56,7 +56,7 @@ static bool is_http_credential(ct_span scheme, ct_span value)
            !ct_value_is_made_up(value.data, value.size);
 }
 
-/* A colon is common in sentences, so in YAML the value must be the line's last word. */
+/* Whether `rest` is a colon and the line's last word. Any other colon may be a sentence's. */
 static bool is_yaml_value(ct_span rest)
 {
     if (!span_take(&rest, ": "))

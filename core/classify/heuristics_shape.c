@@ -103,7 +103,7 @@ bool ct_value_is_key_id(const char *value, size_t size)
     return size == 20 && (starts_with(value, size, "AKIA") || starts_with(value, size, "ASIA"));
 }
 
-/* The length of the start of `text` that has none of `stops`. */
+/* Returns the length of the start of `text` that has none of `stops`. */
 static size_t span_until(const char *text, size_t size, const char *stops)
 {
     size_t at = 0;
@@ -142,7 +142,8 @@ static ct_classification shape_of_token(const char *token, size_t size, bool who
     return PLAIN;
 }
 
-/* `rest` follows "://". A password may hold a raw slash, which a port cannot be told from. */
+/* Classifies a URL by its login. `rest` follows "://". A password may hold a raw slash, which a
+ * port cannot be told from. */
 static ct_classification shape_of_url(const char *rest, size_t size)
 {
     const char *next = find(rest, size, "://");
@@ -166,8 +167,8 @@ static ct_classification shape_of_url(const char *rest, size_t size)
     return ct_value_is_blank(password, length) ? placeholder(LOGIN_URL_KIND) : secret(LOGIN_URL);
 }
 
-/* user:password@host:3128 for a proxy, user:password@tcp(host)/db for Go's MySQL driver, and
- * jdbc:oracle:thin:user/password@host. */
+/* Classifies a login with no scheme: user:password@host:3128 for a proxy,
+ * user:password@tcp(host)/db for Go's MySQL driver, and jdbc:oracle:thin:user/password@host. */
 static ct_classification shape_of_bare_login(const char *value, size_t size)
 {
     const char *at_sign = memrchr(value, '@', size);
@@ -216,7 +217,7 @@ static ct_classification shape_of_whole(const char *value, size_t size)
     return PLAIN;
 }
 
-/* How much of the token from `start` to `end` belongs to an escape before it: %20 or \n. */
+/* Returns how much of the token from `start` to `end` belongs to an escape before it: %20 or \n. */
 static size_t escape_length(const char *value, size_t start, size_t end)
 {
     if (!start || end - start <= 2)

@@ -115,7 +115,7 @@ bool ct_value_is_blank(const char *value, size_t size)
     return is_phrase_with(value, first, "your") && is_phrase_with(value, first, "here");
 }
 
-/* Mostly runs such as 123, abc or xxx. */
+/* Whether the value is mostly runs such as 123, abc or xxx. */
 static bool is_keyboard_run(const char *value, size_t size)
 {
     size_t in_runs = 0;
@@ -167,8 +167,8 @@ bool ct_value_is_common(const char *value, size_t size)
     return ((one_word || digits == size) && size < 16) || (words && !other_words && digits <= 4);
 }
 
-/* hf_transfer and sk-learn-pipeline are words. An issued key has a long run with more than small
- * letters in it, or a very long one. */
+/* Whether the value has a long run with more than small letters in it, or a very long one, as an
+ * issued key has. hf_transfer and sk-learn-pipeline are words. */
 bool ct_value_has_issued_run(const char *value, size_t size)
 {
     size_t run = 0, varied = 0;
@@ -182,7 +182,7 @@ bool ct_value_has_issued_run(const char *value, size_t size)
     return false;
 }
 
-/* Random text keeps changing between digits, capitals and small letters, and words do not. The
+/* Whether the value keeps changing between digits, capitals and small letters, as words do not. The
  * step from a capital to a small letter is not counted, since CamelCase is made of it. */
 bool ct_value_is_random(const char *value, size_t size)
 {

@@ -24,7 +24,8 @@ static const char *home(void)
     return folder && folder[0] == '/' ? folder : NULL;
 }
 
-/* ".." stays, since what it means depends on the links before it. */
+/* Adds a path without its empty parts and single dots. ".." stays, since what it means depends on
+ * the links before it. */
 static void add_components(ct_text *text, const char *path)
 {
     while (*path) {
@@ -70,8 +71,8 @@ char *ct_path_folder(const char *absolute_path)
     return ct_strndup(absolute_path, (size_t)(slash - absolute_path));
 }
 
-/* A relative XDG variable is ignored, as its specification says: it would lead into the working
- * directory. */
+/* Returns the path of `name` in an XDG folder. A relative XDG variable is ignored, as its
+ * specification says: it would lead into the working directory. */
 static char *user_path(const char *variable, const char *fallback, const char *name)
 {
     const char *folder = ct_getenv(variable);
@@ -91,7 +92,7 @@ char *ct_user_state_path(void)
     return user_path("XDG_STATE_HOME", "~/.local/state", "credturn");
 }
 
-/* Many systems give each user a group of their own, and a umask that lets it write. */
+/* Whether the group is the user's alone. Many systems make one, with a umask that lets it write. */
 static bool is_private_group(gid_t id)
 {
     const struct passwd *user = getpwuid(geteuid());
@@ -106,7 +107,8 @@ static bool is_private_group(gid_t id)
     return true;
 }
 
-/* With an access control list, the group's bits stand for every user and group that it names. */
+/* Whether the file has an access control list. The group's bits then stand for all that it
+ * names. */
 static bool has_access_list(const char *path)
 {
     return lgetxattr(path, "system.posix_acl_access", NULL, 0) > 0;
@@ -173,7 +175,7 @@ static ct_status check_to_link(const char *path, char **followed, ct_error *erro
     }
 }
 
-/* `--config <(...)` is a pipe that has no name for anyone else to open. */
+/* Whether the path is a pipe that nobody else can open, as in `--config <(...)`. */
 static bool is_inherited_pipe(const char *path)
 {
     struct stat info;

@@ -50,7 +50,8 @@ json_t *ct_read_text(const ct_config_reader *reader, const char *name, const ct_
     return ct_json_text(node->text);
 }
 
-/* YAML joins "- a" and a deeper "- b" into the one name "a - b", which would match nothing. */
+/* Reads text that must be on one line. YAML joins "- a" and a deeper "- b" into the one name "a -
+ * b", which would match nothing. */
 json_t *ct_read_name(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->folded)
@@ -233,7 +234,7 @@ static json_t *plain_scalar(const ct_node *node)
     return value ? value : ct_json_text(node->text);
 }
 
-/* The tree's depth limit bounds the recursion. */
+/* Turns any node into JSON. The tree's depth limit bounds the recursion. */
 static json_t *read_anything(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (node->kind == CT_NODE_EMPTY || node->kind == CT_NODE_SCALAR)

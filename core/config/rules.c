@@ -51,7 +51,8 @@ static bool matches(const char *glob, const char *text)
     return !glob || (text && fnmatch(glob, text, 0) == 0);
 }
 
-/* fnmatch takes a broken glob as one that matches nothing, which would protect nobody. */
+/* Returns what is wrong with a glob, or NULL. fnmatch takes a broken glob as one that matches
+ * nothing, which would protect nobody. */
 static const char *glob_fault(const char *glob)
 {
     if (strstr(glob, "\u201c") == glob || strstr(glob, "\u2018") == glob)
@@ -99,7 +100,8 @@ static json_t *read_provider_glob(const ct_config_reader *reader, const char *na
     return ct_read_refuse_unknown(reader, node, "provider", known);
 }
 
-/* Explicit rights are read afterwards, once the rule's provider is known. */
+/* Reads a profile's name. Explicit rights are read afterwards, once the rule's provider is
+ * known. */
 static json_t *read_privileges(const ct_config_reader *reader, const char *name,
                                const ct_node *node)
 {
@@ -111,7 +113,8 @@ static json_t *read_privileges(const ct_config_reader *reader, const char *name,
     return profile;
 }
 
-/* An object from the name of each provider that understands these rights to its reading. */
+/* Returns an object that maps each provider that understands these rights to its reading of
+ * them. */
 static json_t *read_rights(const ct_config_reader *reader, const ct_node *node,
                            const char *provider_glob)
 {

@@ -68,7 +68,8 @@ static json_t *read_store(const ct_config_reader *reader, const char *name, cons
                           node);
 }
 
-/* The slot of `seen` for the place that a store names: its own settings, with links followed. */
+/* Returns the slot of `seen` for the place that a store names: its own settings, with links
+ * followed. */
 static void **place_slot(ct_map *seen, const json_t *store)
 {
     const char *type = ct_json_string(store, "type");
@@ -131,8 +132,9 @@ static json_t *shell_command(const char *command)
     return json_pack("[sso]", "/bin/sh", "-c", json_string_nocheck(command));
 }
 
-/* The entry that --store stands for: a listed store of that file, or else a new one. The file store
- * tells formats apart, and reads one named as a dotenv file just as the dotenv store does. */
+/* Returns the entry that --store stands for: a listed store of that file, or else a new one. The
+ * file store tells formats apart, and reads one named as a dotenv file just as the dotenv store
+ * does. */
 static json_t *entry_for(json_t *stores, const char *path)
 {
     char real[PATH_MAX], listed[PATH_MAX];

@@ -146,7 +146,7 @@ static void remove_at(ct_list *list, size_t index)
         list->items[i] = list->items[i + 1];
 }
 
-/* YAML's `<<: *anchor` supplies the keys that a map does not set itself. */
+/* Applies YAML's `<<: *anchor`, which supplies the keys that a map does not set itself. */
 static ct_status merge(builder *b, open_node *map)
 {
     const ct_node *from = NULL;
@@ -228,7 +228,8 @@ static ct_status refuse_syntax(const builder *b, const yaml_parser_t *parser, co
     return ct_hint(b->error, "indent with spaces, and quote a value that holds : # * or brackets");
 }
 
-/* JSON spells a character beyond U+FFFF as two \u escapes, which YAML refuses. */
+/* Copies a file so that libyaml can read it, even if it is JSON. JSON spells a character beyond
+ * U+FFFF as two \u escapes, which YAML refuses. */
 static void copy_as_yaml(ct_text *text, const char *bytes, size_t size)
 {
     enum { PAIR = 12 };

@@ -112,7 +112,7 @@ static void index_halves(merger *state, const ct_list *surveys)
     }
 }
 
-/* The sighting of the whole login of which this is a half; or the sighting itself. */
+/* Returns the sighting of the whole login of which this is a half; or the sighting itself. */
 static const ct_sighting *whole_of(merger *state, const ct_sighting *sighting)
 {
     const ct_login *login = &sighting->finding->login;
@@ -127,7 +127,7 @@ static bool is_stores_other_reading(const ct_sighting *sighting)
     return ct_secret_variable(sighting->finding)->flags & CT_VARIABLE_OTHER_READING;
 }
 
-/* The credential that the likeliest reading of the same text gave, or NULL. */
+/* Returns the credential that the likeliest reading of the same text gave, or NULL. */
 static ct_credential *likelier_credential(const merger *state, const ct_survey *survey,
                                           const ct_finding *finding)
 {
@@ -179,7 +179,7 @@ static void take_manual(merger *state, const ct_variable *variable, ct_classific
     add_variable(state, credential, variable);
 }
 
-/* A variable in which no provider found anything. */
+/* Records a variable in which no provider found anything. */
 static void take_other(merger *state, const ct_variable *variable)
 {
     const char *value = ct_secret_expose(variable->value);
@@ -211,8 +211,8 @@ static void take_other(merger *state, const ct_variable *variable)
                                         "kind", class.kind, "advice", class.advice));
 }
 
-/* One value may hold a provider's credential and another secret beside it, as a JSON blob does.
- * `rest` is the value with the credential blanked out. */
+/* Records a second secret in a value. One value may hold a provider's credential and another secret
+ * beside it, as a JSON blob does. `rest` is the value with the credential blanked out. */
 static void take_rest(merger *state, const ct_variable *variable, const char *rest)
 {
     ct_classification class = ct_value_shape(rest, ct_secret_size(variable->value), true);

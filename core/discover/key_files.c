@@ -31,7 +31,8 @@ static const char *value_of(const ct_variables *environment, const char *name)
     return variable ? ct_secret_expose(variable->value) : NULL;
 }
 
-/* A relative path starts where the process ran, which is often beside a store, or here. */
+/* Describes the files that a path may name. A relative path starts where the process ran, which is
+ * often beside a store, or here. */
 static void look_for(ct_text *files, const ct_site *site, const ct_variables *environment,
                      ct_span path)
 {
@@ -84,7 +85,7 @@ static void add_credential(ct_discovery *found, ct_map *by_files, const ct_text 
     json_array_append_new(((ct_credential *)*slot)->variables, ct_json_text(name));
 }
 
-/* NAME_FILE stands for NAME, and is filled from a store or listed as unresolved. */
+/* Whether `name` is a NAME_FILE that was filled from a store, or listed as unresolved. */
 static bool is_followed(const ct_map *unresolved, const ct_report *report, const char *name)
 {
     CT_SCOPED char *stem =

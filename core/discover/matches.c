@@ -82,7 +82,8 @@ static void index_stores(matcher *state)
     }
 }
 
-/* SMTP_PASSWORD is another service's, even if the database has the same password. */
+/* Whether the name says whose secret this is. SMTP_PASSWORD is another service's, even if the
+ * database has the same password. */
 static bool names_a_secret_of_its_own(const ct_variable *variable)
 {
     size_t size = strlen(variable->name);
@@ -100,8 +101,9 @@ static void mark_parts(matcher *state, const ct_list *logins)
     }
 }
 
-/* A stored value that equals a login's password is that login's, unless it is named as another
- * service's, and neither a reference nor a provider ties it to a login. */
+/* Marks the stored copies of logins' passwords. A stored value that equals a login's password is
+ * that login's, unless it is named as another service's, and neither a reference nor a provider
+ * ties it to a login. */
 static void mark_copies(matcher *state, const ct_list *stores)
 {
     CT_SCOPED_MAP tied = {0};
@@ -202,7 +204,8 @@ static const char *first_unexplained(const matcher *state, const ct_variables *u
     return NULL;
 }
 
-/* The readings of one text stay together, under the first that was exposed. */
+/* Marks a stored credential as exposed. The readings of one text stay together, under the first
+ * that was exposed. */
 static void expose(matcher *state, held *each)
 {
     if (!each->exposed) {
@@ -222,7 +225,7 @@ static void expose(matcher *state, held *each)
                           json_array_get(each->credential->variables, 0));
 }
 
-/* Whoever sees a store's text sees each reading of it. */
+/* Exposes what the report showed. Whoever sees a store's text sees each reading of it. */
 static void expose_shown(matcher *state)
 {
     held *end = state->all + state->stored.credentials.count;

@@ -83,8 +83,9 @@ static int spawn(const ct_process *process, int input, int output, pid_t *id)
     return failure;
 }
 
-/* The input is whole before the child starts. Through a pipe, our death would look like its end,
- * and a command that writes a store would replace it with a part, or with nothing. */
+/* Puts the child's input into a file in memory. The input is whole before the child starts. Through
+ * a pipe, our death would look like its end, and a command that writes a store would replace it
+ * with a part, or with nothing. */
 static bool hold_input(const ct_command *command, int *file)
 {
     *file = memfd_create("input", MFD_CLOEXEC);
@@ -157,8 +158,9 @@ static bool drain(child *running, ct_text *output, ct_process_result *result)
     return !result->output_cut;
 }
 
-/* The child's exit ends the wait, not the end of its output: a daemon that it left behind may
- * hold the pipe for ever. */
+/* Collects output until the child ends or is killed, and returns its wait status. The child's exit
+ * ends the wait, not the end of its output: a daemon that it left behind may hold the pipe for
+ * ever. */
 static int supervise(child *running, const ct_process *process, ct_process_result *result)
 {
     const ct_command *command = &process->command;

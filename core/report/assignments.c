@@ -24,7 +24,8 @@ static bool is_quoted(ct_span value)
     return last == value.data || !after.size || after.data[0] == '#';
 }
 
-/* Quoting that only a shell writes, as for zsh's `export` and `systemctl show-environment`. */
+/* Whether the quoting is one that only a shell writes, as for zsh's `export` and `systemctl
+ * show-environment`. */
 static bool is_quoted_by_a_shell(ct_span value)
 {
     return value.size > 3 && span_ends(value, "'") &&
@@ -37,7 +38,7 @@ static bool lacks_a_shells_quotes(ct_span value)
            span_count_until(value, " \"'\\$") < value.size;
 }
 
-/* No shell prints a comment after a value, or a dollar sign that it would expand. */
+/* Whether the value has a comment or a dollar sign to expand. No shell prints either. */
 static bool is_written_by_hand(ct_span value)
 {
     if (span_starts(value, "'") || span_starts(value, "$'"))
@@ -57,7 +58,8 @@ static bool is_name_capital(char byte)
     return (byte >= 'A' && byte <= 'Z') || byte == '_';
 }
 
-/* A terminal drops the NULs of /proc/PID/environ, and a printed string escapes its line ends. */
+/* Whether the value seems to hold further entries. A terminal drops the NULs of /proc/PID/environ,
+ * and a printed string escapes its line ends. */
 static bool runs_together(ct_span value)
 {
     size_t names = 0;

@@ -35,7 +35,8 @@ void ct_decode_encoding(ct_report_reader *reader)
             ct_text_add_code_point(reader->text, (uint32_t)*code);
 }
 
-/* The length of the colour code, cursor movement or window title that `text` starts with. */
+/* Returns the length of the colour code, cursor movement or window title that `text` starts
+ * with. */
 static size_t control_sequence(ct_span text)
 {
     ct_span rest = text;
@@ -85,8 +86,7 @@ static size_t strip_controls(ct_report_reader *reader)
     return (size_t)(kept - reader->text->data);
 }
 
-/* A line copied from a web page or a chat may have no-break spaces for its spaces. It shows by
- * having one outside any value. */
+/* Whether the line has a no-break space outside any value, as when copied from a page or a chat. */
 static bool is_spaced_by_a_page(ct_span line)
 {
     if (span_starts(line, "Environment="))

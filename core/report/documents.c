@@ -21,7 +21,7 @@ static bool is_generic(const char *format)
     return key_among(format, (const char *const[]){"json", "python", "node", NULL});
 }
 
-/* The platform that an object's members give away, or else that of the object around it. */
+/* Returns the platform that an object's members give away, or else that of the object around it. */
 static const char *platform_of(const json_t *object, const char *outer)
 {
     if (json_object_get(object, "apiVersion") || json_object_get(object, "containers"))
@@ -41,7 +41,7 @@ static bool accepts(const ct_report_reader *reader, const char *format)
 
 static bool walk(ct_report_reader *reader, json_t *value, const char *format);
 
-/* What has been read is emptied, so that the search of the rest does not find it again. */
+/* Empties a value that was read, so that the search of the rest does not find it again. */
 static bool consume(json_t *value, bool read)
 {
     if (read && json_is_object(value))
@@ -85,7 +85,7 @@ static bool walk_members(ct_report_reader *reader, json_t *object, const char *f
     return any;
 }
 
-/* Variables' names as keys show an environment wherever it stands. */
+/* Whether the keys are variables' names, which shows an environment wherever it stands. */
 static bool has_typical_keys(json_t *object)
 {
     size_t typical = 0;
@@ -119,7 +119,8 @@ static bool walk(ct_report_reader *reader, json_t *value, const char *format)
            walk_members(reader, value, platform_of(value, format));
 }
 
-/* "key" is too common a member of other records to be a secret by its name. */
+/* Whether a member holds a secret. "key" is too common a member of other records to be a secret by
+ * its name. */
 static bool is_secret_member(const char *key, const json_t *member)
 {
     ct_span value = span_of_json(member);
@@ -127,7 +128,7 @@ static bool is_secret_member(const char *key, const json_t *member)
            CT_CLASS_SECRET;
 }
 
-/* In a list of arguments, a flag's value is the next element. */
+/* Searches a flag in a list of arguments together with the next element, its value. */
 static bool search_flag(ct_report_reader *reader, const json_t *flag, const json_t *value,
                         size_t *number)
 {
@@ -148,7 +149,8 @@ typedef struct {
     ct_text unread; /* the members that gave nothing, as lines of `key: value` */
 } other_fields;
 
-/* A command line is no environment, but a password in one has leaked all the same. */
+/* Searches all the strings of a value for secrets. A command line is no environment, but a password
+ * in one has leaked all the same. */
 static void search_rest(ct_report_reader *reader, json_t *value, other_fields *rest)
 {
     const char *key;
@@ -213,7 +215,7 @@ static bool is_flat_environment(json_t *object)
     return secret;
 }
 
-/* A runner's result, or a line of a JSON log, has the text that was printed in one member. */
+/* Takes the printed text out of a runner's result, or a line of a JSON log. */
 static bool unwrap(ct_report_reader *reader, json_t *object)
 {
     static const char *const outputs[] = {"stdout",  "stderr", "output",      "result",  "log",
@@ -261,7 +263,7 @@ bool ct_read_document(ct_report_reader *reader, json_t *document, const char *di
     return read;
 }
 
-/* What follows a document shows that its start is missing: it was an element of a list. */
+/* Whether what follows a document shows that it was an element of a list whose start is missing. */
 static bool follows_lost_start(ct_span rest)
 {
     rest = span_trim_start(rest);
@@ -289,7 +291,7 @@ static void read_literal(ct_report_reader *reader, ct_span *rest, bool *any)
     json_decref(literal.value);
 }
 
-/* A scanner that found nothing prints [], perhaps under its banner. */
+/* Whether the text is [], perhaps under a banner, as from a scanner that found nothing. */
 static bool is_empty_list(ct_span text)
 {
     text = span_trim_end(text);

@@ -122,8 +122,9 @@ static bool has_more_entries(ct_span rest)
     return false;
 }
 
-/* A quote that no line closes is an ordinary character, and must not swallow the rest. Quotes
- * that were searched to the end of the text are noted in `unclosed`, so that happens once. */
+/* Reads a quoted value, if there is one. A quote that no line closes is an ordinary character, and
+ * must not swallow the rest. Quotes that were searched to the end of the text are noted in
+ * `unclosed`, so that happens once. */
 static bool read_quoted(ct_report_reader *reader, const ct_assignment *entry, ct_span *rest,
                         ct_text *unclosed)
 {

@@ -4,7 +4,7 @@
 #include "core/classify/classify.h"
 #include "core/report/reader.h"
 
-/* Where programs that cap their output stop. */
+/* Whether the size is one at which programs cap their output. */
 static bool is_round(size_t size)
 {
     return size >= 4096 && (size % 1000 == 0 || size % 1024 == 0);
@@ -80,7 +80,7 @@ static block block_opened_by(const ct_assignment *entry)
     return byte_among(span_at(value, 0), "{[") && bracket_balance(value) > 0 ? BRACKETS : NO_BLOCK;
 }
 
-/* A block that is never closed must not swallow the variables after it. */
+/* Whether the line is a new variable, which a block that is never closed must not swallow. */
 static bool interrupts(block kind, size_t indent, ct_span line)
 {
     ct_assignment entry;

@@ -23,7 +23,7 @@ void ct_hidden_drop(struct ct_hidden **slot)
     *slot = NULL;
 }
 
-/* [MASKED], <redacted>, (sensitive value), [REDACTED:9f2c]. */
+/* Returns the length of [MASKED], <redacted>, (sensitive value) or [REDACTED:9f2c]; or 0. */
 static size_t bracketed_mask(ct_span text)
 {
     static const char *const words[] = {"redacted",  "masked", "hidden",   "filtered", "secret",
@@ -48,7 +48,7 @@ static size_t repeats(ct_span text, const char *piece, size_t least)
     return count >= least ? text.size - rest.size : 0;
 }
 
-/* The length of the mask at value[at], or 0. */
+/* Returns the length of the mask at value[at], or 0. */
 static size_t mask_at(ct_span value, size_t at)
 {
     ct_span text = span_after(value, at);
@@ -134,7 +134,7 @@ static bool fits_pattern(ct_span pattern, bool open_end, ct_span candidate)
     return open_end || candidate.size == 0;
 }
 
-/* What a code page or a console's wrapping may have changed. */
+/* Whether a code page or a console's wrapping may have changed this byte. */
 static bool is_blurred(char byte)
 {
     return byte == '?' || byte == '\n' || byte == '\r' || (unsigned char)byte >= 0x80;
@@ -157,7 +157,8 @@ static bool take_blurred(ct_span *shown, ct_span candidate)
     return true;
 }
 
-/* A reading may leave off quotes, trailing spaces, a comment, and the lines that follow. */
+/* Whether `candidate` is a reading of `shown`. A reading may leave off quotes, trailing spaces, a
+ * comment, and the lines that follow. */
 static bool is_reading(ct_span shown, ct_span candidate)
 {
     if (span_equal(shown, candidate))

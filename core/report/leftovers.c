@@ -26,13 +26,14 @@ static bool next_secret(ct_span *rest, ct_span *word, const char **kind)
     return false;
 }
 
-/* Rather than in a document's string. */
+/* Whether `part` lies in the report's text, and not in a document's string. */
 static bool is_in_text(const ct_report_reader *reader, ct_span part)
 {
     return (uintptr_t)part.data - (uintptr_t)reader->text->data < reader->text->size;
 }
 
-/* password=[MASKED] has leaked nothing, but a key or a URL with dots after it has. */
+/* Adds a secret that has no name. password=[MASKED] has leaked nothing, but a key or a URL with
+ * dots after it has. */
 static void add_loose(ct_report_reader *reader, ct_span secret, const char *place, size_t number)
 {
     const char *kind;
@@ -69,7 +70,8 @@ static bool is_safe_name(ct_span name)
             ct_span_is_secret_name(name));
 }
 
-/* A variable that was commented out keeps its name, by which it is joined to its neighbours. */
+/* Searches a comment for secrets. A variable that was commented out keeps its name, by which it is
+ * joined to its neighbours. */
 static void read_comment(ct_report_reader *reader, ct_span line, size_t number)
 {
     ct_span rest = span_after(line, span_count(line, "# \t")), word;

@@ -26,7 +26,7 @@ static bool split_pair(ct_span line, ct_span *name, ct_span *value)
     return spaced && ct_is_upper_name(*name);
 }
 
-/* How many typical names the line holds, if it is names and nothing else; else -1. */
+/* Returns how many typical names the line holds, if it is names and nothing else; else -1. */
 static long count_names(ct_span line)
 {
     long typical = 0, words = 0, lower = 0;
@@ -65,7 +65,8 @@ static census take_census(ct_span text)
     return seen;
 }
 
-/* Beside another format, such lines are mostly noise, and only those that name a secret count. */
+/* Whether to keep a listed name. Beside another format most are noise, so only a secret's
+ * counts. */
 static bool counts(ct_span name, bool all)
 {
     return all || (ct_is_typical_name(name) && ct_span_is_secret_name(name));
@@ -91,7 +92,8 @@ static void read_names(ct_report_reader *reader, ct_span line, bool all)
     }
 }
 
-/* `env` never ends in a line with no equals sign and no line end. */
+/* Whether the text was cut in this name. `env` never ends in a line with no equals sign and no line
+ * end. */
 static bool is_cut_name(const ct_report_reader *reader, ct_span line)
 {
     bool only_entries = reader->ends_lines && !reader->logged;

@@ -31,7 +31,7 @@ static bool at_string(parser *state)
     return byte_among(span_at(state->rest, prefix), "\"'`");
 }
 
-/* What a runner appends where it cuts its output is not part of the value. */
+/* Drops what a runner appends where it cuts its output. */
 static void drop_cut_marker(ct_text *text)
 {
     static const char *const markers[] = {"...", "\xe2\x80\xa6", "[truncated", "(truncated"};
@@ -42,7 +42,8 @@ static void drop_cut_marker(ct_text *text)
     }
 }
 
-/* None of the three dialects puts a line end inside a string, so one means that it was cut. */
+/* Takes one quoted string. None of the three dialects puts a line end inside a string, so one means
+ * that it was cut. */
 static void take_quoted(parser *state)
 {
     ct_escapes escapes = span_take(&state->rest, "b") ? CT_ESCAPES_BYTES : CT_ESCAPES_CHARACTERS;
@@ -73,7 +74,8 @@ static json_t *scratch_string(parser *state, bool cut)
     return string;
 }
 
-/* pprint sets the pieces of a long string side by side, and Node joins them with a plus. */
+/* Parses a string with all its pieces. pprint sets the pieces of a long string side by side, and
+ * Node joins them with a plus. */
 static json_t *parse_string(parser *state, bool in_object)
 {
     state->scratch.size = 0;
@@ -110,7 +112,7 @@ static json_t *parse_word(parser *state)
     return scratch_string(state, !peek(state));
 }
 
-/* A repeated key gets a suffix after a NUL. */
+/* Sets a member. A repeated key gets a suffix after a NUL. */
 void ct_literal_set(json_t *object, ct_span key, json_t *value)
 {
     CT_SCOPED_TEXT unique = {0};
@@ -142,7 +144,8 @@ static void parse_member(parser *state, json_t *object, int depth)
                    at_string(state) ? parse_string(state, true) : parse_value(state, depth));
 }
 
-/* Bare words in brackets are a log's tags, or Node's [Getter], and not data. */
+/* Adds an array's next element. Bare words in brackets are a log's tags, or Node's [Getter], and
+ * not data. */
 static void parse_element(parser *state, json_t *array, int depth)
 {
     if (at_string(state) || byte_among(peek(state), "{[("))

@@ -1,7 +1,7 @@
 /* Entries that each end in NUL: /proc/PID/environ and `env -0`. */
 #include "core/report/reader.h"
 
-/* A title may stand above the first entry. */
+/* Returns the text without any title above the first entry. */
 static ct_span skip_title(ct_span text)
 {
     ct_span first, rest = text;
@@ -33,7 +33,7 @@ static size_t count_inner_assignments(ct_span value)
     return count;
 }
 
-/* Rather than lines of text with a stray NUL among them. */
+/* Whether NULs separate the entries, and are not strays among lines of text. */
 static bool looks_separated(ct_report_reader *reader, ct_span text)
 {
     size_t named = 0, other = 0, inner = 0;
@@ -75,7 +75,8 @@ static void read_entries(ct_report_reader *reader, ct_span text)
     }
 }
 
-/* A log can pick up a stray NUL, or a run of them after a crash; an image has them throughout. */
+/* Takes out stray NULs, or returns false for what is no text. A log can pick up a stray NUL, or a
+ * run of them after a crash; an image has them throughout. */
 static bool make_text(ct_report_reader *reader)
 {
     size_t controls = 0;
@@ -101,7 +102,7 @@ static bool make_text(ct_report_reader *reader)
     return true;
 }
 
-/* True when there is no text left for the other readers. */
+/* Reads entries that end in NUL. True when there is no text left for the other readers. */
 bool ct_read_nul(ct_report_reader *reader)
 {
     ct_span text = span_of_text(reader->text);

@@ -10,7 +10,7 @@ static bool starts_entry(ct_span word)
     return ct_is_upper_name(name) || (ct_is_name(name) && span_find_byte(name, '_'));
 }
 
-/* The start of the first entry in `text`, or its end. */
+/* Returns the start of the first entry in `text`, or its end. */
 static const char *next_entry(ct_span text)
 {
     for (ct_span word; span_next_word(&text, " ", &word);) {
@@ -39,7 +39,8 @@ bool ct_has_quoted_entry(ct_span line)
     return false;
 }
 
-/* If a command may follow, the last value is one word unless a store has it longer. */
+/* Reads one entry of a line. If a command may follow, the last value is one word unless a store has
+ * it longer. */
 static void read_entry(ct_report_reader *reader, ct_span *rest, bool command_may_follow)
 {
     ct_span name;

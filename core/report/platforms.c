@@ -40,7 +40,7 @@ static void add_value(ct_report_reader *reader, ct_span name, const json_t *valu
     }
 }
 
-/* The name under which a store of that Secret or parameter path would hold the value. */
+/* Returns the name under which a store of that Secret or parameter path would hold the value. */
 static ct_span source_name(const json_t *source)
 {
     if (json_is_object(source))
@@ -85,7 +85,7 @@ static void add_string(ct_report_reader *reader, const json_t *string)
         ct_reader_hide(reader, cut ? CT_HIDDEN_CUT : CT_HIDDEN_ABSENT, name, value);
 }
 
-/* Python's os.environ.items() prints pairs. */
+/* Whether the entry is a name and a value, as Python's os.environ.items() prints. */
 static bool is_pair(const json_t *entry)
 {
     return json_array_size(entry) == 2 && json_is_string(json_array_get(entry, 0));

@@ -12,7 +12,7 @@ static size_t width(ct_span line)
     return count;
 }
 
-/* Each byte that continues a character moves a column along. */
+/* Returns the byte offset of a column in a line of UTF-8. */
 static size_t column_offset(ct_span line, size_t column)
 {
     for (size_t i = 0; i < line.size && i < column; i++)
@@ -42,7 +42,7 @@ static bool take_ellipsis(ct_span *value)
     return true;
 }
 
-/* The value starts at `column` of `line`, and goes on in the lines that are indented as far. */
+/* Reads the value that starts at `column` of `line`, and goes on in lines indented as far. */
 static void read_value(ct_report_reader *reader, layout *page, ct_span name, ct_span line,
                        size_t column)
 {
@@ -70,7 +70,7 @@ static void read_value(ct_report_reader *reader, layout *page, ct_span name, ct_
     ct_reader_erase(reader, span_between(start, page->rest.data));
 }
 
-/* Where the value starts in a line such as "Name  : PATH", or 0. */
+/* Returns where the value starts in a line such as "Name : PATH", or 0. */
 static size_t list_column(ct_span line, const char *label)
 {
     ct_span rest = span_trim_start(line);
@@ -98,7 +98,7 @@ static void read_list(ct_report_reader *reader, layout *page)
         ct_reader_incomplete(reader, "its last name has no value");
 }
 
-/* Where the value column starts, if the lines are a table's heading. */
+/* Returns where the value column starts, if the lines are a table's heading. */
 static size_t table_column(ct_span heading, ct_span rule)
 {
     ct_span rest = span_trim_start(heading);

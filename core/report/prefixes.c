@@ -44,7 +44,8 @@ static size_t shaped(ct_span text, const char *shape)
     return text.size - rest.size;
 }
 
-/* The length of the piece of a prefix at the start of `line`, with the space that ends it. */
+/* Returns the length of the piece of a prefix at the start of `line`, with the space that ends
+ * it. */
 static size_t piece_length(ct_span line, bool first)
 {
     static const char *const shapes[] = {
@@ -90,7 +91,7 @@ static size_t usual_prefix(ct_span line)
     return near.size - rest.size;
 }
 
-/* The text before NAME= on a line that is not an assignment as it stands. */
+/* Returns the text before NAME= on a line that is not an assignment as it stands. */
 static ct_span other_prefix(ct_span line)
 {
     ct_span near = {line.data, line.size < PREFIX_LIMIT ? line.size : PREFIX_LIMIT};
@@ -106,7 +107,7 @@ static ct_span other_prefix(ct_span line)
     return span_of("");
 }
 
-/* How much of `line` matches `model`, where any number matches any other. */
+/* Returns how much of `line` matches `model`, where any number matches any other. */
 static size_t matched_prefix(ct_span line, ct_span model)
 {
     ct_span rest = line;
@@ -120,8 +121,9 @@ static size_t matched_prefix(ct_span line, ct_span model)
     return line.size - rest.size;
 }
 
-/* Boyer and Moore's majority vote. Only a prefix seen twice is kept, since a sentence may well
- * mention one assignment; a list's dash or a shell trace's plus need not repeat. */
+/* Returns the prefix of most lines, by Boyer and Moore's vote. It must be seen twice, since a
+ * sentence may well mention one assignment; a list's dash or a shell trace's plus need not
+ * repeat. */
 static ct_span elect_prefix(ct_span text)
 {
     ct_span model = span_of("");
@@ -160,8 +162,8 @@ static bool mostly_prefixed(ct_span text)
     return with > without;
 }
 
-/* Where few lines have a prefix, it may be part of a value, so it goes only before an assignment.
- */
+/* Returns the length of the line's prefix. Where few lines have a prefix, it may be part of a
+ * value, so it goes only before an assignment. */
 static size_t prefix_to_strip(const ct_report_reader *reader, ct_span line, const ct_text *model)
 {
     ct_assignment assignment;

@@ -62,14 +62,15 @@ void ct_reader_warn(ct_report_reader *reader, const char *format, ...)
     json_array_append_new(warnings, ct_json_text(warning.data));
 }
 
-/* Line ends stay, so that line numbers do. */
+/* Overwrites `part` with spaces. Line ends stay, so that line numbers do. */
 void ct_reader_erase(ct_report_reader *reader, ct_span part)
 {
     for (ct_span line; span_next_line(&part, &line);)
         memset(reader->text->data + (line.data - reader->text->data), ' ', line.size);
 }
 
-/* A log's [stdout] may stand among variables too, but their names are in capitals. */
+/* Starts another environment at a [section]. A log's [stdout] may stand among variables too, but
+ * their names are in capitals. */
 void ct_reader_section(ct_report_reader *reader, ct_span line, ct_span rest)
 {
     ct_assignment first;

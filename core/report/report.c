@@ -141,7 +141,8 @@ static char *list_formats(void)
     return ct_text_take(&list);
 }
 
-/* "Nothing is exposed" must never be the answer to text that was not understood. */
+/* Refuses a report in which no format was recognised. "Nothing is exposed" must never be the answer
+ * to text that was not understood. */
 static ct_status judge(const ct_report_reader *reader, ct_error *error)
 {
     const ct_report *report = reader->report;
@@ -179,7 +180,8 @@ static ct_status check_format(const char *format, ct_error *error)
     return ct_hint(error, "the formats are %s", formats);
 }
 
-/* With `any_text`, what is in no known format is given back too, with its refusal. */
+/* Makes a report of `content`. With `any_text`, what is in no known format is given back too, with
+ * its refusal. */
 static ct_status parse(const char *source, ct_text *content, const char *format, bool any_text,
                        ct_report **report, ct_error *error)
 {

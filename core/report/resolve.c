@@ -57,9 +57,9 @@ static bool is_secret(const char *name, const ct_secret *value)
            CT_CLASS_SECRET;
 }
 
-/* The report chooses the name under which a store's secret appears. As PGUSER or PGHOST it would be
- * printed and sent to a server, so the name counts only if its last word is one for a secret or a
- * URL. */
+/* Returns the flags for a store's secret under this name. The report chooses the name under which a
+ * store's secret appears. As PGUSER or PGHOST it would be printed and sent to a server, so the name
+ * counts only if its last word is one for a secret or a URL. */
 static unsigned flags_of_moved(const char *name)
 {
     static const char endings[] = "password passwd pass pwd pw pgpassword key secret url uri dsn";
@@ -77,7 +77,8 @@ static void add(resolver *state, const ct_hidden_value *hidden, ct_span value, b
         hidden->flags | (moved ? flags_of_moved(hidden->name) : 0);
 }
 
-/* Past the budget nothing is matched, so a hostile report costs a bounded time and memory. */
+/* Notes whether `candidate` could be the hidden value. Past the budget nothing is matched, so a
+ * hostile report costs a bounded time and memory. */
 static void consider(resolver *state, lookup *found, const ct_hidden_value *hidden,
                      const ct_secret *candidate)
 {
@@ -92,7 +93,7 @@ static void consider(resolver *state, lookup *found, const ct_hidden_value *hidd
         found->ambiguous = true;
 }
 
-/* With no `hidden`, any value will do. */
+/* Looks up a name in the stores. With no `hidden`, any value will do. */
 static lookup by_name(resolver *state, const char *name, const ct_hidden_value *hidden)
 {
     lookup found = {0};
@@ -194,8 +195,8 @@ static const char *why_not_found(const resolver *state, lookup found)
                                 : "no store was read; name the application's file with --store";
 }
 
-/* An example file writes OPENAI_API_KEY=sk-... where a key is to go. More than a prefix before the
- * dots is the start of a real value. */
+/* Whether a masked value only stands for a key. An example file writes OPENAI_API_KEY=sk-... where
+ * a key is to go. More than a prefix before the dots is the start of a real value. */
 static bool is_example(const resolver *state, const ct_hidden_value *hidden)
 {
     ct_span shown = span_of_secret(hidden->shown), start = ct_before_mask(shown);
@@ -244,7 +245,7 @@ static void fill(resolver *state, const ct_hidden_value *hidden)
         list_resolved(state, hidden->name);
 }
 
-/* The text ends in this value, and no store says that the value ends there. */
+/* Decides whether the report was cut in its last value, which no store shows to end there. */
 static lookup settle_open_end(resolver *state, const ct_hidden_value *hidden)
 {
     ct_report *report = state->report;
@@ -283,7 +284,7 @@ static bool is_stored_secret(const resolver *state, const ct_variable *variable)
            ((variable->flags & CT_VARIABLE_UNNAMED) || is_secret(variable->name, variable->value));
 }
 
-/* Where the value of the first password setting starts, or NULL. */
+/* Returns where the value of the first password setting starts, or NULL. */
 static const char *first_password(const char *text)
 {
     const char *full = strcasestr(text, "password="), *brief = strcasestr(text, "pwd=");
@@ -351,7 +352,8 @@ static void fill_template(resolver *state, ct_hidden_value *hidden)
     fill(state, hidden);
 }
 
-/* The path was chosen by untrusted text, so it is never opened. */
+/* Fills NAME from a store, for NAME_FILE. The path was chosen by untrusted text, so it is never
+ * opened. */
 static void follow_file(resolver *state, ct_variables *environment, const ct_variable *pointer)
 {
     ct_span path = span_of_secret(pointer->value);

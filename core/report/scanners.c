@@ -104,7 +104,7 @@ static part part_of(const char *rule, const char *name, ct_span value)
                                                                                  : WHOLE;
 }
 
-/* RawV2 is ID:SECRET, or ID:SECRET:TOKEN. */
+/* Reads TruffleHog's finding of an AWS key. RawV2 is ID:SECRET, or ID:SECRET:TOKEN. */
 static bool read_trufflehog_aws(ct_report_reader *reader, const scanner *kind, json_t *object)
 {
     static const part parts[] = {KEY_ID, SECRET_KEY, SESSION_TOKEN};
@@ -121,7 +121,8 @@ static bool read_trufflehog_aws(ct_report_reader *reader, const scanner *kind, j
     return true;
 }
 
-/* TruffleHog rebuilds a PostgreSQL URL with the password decoded, and the database kept apart. */
+/* Writes a URL as a client would take it. TruffleHog rebuilds a PostgreSQL URL with the password
+ * decoded, and the database kept apart. */
 static void restore_url(json_t *object, ct_span raw, ct_text *url)
 {
     const char *scheme = span_find(raw, "://"), *at_sign = memrchr(raw.data, '@', raw.size);
@@ -162,7 +163,7 @@ static void read_one(ct_report_reader *reader, const scanner *kind, json_t *obje
     found->alias = ct_strdup(name);
 }
 
-/* A scanner's result with no findings in it. */
+/* Returns the scanner's format, if this is its result with no findings; else NULL. */
 static const char *empty_result(json_t *object)
 {
     if (json_is_array(follow(object, "runs")) && follow(object, "version"))
@@ -224,7 +225,8 @@ typedef struct {
     size_t ids, secrets;
 } halves;
 
-/* A file's only key id and only secret key belong together. With more, nothing says which do. */
+/* Pairs a file's only key id with its only secret key. With more, nothing says which belong
+ * together. */
 static void pair_halves(const ct_list *findings)
 {
     CT_SCOPED_MAP by_file = {0};
@@ -245,7 +247,8 @@ static void pair_halves(const ct_list *findings)
     }
 }
 
-/* The endings are those by which a provider pairs variables, so they must stay last. */
+/* Numbers the labels that repeat. The endings are those by which a provider pairs variables, so
+ * they must stay last. */
 static void make_labels_unique(const ct_list *findings)
 {
     CT_SCOPED_MAP seen = {0};

@@ -34,7 +34,7 @@ static bool take_escaping(ct_span *rest, char quote, bool c_style, ct_text *word
     }
 }
 
-/* False if the text ends inside quotes. */
+/* Takes one word, with its quoting undone. False if the text ends inside quotes. */
 static bool take_word(ct_span *rest, quoting style, ct_text *word)
 {
     bool closed = true;
@@ -65,7 +65,8 @@ static void add_word(ct_report_reader *reader, ct_span name, ct_span value, bool
     ct_reader_hide(reader, CT_HIDDEN_CUT, name, span_trim_end(value));
 }
 
-/* `set` lists functions as source code, whose assignments are not variables. */
+/* Skips the body of a function. `set` lists functions as source code, whose assignments are not
+ * variables. */
 static void skip_function(ct_span *rest)
 {
     ct_span ahead = *rest, line;
@@ -76,7 +77,8 @@ static void skip_function(ct_span *rest)
     *rest = ahead;
 }
 
-/* An array is kept as it is written. So is it's, which no shell would print. */
+/* Whether the value has quoting to undo. An array is kept as it is written. So is it's, which no
+ * shell would print. */
 static bool is_quoted(ct_span value)
 {
     size_t plain = span_count_until(value, "'\"\\(");
@@ -141,7 +143,7 @@ static void read_words(ct_report_reader *reader, ct_span words)
     }
 }
 
-/* Also several assignments on one line. */
+/* Reads systemd's Environment= lines, and other lines with several assignments. */
 void ct_read_systemctl(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);

@@ -23,7 +23,8 @@ static bool ends_in_an_amount(ct_span text)
     return false;
 }
 
-/* "120 lines omitted" may stand anywhere, even inside what is left of two values. */
+/* Marks the report incomplete if it says that a part is missing. "120 lines omitted" may stand
+ * anywhere, even inside what is left of two values. */
 void ct_read_omissions(ct_report_reader *reader)
 {
     static const char *const verbs[] = {" truncated", " omitted"};

@@ -51,8 +51,8 @@ static json_t *read_collection(stream *state, bool mapping, int depth)
     return collection;
 }
 
-/* NULL at the end of a collection or of the text. An alias is not followed, so it cannot multiply
- * the input; it reads as a value that is not given. */
+/* Reads the next value. NULL at the end of a collection or of the text. An alias is not followed,
+ * so it cannot multiply the input; it reads as a value that is not given. */
 static json_t *next_value(stream *state, int depth)
 {
     yaml_event_t event;
@@ -75,7 +75,7 @@ static json_t *next_value(stream *state, int depth)
     return type == YAML_ALIAS_EVENT ? json_null() : value;
 }
 
-/* Anything above the first key, such as a title, is left off. */
+/* Returns the Kubernetes manifest in the text, without anything above its first key. */
 static ct_span find_manifest(ct_span text)
 {
     ct_span rest = text;

@@ -304,7 +304,8 @@ static void check_hooks(doctor *d, const ct_site_store *store)
     }
 }
 
-/* A store that fails may hold any credential, so then nothing is planned. */
+/* Tries each store and its hooks. A store that fails may hold any credential, so then nothing is
+ * planned. */
 static void check_stores(doctor *d, ct_error *plan_error)
 {
     CT_SCOPED const char **fixes = ct_alloc(d->site.stores.count + 1, sizeof *fixes);

@@ -137,8 +137,8 @@ static void advise(const ct_config *config, ct_draft *draft)
     }
 }
 
-/* The environment may have given a setting that a file may not hold, such as a password in a URL.
- */
+/* Reads the draft back as a configuration. The environment may have given a setting that a file may
+ * not hold, such as a password in a URL. */
 static ct_status proofread(const ct_draft *draft, ct_error *error)
 {
     json_auto_t *secret_variables = json_array();
@@ -168,7 +168,7 @@ static ct_status cannot_create(const char *path, ct_error *error)
     return ct_hint(error, "choose another place with --config FILE");
 }
 
-/* No folder is made inside one that credturn would refuse to read from. */
+/* Makes a folder and its parents, but none inside one that credturn would refuse to read from. */
 static ct_status make_folder(const char *folder, ct_error *error)
 {
     if (access(folder, F_OK) == 0 || strcmp(folder, "/") == 0)

@@ -157,7 +157,8 @@ typedef struct {
     size_t raw, decoded;
 } cursor;
 
-/* False if `offset` falls inside an escape or a character. */
+/* Moves the cursor to `offset` in the decoded string. False if `offset` falls inside an escape or a
+ * character. */
 static bool advance(cursor *place, const char *text, size_t offset)
 {
     while (place->decoded < offset && place->raw < place->string->start + place->string->size) {

@@ -120,7 +120,7 @@ static void cut(ct_text *text, size_t size)
     ct_text_puts(text, "");
 }
 
-/* From after the opening quote to after the closing one. */
+/* Decodes a string, from after the opening quote to after the closing one. */
 static void read_string(walker *w)
 {
     cut(&w->string, 0);

@@ -90,7 +90,7 @@ size_t ct_utf8_decode(const char *bytes, size_t size, uint32_t *code_point)
     return length;
 }
 
-/* C1 controls, and the marks that break a line or turn its direction. */
+/* Whether it is a C1 control, or a mark that breaks a line or turns its direction. */
 static bool is_invisible(uint32_t code)
 {
     return (code >= 0x80 && code < 0xa0) || code == 0x61c || code == 0x200e || code == 0x200f ||

@@ -3,7 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Text is scrubbed before it is cut, so that no beginning of a secret is left. */
+/* Copies scrubbed text into a field, cut to fit. Text is scrubbed before it is cut, so that no
+ * beginning of a secret is left. */
 static void keep(char *field, size_t capacity, const char *text)
 {
     size_t size = strlen(text);

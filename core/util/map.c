@@ -23,8 +23,8 @@ struct ct_map_block {
     _Alignas(entry) char bytes[];
 };
 
-/* Seeded by an address that differs from run to run, so that a report cannot be prepared to make
- * its names collide. */
+/* Hashes a key. The seed is an address that differs from run to run, so that a report cannot be
+ * prepared to make its names collide. */
 static uint64_t hash_of(const void *key, size_t size)
 {
     static const char anchor = 0;
@@ -49,7 +49,7 @@ static bool holds(const struct ct_map_bucket *bucket, const void *key, size_t si
            (!size || memcmp(bucket->entry->key, key, size) == 0);
 }
 
-/* The key's bucket, or the free one where it would go. There is always a free one. */
+/* Returns the key's bucket, or the free one where it would go. There is always a free one. */
 static struct ct_map_bucket *find(const ct_map *map, const void *key, size_t size, uint64_t hash)
 {
     size_t mask = map->capacity - 1;

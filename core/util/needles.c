@@ -46,7 +46,7 @@ static char before(const char *end, size_t distance)
     return *(end - distance - 1);
 }
 
-/* How many last bytes the node and a text have in common, which is at least `known`. */
+/* Returns how many last bytes the node and a text have in common, which is at least `known`. */
 static size_t shared(const node *at, const char *end, size_t size, size_t known)
 {
     while (known < at->size && known < size && before(at->end, known) == before(end, known))
@@ -60,7 +60,8 @@ static bool ends_in(const node *at, const char *end, size_t size, size_t known)
     return at->size <= size && memcmp(at->end - at->size, end - at->size, at->size - known) == 0;
 }
 
-/* The slot of the child that goes on as the text does, or else the empty one after the last. */
+/* Returns the slot of the child that goes on as the text does, or else the empty one after the
+ * last. */
 static void **branch(node *at, const char *end)
 {
     void **slot = &at->longer;

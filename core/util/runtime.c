@@ -22,8 +22,9 @@ static void *json_allocate(size_t size)
     return ct_resize(NULL, size, 1);
 }
 
-/* A job passes from thread to thread, so with an arena for each, what one frees another could not
- * use. Fast bins put off the merging of small blocks until they have left the processor's cache. */
+/* Gives malloc one arena and no fast bins. A job passes from thread to thread, so with an arena for
+ * each, what one frees another could not use. Fast bins put off the merging of small blocks until
+ * they have left the processor's cache. */
 static void tune_allocator(void)
 {
 #ifdef __GLIBC__
@@ -32,7 +33,8 @@ static void tune_allocator(void)
 #endif
 }
 
-/* OpenSSL can crash after an allocation has failed, and does not wipe all that it frees. */
+/* Allocates for OpenSSL, with wiping and without failure. OpenSSL can crash after an allocation has
+ * failed, and does not wipe all that it frees. */
 static void *crypto_resize(void *block, size_t size, const char *file, int line)
 {
     (void)file, (void)line;
@@ -52,8 +54,8 @@ static void crypto_free(void *block, const char *file, int line)
     crypto_resize(block, 0, file, line);
 }
 
-/* The kernel shows the original block in /proc/PID/environ, where a child running as root could
- * read our admin keys. So it is moved and wiped. */
+/* Copies the environment and wipes the original. The kernel shows that in /proc/PID/environ, where
+ * a child running as root could read our admin keys. */
 static void move_environment(void)
 {
     size_t count = 0;

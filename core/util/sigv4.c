@@ -88,7 +88,7 @@ static const char *supply(json_t *lines, json_t *headers, const char *name, cons
     return ct_json_string(headers, name);
 }
 
-/* One part of a URL, or NULL. The caller frees it. */
+/* Returns one part of a URL, or NULL. The caller frees it. */
 static char *url_part(const char *url, CURLUPart which, unsigned flags)
 {
     CURLU *parts = curl_url();
@@ -174,7 +174,7 @@ static void add_sorted_headers(ct_text *text, ct_text *names, json_t *headers)
     }
 }
 
-/* The digest of what AWS calls the canonical request. `names` gains the signed headers. */
+/* Returns the digest of what AWS calls the canonical request. `names` gains the signed headers. */
 static ct_digest digest_request(const ct_http_request *request, bool is_s3, json_t *headers,
                                 const char *body_digest, ct_text *names)
 {

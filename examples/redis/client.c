@@ -37,7 +37,7 @@ static char *hash_of(const ct_secret *password)
     return ct_text_take(&hex);
 }
 
-/* The caller frees `*context`, whatever the result. */
+/* Connects and sends AUTH. The caller frees `*context`, whatever the result. */
 static ct_status log_in(const redis_server *server, const char *user, const ct_secret *password,
                         redisContext **context, bool *accepted, ct_error *error)
 {

@@ -51,7 +51,8 @@ static void close_service(ct_service *service)
     ct_free(service);
 }
 
-/* The report's address only chooses among configured servers. It is never contacted. */
+/* Whether the finding is for this server. The report's address only chooses among configured
+ * servers. It is never contacted. */
 static bool serves(ct_service *service, ct_finding *finding)
 {
     const char *address = ct_json_string(finding->facts, "address");

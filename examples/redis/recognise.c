@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* People paste passwords with a raw %, which clients then take as it stands. */
+/* Percent-decodes, if it can. People paste passwords with a raw %, which clients then take as it
+ * stands. */
 static ct_encoding decode(const char *start, const char *end, ct_text *decoded)
 {
     if (ct_text_decode_percent(decoded, start, (size_t)(end - start)))

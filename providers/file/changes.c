@@ -106,8 +106,9 @@ static int by_intent(const void *left, const void *right)
     return a->change != b->change ? compare(a->change, b->change) : compare(a->piece, b->piece);
 }
 
-/* A rollback can find the new secret in more readings than held the old one, and has a spelling
- * only for those that did. That spelling is what stood there, so it decides. */
+/* Whether two changes are the same one. A rollback can find the new secret in more readings than
+ * held the old one, and has a spelling only for those that did. That spelling is what stood there,
+ * so it decides. */
 static bool agree(const file_change *a, const file_change *b)
 {
     if (a->from != b->from || a->to != b->to)
@@ -190,7 +191,8 @@ bool file_change_is_meant(const file_changes *set, size_t change, uint32_t first
            set->intents[low].piece < end;
 }
 
-/* A change may show where it is meant to, and in the other readings of such an entry. */
+/* Refuses each change that would alter this value unasked. A change may show where it is meant to,
+ * and in the other readings of such an entry. */
 static void refuse_side_effects(file_changes *set, const document *doc, const doc_value *value)
 {
     uint32_t entry_first = doc->values[value->first_of_entry].first_piece;

@@ -13,7 +13,7 @@ static bool ends_statement(const document *doc, size_t at)
     return at == doc->size || scan_is(doc->text[at], "#\r\n");
 }
 
-/* The quote that closes the one at `open` and ends the statement, or 0. */
+/* Returns the quote that closes the one at `open` and ends the statement, or 0. */
 static size_t closing_quote(const document *doc, size_t open, bool escapes)
 {
     size_t at = open + 1;
@@ -48,7 +48,8 @@ static dotenv_span find_value(const document *doc, size_t at, size_t *rest)
     return (dotenv_span){at, to, doubtful ? scan_trim(doc, at, end) : to, '\0', word_to};
 }
 
-/* Narrower than python-dotenv's names: names are printed, and a stray URL must not become one. */
+/* Returns where a name ends. Narrower than python-dotenv's names: names are printed, and a stray
+ * URL must not become one. */
 static size_t name_end(const document *doc, size_t at)
 {
     while (scan_is(doc->text[at], SCAN_WORD ".-") ||

@@ -78,7 +78,8 @@ static size_t closing_brace(reader *r, size_t at, size_t to)
     return 0;
 }
 
-/* The readers of a reference return the offset after it, or 0 if the $ is only a character. */
+/* Reads ${NAME}. The readers of a reference return the offset after it, or 0 if the $ is only a
+ * character. */
 static size_t read_braces(reader *r, size_t at, size_t to, unsigned depth)
 {
     document *doc = r->doc;
@@ -140,7 +141,7 @@ static size_t read_backslash(const reader *r, size_t at, size_t to)
     return at + 2;
 }
 
-/* Inside quotes, a line end reads as \n however the file spells it. */
+/* Reads a carriage return. Inside quotes, a line end reads as \n however the file spells it. */
 static size_t read_return(const reader *r, size_t at)
 {
     size_t end = at + 1 + (r->doc->text[at + 1] == '\n');
@@ -194,7 +195,8 @@ static void build(document *doc, const void *context, size_t index)
     read_range(&r, from, to, 0);
 }
 
-/* In ${NAME:-secret} with NAME defined, no value shows the secret, but the file holds it. */
+/* Makes a remark of each unused default. In ${NAME:-secret} with NAME defined, no value shows the
+ * secret, but the file holds it. */
 static void remark_on_defaults(document *doc, const entry *e)
 {
     reader r = {doc, e, 0, &dialects[0], .spelling = SPELL_PLAIN};

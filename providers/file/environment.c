@@ -6,14 +6,15 @@
 
 #define KEY_SIZE (sizeof "environment" - 1)
 
-/* Where the name ends in the word NAME=value at `at`, or 0. */
+/* Returns where the name ends in the word NAME=value at `at`, or 0. */
 static size_t name_end(const document *doc, size_t at)
 {
     size_t from = at + scan_is(doc->text[at], "\"'"), to = scan_over(doc, from, SCAN_WORD);
     return to > from && doc->text[to] == '=' ? to : 0;
 }
 
-/* A setting goes on after a backslash in a unit, and on an indented line for Supervisor. */
+/* Returns where a setting ends. A setting goes on after a backslash in a unit, and on an indented
+ * line for Supervisor. */
 static size_t setting_end(const document *doc, size_t end, word_syntax syntax)
 {
     while (end < doc->size) {

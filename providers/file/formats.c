@@ -49,8 +49,9 @@ static bool is_dotenv_line(const document *doc, size_t at)
            (named && doc->text[end] == '=' && scan_until(doc, end + 1, "=\r\n") > end + 1);
 }
 
-/* One line is a whole-file secret unless it is plainly something else, since a password or a
- * connection string may hold any of the signs that the formats use. */
+/* Chooses the parser for a file of one line. One line is a whole-file secret unless it is plainly
+ * something else, since a password or a connection string may hold any of the signs that the
+ * formats use. */
 static parser *guess_one_line(const document *doc, size_t at)
 {
     if (scan_is(doc->text[at], "{[") && parses(doc, file_parse_json))
@@ -60,7 +61,7 @@ static parser *guess_one_line(const document *doc, size_t at)
     return is_dotenv_line(doc, at) ? file_parse_dotenv : NULL;
 }
 
-/* A script may start with anything, as `set -a`. */
+/* Whether any line is an assignment. A script may start with anything, as `set -a`. */
 static bool has_dotenv_line(const document *doc)
 {
     for (size_t at = doc->start; at = scan_space(doc, at), at < doc->size;
@@ -95,7 +96,7 @@ static parser *guess_from_content(const document *doc)
     return has_dotenv_line(doc) ? file_parse_dotenv : NULL;
 }
 
-/* NULL stands for a whole-file secret. */
+/* Chooses the file's parser. NULL stands for a whole-file secret. */
 static parser *choose(const file_kind *kind, const document *doc, bool binary)
 {
     bool automatic = strcmp(kind->format, "auto") == 0;
@@ -109,7 +110,8 @@ static parser *choose(const file_kind *kind, const document *doc, bool binary)
     return automatic && !binary ? guess_from_content(doc) : NULL;
 }
 
-/* Most programs strip the space around the secret; the others, at most one final line end. */
+/* Builds one reading of a whole-file secret. Most programs strip the space around the secret; the
+ * others, at most one final line end. */
 static void build_secret(document *doc, const void *context, size_t reading)
 {
     (void)context;

@@ -37,7 +37,8 @@ static word word_at(const document *doc, size_t from, size_t to)
     return (word){doc->text + from, (int)(scan_trim(doc, from, to) - from)};
 }
 
-/* Python's configparser folds the case of keys, but not of sections. */
+/* Returns the key under which an entry is looked up. Python's configparser folds the case of keys,
+ * but not of sections. */
 static char *index_key(word section, word key)
 {
     char *both = ct_format("%.*s\n%.*s", key.size, key.text, section.size, section.text);
@@ -56,7 +57,8 @@ static entry *look_up(const parser *p, word section, word key)
     return found ? &p->entries[json_integer_value(found)] : NULL;
 }
 
-/* The entry that configparser's %(key)s at `at` stands for, with the offset after it; or NULL. */
+/* Returns the entry that configparser's %(key)s at `at` stands for, with the offset after it; or
+ * NULL. */
 static entry *referent(const parser *p, const entry *e, size_t at, size_t *next)
 {
     const document *doc = p->doc;
@@ -71,8 +73,9 @@ static entry *referent(const parser *p, const entry *e, size_t at, size_t *next)
     return own ? own : look_up(p, (word){"DEFAULT", 7}, key);
 }
 
-/* Every reading expands a reference: one that took it for a password would invent a credential.
- * configparser, and so Alembic, reads %% as %. PHP and MySQL know \" and \\ in quotes. */
+/* Builds one reading of a value. Every reading expands a reference: one that took it for a password
+ * would invent a credential. configparser, and so Alembic, reads %% as %. PHP and MySQL know \" and
+ * \\ in quotes. */
 static void build(document *doc, const void *context, size_t reading)
 {
     const parser *p = context;

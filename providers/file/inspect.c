@@ -14,7 +14,7 @@ typedef struct {
     const char *relative; /* the file's path from there */
 } tracked_path;
 
-/* A path as one word of a shell. Caller frees. */
+/* Quotes a path as one word of a shell. The caller frees it. */
 static char *shell_word(const char *path)
 {
     if (!path[strspn(path, SCAN_WORD "/.-+@")])
@@ -88,7 +88,8 @@ static ct_status check_work_tree(const char *path, const tracked_path *file, ct_
                    root, relative);
 }
 
-/* A linked work tree and a submodule have a file in place of the folder. */
+/* Whether `root` is the top of a git work tree. A linked work tree and a submodule have a file in
+ * place of the folder. */
 static bool has_repository(const char *root)
 {
     struct stat status;

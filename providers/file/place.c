@@ -80,14 +80,16 @@ static void descend(file_place *place, int *directory)
     *directory = -1;
 }
 
-/* The text of a link such as /proc/PID/root names a folder in that process's view, not in ours. */
+/* Whether the link is in /proc. The text of a link such as /proc/PID/root names a folder in that
+ * process's view, not in ours. */
 static bool is_kernels_link(const file_place *place)
 {
     struct statfs system;
     return fstatfs(place->directory, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* A link's owner chose its target, and its directory's owner could have moved it there. */
+/* Follows a symbolic link, and notes who could steer it. A link's owner chose its target, and its
+ * directory's owner could have moved it there. */
 static bool follow(file_place *place, walk *w, int link)
 {
     char target[PATH_MAX];

@@ -10,7 +10,7 @@ typedef struct {
 
 enum { AS_JAVA, AS_WRITTEN, PROPERTIES_READINGS };
 
-/* Past the backslash at `at` and what it escapes. A line that goes on loses its indentation. */
+/* Returns the offset past the escape at `at`. A line that goes on loses its indentation. */
 static size_t escape_end(const document *doc, size_t at)
 {
     if (!scan_is(doc->text[at + 1], "\r\n"))
@@ -25,7 +25,7 @@ static size_t until_unescaped(const document *doc, size_t at, const char *set)
     return at;
 }
 
-/* The break of a line that goes on counts as part of the next character. */
+/* Reads one character. The break of a line that goes on counts as part of the next character. */
 static size_t read_character(document *doc, size_t start, size_t to)
 {
     size_t at = start, size = 1, length = 0;

@@ -91,7 +91,7 @@ ct_status file_check_replaceable(const char *path, ct_error *error)
     return try_draft(&place, error);
 }
 
-/* The lock is on the directory, which outlives the file and needs no lock file. */
+/* Locks the directory, which outlives the file and needs no lock file. */
 static ct_status lock(int directory, ct_error *error)
 {
     int64_t deadline = ct_clock_ms() + LOCK_WAIT_MS;
@@ -175,7 +175,8 @@ static ct_status check_unchanged(const file_place *place, const ct_text *expecte
     return CT_OK;
 }
 
-/* Under the lock. The draft's name is fixed, so that each write removes what a killed one left. */
+/* Writes a draft and puts it in the file's place, under the lock. The draft's name is fixed, so
+ * that each write removes what a killed one left. */
 static ct_status swap(const file_place *place, const ct_text *before, const ct_text *after,
                       ct_error *error)
 {
@@ -194,8 +195,9 @@ static ct_status swap(const file_place *place, const ct_text *before, const ct_t
     return status;
 }
 
-/* The new content shows, but may not survive a power cut. Left there, it would pass for
- * delivered, and the credential that the disk still holds would be revoked. */
+/* Restores the old content after a failed flush. The new content shows, but may not survive a power
+ * cut. Left there, it would pass for delivered, and the credential that the disk still holds would
+ * be revoked. */
 static ct_status take_back(const char *path, int directory, const ct_text *written,
                            const ct_text *original, ct_error *error)
 {

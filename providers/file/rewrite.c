@@ -32,7 +32,8 @@ static void splice(const document *doc, const file_changes *set, ct_text *conten
 
 typedef enum { UNTOUCHED, EDITED, UNPREDICTABLE } outcome;
 
-/* What a value should become. That is unknown where a change was made for another reading. */
+/* Works out what a value should become. That is unknown where a change was made for another
+ * reading. */
 static outcome predict(const document *doc, const file_changes *set, const doc_value *value,
                        ct_text *expected)
 {
@@ -70,8 +71,9 @@ static bool entry_has(const document *doc, uint32_t first, const ct_text *expect
     return false;
 }
 
-/* Each edited reading must be among the entry's new ones; with none, the entry is as it was.
- * A restored spelling may part readings that were alike, so then one is enough. */
+/* Whether a rewritten entry reads as intended. Each edited reading must be among the entry's new
+ * ones; with none, the entry is as it was. A restored spelling may part readings that were alike,
+ * so then one is enough. */
 static bool entry_agrees(const document *doc, const file_changes *set, uint32_t first,
                          const document *fresh, uint32_t fresh_first)
 {

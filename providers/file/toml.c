@@ -152,7 +152,7 @@ static void parse_value(parser *p, unsigned depth)
     }
 }
 
-/* After [[servers]] twice, [servers.login] is servers.1.login. */
+/* Parses a table's header. After [[servers]] twice, [servers.login] is servers.1.login. */
 static void parse_header(parser *p, bool array)
 {
     name_cut(&p->name, 0);

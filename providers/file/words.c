@@ -66,7 +66,7 @@ size_t word_end(const document *doc, size_t at, size_t to, word_syntax syntax)
     return c.quote ? 0 : c.at;
 }
 
-/* The quote that the word's last byte closes, or NUL. */
+/* Returns the quote that the word's last byte closes, or NUL. */
 static char last_quote(cursor c)
 {
     char closed = '\0';

@@ -50,7 +50,8 @@ static void start_parser(const walker *w, yaml_parser_t *parser)
                                  doc->size - doc->start);
 }
 
-/* libyaml takes no allocator of ours, so wipe what can be reached. */
+/* Reports the parser's fault, if any, and frees it. libyaml takes no allocator of ours, so wipe
+ * what can be reached. */
 static void end_parser(const walker *w, yaml_parser_t *parser)
 {
     if (parser->error == YAML_READER_ERROR)
@@ -81,8 +82,8 @@ static bool names_an_anchor(const yaml_event_t *event)
            (event->type == YAML_MAPPING_START_EVENT && event->data.mapping_start.anchor);
 }
 
-/* A first pass enforces the limits before libyaml builds a tree, and finds the comments, which
- * are the # signs outside scalars. */
+/* Enforces the limits before libyaml builds a tree, and finds the comments, which are the # signs
+ * outside scalars. */
 static void survey(walker *w)
 {
     document *doc = w->doc;
@@ -119,7 +120,7 @@ static const char *text_of(const yaml_node_t *node)
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "?";
 }
 
-/* The size of NAME in an item "NAME=value", as Compose lists its variables; or 0. Outside
+/* Returns the size of NAME in an item "NAME=value", as Compose lists its variables; or 0. Outside
  * `environment`, as under an anchor, the name must look like a variable's. */
 static size_t assigned_name(const yaml_node_t *node, bool in_environment)
 {
@@ -216,7 +217,8 @@ static void merge(walker *w, int id, json_t *taken, unsigned depth)
             merge(w, *item, taken, depth + 1);
 }
 
-/* A mapping's own keys come first, since they hide those that it merges with <<. */
+/* Reads a mapping's values. A mapping's own keys come first, since they hide those that it merges
+ * with <<. */
 static void walk_mapping(walker *w, const yaml_node_t *node, json_t *taken, bool merged,
                          unsigned depth)
 {
@@ -264,7 +266,8 @@ static void drop_tree(yaml_document_t *tree)
     yaml_document_delete(tree);
 }
 
-/* The second document's names start with "document2", so that logins of two do not mix. */
+/* Reads each document. The second document's names start with "document2", so that logins of two do
+ * not mix. */
 static void walk_documents(walker *w)
 {
     yaml_parser_t parser;

@@ -45,7 +45,8 @@ static step escape_step(const document *doc, size_t at, const char *value)
     return s;
 }
 
-/* Space with a line end in it is folded, and loses its indentation. */
+/* Measures a run of space, as written and as read. Space with a line end in it is folded, and loses
+ * its indentation. */
 static step space_step(const file_scalar *scalar, size_t at, const char *value)
 {
     const char *text = scalar->parsed;
