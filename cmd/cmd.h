@@ -43,8 +43,6 @@ ct_status cmd_config_without_file(const cmd_arguments *arguments, ct_config **co
 /* Prints the error and its hint on standard error (and as JSON on standard output under --json),
  * and returns its exit code: 2 for CT_INVALID, else 1. */
 int cmd_fail(const ct_error *error);
-/* "credturn: warning: ..." on standard error. */
-void cmd_warn(const char *format, ...) CT_PRINTF(1, 2);
 /* One line of progress on standard error: redrawn on a terminal, silent under --quiet. NULL
  * clears it. Thread-safe. */
 void cmd_progress(const char *line);

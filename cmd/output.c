@@ -69,16 +69,6 @@ void cmd_say(FILE *to, cmd_style style, const char *lead, const char *format, ..
     say(to, style, lead, ct_text_string(&text));
 }
 
-void cmd_warn(const char *format, ...)
-{
-    CT_SCOPED_TEXT text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    ct_text_vprintf(&text, format, arguments);
-    va_end(arguments);
-    say(stderr, CMD_NOTICE, "credturn: warning: ", ct_text_string(&text));
-}
-
 void cmd_print_json(const json_t *value)
 {
     cmd_progress(NULL);

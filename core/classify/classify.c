@@ -1,6 +1,7 @@
 #include "core/classify/classify.h"
 
 #include "core/classify/heuristics.h"
+#include "core/report/span.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -40,11 +41,6 @@ static const struct {
     {"ANTHROPIC", "Anthropic API key", "replace it at console.anthropic.com/settings/keys"},
 };
 
-static bool starts_with(const char *value, size_t size, const char *start)
-{
-    return size >= strlen(start) && memcmp(value, start, strlen(start)) == 0;
-}
-
 static bool all_are(const char *value, size_t size, int (*test)(int))
 {
     for (size_t i = 0; i < size; i++) {
@@ -72,7 +68,7 @@ static bool is_public_key(const char *value, size_t size)
                                          "-----BEGIN RSA PUBLIC",
                                          "-----BEGIN PGP PUBLIC"};
     for (size_t i = 0; i < CT_COUNT(starts); i++) {
-        if (starts_with(value, size, starts[i]))
+        if (span_starts((ct_span){value, size}, starts[i]))
             return true;
     }
     return false;
@@ -109,7 +105,7 @@ static ct_classification under_secret_name(const char *name, ct_name_sense sense
     if ((size < 8 && all_are(value, size, isdigit)) ||
         (is_public_key(value, size) && !strcasestr(name, "secret") && !strcasestr(name, "private")))
         return PLAIN;
-    if (ct_value_is_path(value, size) || starts_with(value, size, "arn:"))
+    if (ct_value_is_path(value, size) || span_starts((ct_span){value, size}, "arn:"))
         return SECRET_FILE;
     if (sense == CT_NAME_ISSUED && ct_value_is_made_up(value, size))
         return PLACEHOLDER;
@@ -127,7 +123,7 @@ static bool is_unexplained_random(const char *value, size_t size)
  * it. */
 static bool is_webhook(const char *name, const char *value, size_t size)
 {
-    if (!starts_with(value, size, "http") || !strcasestr(name, "hook"))
+    if (!span_starts((ct_span){value, size}, "http") || !strcasestr(name, "hook"))
         return false;
     const char *slash = memrchr(value, '/', size);
     size_t last = slash ? size - (size_t)(slash + 1 - value) : 0;

@@ -1,22 +1,14 @@
 /* Tells values that a machine drew at random from paths, words and stand-ins. */
 #include "core/classify/heuristics.h"
+#include "core/report/span.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
-static bool one_of(char byte, const char *set)
-{
-    return byte && strchr(set, byte);
-}
-
 static bool only(const char *value, size_t size, const char *set)
 {
-    for (size_t i = 0; i < size; i++) {
-        if (!one_of(value[i], set))
-            return false;
-    }
-    return true;
+    return span_count((ct_span){value, size}, set) == size;
 }
 
 static size_t count_upper(const char *value, size_t size)
@@ -43,7 +35,7 @@ static bool is_phrase_with(const char *value, size_t size, const char *words)
         lower |= islower(byte) != 0;
         if (isalnum(byte))
             continue;
-        if (!one_of((char)byte, "-_ .") || at - start > 14)
+        if (!byte_among((char)byte, "-_ .") || at - start > 14)
             return false;
         found |= ct_word_among(value + start, at - start, words);
         start = at + 1;
@@ -62,16 +54,17 @@ const char *ct_value_default(const char *value, size_t size, size_t *default_siz
     if (!is_wrapped(value, size, "${", "}"))
         return NULL;
     const char *at = value + 2, *end = value + size - 1;
-    while (isalnum((unsigned char)*at) || one_of(*at, "_."))
+    while (isalnum((unsigned char)*at) || byte_among(*at, "_."))
         at++;
     /* Spring's names have dashes, where a shell's default starts with one. */
     const char *colon = at;
-    while (islower((unsigned char)*colon) || isdigit((unsigned char)*colon) || one_of(*colon, ".-"))
+    while (islower((unsigned char)*colon) || isdigit((unsigned char)*colon) ||
+           byte_among(*colon, ".-"))
         colon++;
     at = *colon == ':' && islower((unsigned char)value[2]) ? colon : at;
-    if (!one_of(*at, ":-") || (*at == ':' && one_of(at[1], "?+")))
+    if (!byte_among(*at, ":-") || (*at == ':' && byte_among(at[1], "?+")))
         return NULL;
-    at += *at == ':' && one_of(at[1], "-=") ? 2 : 1;
+    at += *at == ':' && byte_among(at[1], "-=") ? 2 : 1;
     *default_size = (size_t)(end - at);
     return at;
 }
@@ -193,7 +186,7 @@ bool ct_value_is_random(const char *value, size_t size)
     for (size_t i = 0; i < size; i++) {
         unsigned char byte = (unsigned char)value[i];
         int kind = isdigit(byte) ? '0' : isupper(byte) ? 'A' : islower(byte) ? 'a' : 0;
-        if (!kind && !one_of(value[i], "+/_-.~"))
+        if (!kind && !byte_among(value[i], "+/_-.~"))
             return false;
         separators += !kind;
         changes += kind && previous && kind != previous && !(previous == 'A' && kind == 'a');

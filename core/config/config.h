@@ -53,7 +53,6 @@ ct_rule ct_config_rule(const ct_config *config, const json_t *variables, const c
 
 const char *ct_profile_name(ct_profile profile);              /* "read-only", "explicit" */
 bool ct_profile_parse(const char *name, ct_profile *profile); /* not "explicit" */
-const char *ct_strategy_name(ct_strategy strategy);
 bool ct_strategy_parse(const char *name, ct_strategy *strategy);
 
 #endif

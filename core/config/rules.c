@@ -30,11 +30,6 @@ bool ct_profile_parse(const char *name, ct_profile *profile)
     return false;
 }
 
-const char *ct_strategy_name(ct_strategy strategy)
-{
-    return strategy_names[strategy];
-}
-
 bool ct_strategy_parse(const char *name, ct_strategy *strategy)
 {
     for (size_t i = 0; name && i < CT_COUNT(strategy_names); i++) {

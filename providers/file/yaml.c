@@ -84,7 +84,7 @@ static bool names_an_anchor(const yaml_event_t *event)
 
 /* Enforces the limits before libyaml builds a tree, and finds the comments, which are the # signs
  * outside scalars. */
-static void survey(walker *w)
+static void check_events(walker *w)
 {
     document *doc = w->doc;
     yaml_parser_t parser;
@@ -298,7 +298,7 @@ void file_parse_yaml(document *doc)
     }
     w.parsed = erb_hide(doc);
     index_characters(&w);
-    survey(&w);
+    check_events(&w);
     if (!doc->fault)
         walk_documents(&w);
     ct_text_drop(&w.name);

@@ -183,7 +183,7 @@ static void names_and_values_correspond(void **unused)
     }
     assert_false(ct_profile_parse("explicit", &profile));
     ct_strategy strategy = CT_AUTO;
-    assert_true(ct_strategy_parse(ct_strategy_name(CT_SUCCESSOR), &strategy));
+    assert_true(ct_strategy_parse("successor", &strategy));
     assert_int_equal(strategy, CT_SUCCESSOR);
     assert_false(ct_strategy_parse("inplace", &strategy));
 }
