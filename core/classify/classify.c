@@ -1,7 +1,7 @@
 #include "core/classify/classify.h"
 
 #include "core/classify/heuristics.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 #include <ctype.h>
 #include <string.h>

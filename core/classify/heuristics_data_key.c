@@ -1,6 +1,6 @@
 /* Keys that stored data depends on. Whoever simply changes one loses that data. */
 #include "core/classify/heuristics.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Settings inside a value: Password=x in a connection string, ?token=x in a URL, "apiKey": "x" in
  * JSON, password: x in YAML, --password x on a command line, and Bearer x in a header. */
 #include "core/classify/heuristics.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 /* Each look is bounded, so that a value full of settings takes linear time. */
 enum { GAP_LIMIT = 4, VALUE_LIMIT = 256 };

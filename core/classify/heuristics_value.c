@@ -1,6 +1,6 @@
 /* Tells values that a machine drew at random from paths, words and stand-ins. */
 #include "core/classify/heuristics.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 #include <ctype.h>
 #include <string.h>

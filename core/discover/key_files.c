@@ -1,7 +1,7 @@
 #include "core/discover/key_files.h"
 
 #include "core/config/paths.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 #include <errno.h>
 #include <limits.h>

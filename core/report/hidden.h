@@ -3,7 +3,7 @@
 #define CORE_REPORT_HIDDEN_H
 
 #include "core/report/report.h"
-#include "core/report/span.h"
+#include "core/util/span.h"
 
 typedef enum {
     CT_HIDDEN_ABSENT,   /* only the name is given */

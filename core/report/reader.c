@@ -47,19 +47,15 @@ void ct_reader_incomplete(ct_report_reader *reader, const char *why)
         reader->report->incomplete = ct_strdup(why);
 }
 
-void ct_reader_warn(ct_report_reader *reader, const char *format, ...)
+static void warn_of_label(ct_report_reader *reader, const char *label)
 {
     json_t *warnings = reader->report->warnings;
     if (json_array_size(warnings) == WARNING_LIMIT)
         json_array_append_new(warnings, json_string("further warnings are left out"));
     if (json_array_size(warnings) > WARNING_LIMIT)
         return;
-    CT_SCOPED_TEXT warning = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    ct_text_vprintf(&warning, format, arguments);
-    va_end(arguments);
-    json_array_append_new(warnings, ct_json_text(warning.data));
+    json_array_append_new(warnings,
+                          json_sprintf("%s looks like a secret itself, so it is not shown", label));
 }
 
 /* Overwrites `part` with spaces. Line ends stay, so that line numbers do. */
@@ -112,8 +108,8 @@ typedef struct {
     bool is_label;
 } name_buffer;
 
-/* Names are printed, so one that is itself a secret, as a line of base64 ending in = may be, is
- * given a label instead. */
+/* Copies a name, or gives it a label if it is itself a secret, as a line of base64 ending in = may
+ * be. Names are printed. */
 static void admit_name(ct_report_reader *reader, ct_span name, name_buffer *admitted)
 {
     bool suspect = name.size >= 16 && !(ct_is_upper_name(name) && span_find_byte(name, '_'));
@@ -121,7 +117,7 @@ static void admit_name(ct_report_reader *reader, ct_span name, name_buffer *admi
     if (admitted->is_label) {
         (void)snprintf(admitted->text, sizeof admitted->text, "(name %zu)",
                        json_array_size(reader->report->names) + 1);
-        ct_reader_warn(reader, "%s looks like a secret itself, so it is not shown", admitted->text);
+        warn_of_label(reader, admitted->text);
     } else {
         memcpy(admitted->text, name.data, name.size);
         admitted->text[name.size] = '\0';

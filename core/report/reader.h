@@ -47,7 +47,6 @@ size_t ct_reader_wrapped_size(const ct_report_reader *reader);
 /* Counts towards CT_REPORT_ITEM_LIMIT. False once the reader has failed. */
 bool ct_reader_count(ct_report_reader *reader);
 void ct_reader_incomplete(ct_report_reader *reader, const char *why);
-void ct_reader_warn(ct_report_reader *reader, const char *format, ...) CT_PRINTF(2, 3);
 void ct_reader_erase(ct_report_reader *reader, ct_span part);
 /* Starts another environment if `line` heads a section of settings, of which `rest` is the first.
  */

@@ -2,7 +2,7 @@
 #ifndef CORE_REPORT_SEARCH_H
 #define CORE_REPORT_SEARCH_H
 
-#include "core/report/span.h"
+#include "core/util/span.h"
 #include "core/util/util.h"
 
 /* Adds each spelling of `secret` that no decoding of the text would undo. */

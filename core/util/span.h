@@ -1,6 +1,6 @@
 /* Borrowed runs of bytes. A report may hold NUL anywhere, so nothing here looks for one. */
-#ifndef CORE_REPORT_SPAN_H
-#define CORE_REPORT_SPAN_H
+#ifndef CORE_UTIL_SPAN_H
+#define CORE_UTIL_SPAN_H
 
 #include <credturn/base.h>
 
