@@ -102,7 +102,8 @@ static ct_span entry_name(const json_t *entry)
     return name;
 }
 
-/* Lists of other things have these shapes too: a pod's "secrets" are volumes and pull secrets. */
+/* Whether a list holds variables. Lists of other things have these shapes too: a pod's "secrets"
+ * are volumes and pull secrets. */
 static bool is_environment_list(const json_t *list)
 {
     size_t upper = 0, typical = 0, valued = 0;

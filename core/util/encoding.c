@@ -2,6 +2,7 @@
 #include "core/util/util.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <limits.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -43,6 +44,18 @@ bool ct_text_decode_base64(ct_text *text, const char *encoded, size_t size)
         return false;
     ct_text_add(text, decoded, (size_t)length - padding);
     return true;
+}
+
+void ct_text_add_percent(ct_text *text, const void *bytes, size_t size)
+{
+    enum { PIECE = 1 << 20 }; /* libcurl limits the length */
+    ct_curl_start();
+    ct_text_add(text, "", 0);
+    for (size_t at = 0; at < size; at += PIECE) {
+        int length = size - at < PIECE ? (int)(size - at) : PIECE;
+        CT_SCOPED char *escaped = curl_easy_escape(NULL, (const char *)bytes + at, length);
+        ct_text_puts(text, escaped);
+    }
 }
 
 bool ct_text_decode_percent(ct_text *text, const char *encoded, size_t size)

@@ -16,16 +16,6 @@ static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
 static ct_list idle_pools; /* of CURLM; each keeps its open connections */
 
-static void *allocate(size_t size)
-{
-    return ct_resize(NULL, size, 1);
-}
-
-static void *reallocate(void *block, size_t size)
-{
-    return ct_resize(block, size, 1);
-}
-
 static void close_connections(void)
 {
     CT_EACH (CURLM, pool, &idle_pools)
@@ -33,24 +23,10 @@ static void close_connections(void)
     ct_list_drop(&idle_pools);
 }
 
-static void start_curl(void)
+static void start(void)
 {
-    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate, ct_free, reallocate, ct_strdup,
-                             ct_alloc) != CURLE_OK)
-        ct_out_of_memory();
+    ct_curl_start();
     (void)atexit(close_connections);
-}
-
-void ct_text_add_percent(ct_text *text, const void *bytes, size_t size)
-{
-    enum { PIECE = 1 << 20 };           /* libcurl limits the length */
-    pthread_once(&started, start_curl); /* so that it wipes its copies */
-    ct_text_add(text, "", 0);
-    for (size_t at = 0; at < size; at += PIECE) {
-        int length = size - at < PIECE ? (int)(size - at) : PIECE;
-        CT_SCOPED char *escaped = curl_easy_escape(NULL, (const char *)bytes + at, length);
-        ct_text_puts(text, escaped);
-    }
 }
 
 typedef struct {
@@ -76,7 +52,7 @@ static void classify_host(const char *host, destination *to)
 
 static ct_status parse_url(const char *url, bool allow_link_local, destination *to, ct_error *error)
 {
-    pthread_once(&started, start_curl);
+    pthread_once(&started, start);
     CURLU *parts = curl_url();
     CT_SCOPED char *scheme = NULL; /* libcurl allocates with our functions */
     CT_SCOPED char *host = NULL;

@@ -132,7 +132,8 @@ static void join(file_change *last, file_change *next)
     ct_text_drop(&next->spelled);
 }
 
-/* Targets come in order. One that overlaps the last change joins it, so changes never overlap. */
+/* Adds a change. Targets come in order, and one that overlaps the last change joins it, so changes
+ * never overlap. */
 static void add_change(file_changes *set, const document *doc, const ct_edit *edit,
                        file_target *target)
 {

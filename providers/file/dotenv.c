@@ -22,8 +22,8 @@ static size_t closing_quote(const document *doc, size_t open, bool escapes)
     return at < doc->size && ends_statement(doc, at + 1) ? at : 0;
 }
 
-/* Quotes that do not pair up are part of a one-line value, as Node and Docker have it, so that a
- * stray one cannot hide the entries below it. */
+/* Finds where a value lies. Quotes that do not pair up are part of a one-line value, as Node and
+ * Docker have it, so that a stray one cannot hide the entries below it. */
 static dotenv_span find_value(const document *doc, size_t at, size_t *rest)
 {
     if (scan_is(doc->text[at], "\"'`")) {

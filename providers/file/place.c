@@ -130,7 +130,7 @@ static bool take_component(file_place *place, walk *w)
     return true;
 }
 
-/* Ends with the directory, name and status of the last component. False sets errno. */
+/* Walks the path to the directory, name and status of the last component. False sets errno. */
 static bool resolve(file_place *place, walk *w)
 {
     if (!restart_at(place, w->rest))

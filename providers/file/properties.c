@@ -45,7 +45,8 @@ static size_t read_character(document *doc, size_t start, size_t to)
     return end;
 }
 
-/* Programs in other languages read such a file with no escapes, and without final blanks. */
+/* Builds one reading of a value. Programs in other languages read such a file with no escapes, and
+ * without final blanks. */
 static void build(document *doc, const void *context, size_t reading)
 {
     const span *value = context;

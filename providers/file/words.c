@@ -90,8 +90,9 @@ static void return_to(cursor *c, char usual)
         *c = ahead;
 }
 
-/* Marks that leave the word's usual quoting count as part of the next character, and those that
- * return to it as part of the one before. So a replaced stretch takes its own marks with it. */
+/* Reads a word. Marks that leave the word's usual quoting count as part of the next character, and
+ * those that return to it as part of the one before. So a replaced stretch takes its own marks with
+ * it. */
 void word_read(document *doc, size_t at, size_t to, char quote, word_syntax syntax)
 {
     cursor c = {doc, syntax, at, to, quote};

@@ -70,8 +70,9 @@ def test_broken_utf16_is_incomplete(scan, tail, why):
     assert why in result.json["reports"][0]["incomplete"]
 
 
-def test_utf16_without_its_mark_is_refused_by_name(cli):
-    (cli.folder / "dump").write_text(produce("env").decode(), "utf-16-le")
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_its_mark_is_refused_by_name(cli, encoding):
+    (cli.folder / "dump").write_text(produce("env").decode(), encoding)
     assert "UTF-16" in cli.run("scan", "dump", expect=2).err
 
 

@@ -357,8 +357,10 @@ static void binary_encodings(void **state)
         BYTES("\xff\xfe"
               "A\0=\0\x3d\xd8\x11\xdd\r\0\n\0",
               "A=\xf0\x9f\x94\x91|"),
-        BYTES("\0A\0=\0x\0\n", "A=x|"),
-        BYTES("A\0=\0x\0\n\0B", "A=x|~"),
+        BYTES("\xfe\xff\0A\0=\0x\0\n", "A=x|"),
+        BYTES("\xff\xfe"
+              "A\0=\0x\0\n\0B",
+              "A=x|~"),
     };
     (void)state;
     for (size_t i = 0; i < CT_COUNT(cases); i++) {

@@ -170,8 +170,10 @@ static void test_plain_http_is_for_loopback_only(void **state)
     ct_error error;
     const char *good[] = {"https://example.com/v1", "http://127.0.0.9:1", "http://[::1]/",
                           "http://localhost"};
-    const char *bad[] = {"http://example.com", "http://127.0.0.1.example.com", "http://169.254.0.1",
-                         "ftp://127.0.0.1",    "https://u:p@example.com",      "example.com"};
+    const char *bad[] = {"http://example.com",      "http://127.0.0.1.example.com",
+                         "http://169.254.0.1",      "http://[::2]/",
+                         "http://[fd00:ec2::1]/",   "ftp://127.0.0.1",
+                         "https://u:p@example.com", "example.com"};
     for (size_t i = 0; i < CT_COUNT(good); i++)
         assert_int_equal(ct_url_check(good[i], &error), CT_OK);
     for (size_t i = 0; i < CT_COUNT(bad); i++)
