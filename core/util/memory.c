@@ -1,6 +1,8 @@
 #include "core/util/util.h"
 
+#include <curl/curl.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,4 +73,27 @@ char *ct_strndup(const char *bytes, size_t size)
 char *ct_strdup(const char *text)
 {
     return text ? ct_strndup(text, strlen(text)) : NULL;
+}
+
+static void *allocate(size_t size)
+{
+    return ct_resize(NULL, size, 1);
+}
+
+static void *reallocate(void *block, size_t size)
+{
+    return ct_resize(block, size, 1);
+}
+
+static void start_curl(void)
+{
+    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate, ct_free, reallocate, ct_strdup,
+                             ct_alloc) != CURLE_OK)
+        ct_out_of_memory();
+}
+
+void ct_curl_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
 }

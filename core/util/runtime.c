@@ -2,10 +2,8 @@
 #include "core/util/util.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <malloc.h>
 #include <openssl/crypto.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,27 +17,9 @@ static ct_map withheld;
 static atomic_bool stopping;
 static _Thread_local const atomic_bool *cancel_flag;
 
-static void *allocate(size_t size)
+static void *json_allocate(size_t size)
 {
     return ct_resize(NULL, size, 1);
-}
-
-static void *reallocate(void *block, size_t size)
-{
-    return ct_resize(block, size, 1);
-}
-
-static void start_curl(void)
-{
-    if (curl_global_init_mem(CURL_GLOBAL_DEFAULT, allocate, ct_free, reallocate, ct_strdup,
-                             ct_alloc) != CURLE_OK)
-        ct_out_of_memory();
-}
-
-void ct_curl_start(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_curl);
 }
 
 /* Gives malloc one arena and no fast bins. A job passes from thread to thread, so with an arena for
@@ -108,7 +88,7 @@ void ct_runtime_init(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL); /* inherited as ignored, it would hide hooks' exit codes */
-    json_set_alloc_funcs(allocate, ct_free);
+    json_set_alloc_funcs(json_allocate, ct_free);
     CRYPTO_set_mem_functions(crypto_allocate, crypto_resize, crypto_free);
     json_object_seed(0);
     move_environment();

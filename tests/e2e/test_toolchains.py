@@ -110,10 +110,10 @@ def test_a_libcurl(tmp_path, name):
 def test_hooks_inherit_nothing_without_closefrom(tmp_path):
     """Compiled against the headers of glibc 2.31, the code is the one that musl gets."""
     headers = "PACKAGE_CFLAGS=-idirafter /usr/include"
-    older = tmp_path / "older/core/util/process.o"
+    older = tmp_path / "older/core/process/process.o"
     make(tmp_path / "older", f"CC={zig(tmp_path, 'gnu.2.31')}", headers, "CFLAGS=-O2", older)
     assert "closefrom" not in output("nm", older)
     copy_objects(tmp_path)
-    shutil.copy(older, tmp_path / "core/util")
+    shutil.copy(older, tmp_path / "core/process")
     make(tmp_path, tmp_path / "credturn")
     run_tests(tmp_path, "test_children.py")
