@@ -79,7 +79,7 @@ def with_stores(rounds: int, count: int) -> list[Series]:
         configure(place, cluster, old)
         place.write("leak.txt", "".join(f"{name}={url}\n" for name, url in old.items()))
         run = partial(credturn, place, secrets.token_hex(4))
-        plan = partial(run, "plan", "leak.txt", "--json")
+        plan = partial(run, "plan", "leak.txt", "--json", expect=3)
         rotate = partial(run, "rotate", "leak.txt", "--yes", "--json")
         once = alternate(1, {f"plan, {count} stores": plan, f"rotate, {count} stores": rotate})
         new = dict(place.read(f"{name}.env").strip().split("=", 1) for name in old)

@@ -137,7 +137,8 @@ class Trail:
 
         def records() -> Iterable[str]:
             for number in range(count):
-                about = value(number) | {"new_fingerprint": value(number + names)["fingerprint"]}
+                new = value(number + names)
+                about = value(number) | {f"new_{k}": new[k] for k in ("fingerprint", "principal")}
                 for event in ("planned", "issued", "verified", "delivered", "revoked", "proven"):
                     yield members(when(number), "past", event, **about)
                 yield members(when(number), "past", "outcome", state="rotated", **about)
