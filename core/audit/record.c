@@ -85,7 +85,7 @@ ct_status ct_audit_record(ct_state *state, const ct_audit_request *request, cons
     json_auto_t *summary = json_pack("{s:O}", "exit", json_object_get(result, "exit"));
     json_auto_t *documents = NULL;
     if (ct_state_begin(state, details, error) != CT_OK ||
-        ct_state_credentials(state, &documents, error) != CT_OK)
+        ct_exposure_documents(state, result, &documents, error) != CT_OK)
         return error->status;
     ct_changes *changes = ct_changes_new();
     ct_changes_record(changes, "audit", audit_fields(result));

@@ -220,13 +220,12 @@ ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body)
 static ct_status find_key(ct_job *job, ct_error *error)
 {
     json_auto_t *documents = NULL;
-    if (ct_state_credentials(job->run->state, &documents, error) != CT_OK)
+    if (ct_state_documents_under(job->run->state, job->fingerprint.hex, &documents, error) != CT_OK)
         return error->status;
     const char *key;
     json_t *document;
     json_object_foreach (documents, key, document) {
-        if (strncmp(key, job->fingerprint.hex, sizeof job->fingerprint.hex - 1) == 0 &&
-            ct_setting_integer(document, "retired_at", 0)) {
+        if (ct_setting_integer(document, "retired_at", 0)) {
             ct_free(job->key);
             job->key = ct_strdup(key);
         }
@@ -237,7 +236,8 @@ static ct_status find_key(ct_job *job, ct_error *error)
 ct_status ct_job_load_document(ct_job *job, ct_error *error)
 {
     json_t *document = NULL;
-    bool partial_key = job->unseen && job->provider && !ct_matches_by_value(job->provider);
+    bool partial_key = job->unseen && job->fingerprint.hex[0] && job->provider &&
+                       !ct_matches_by_value(job->provider);
     if ((partial_key && find_key(job, error) != CT_OK) ||
         ct_state_credential(job->run->state, job->key, &document, error) != CT_OK)
         return error->status;

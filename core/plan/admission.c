@@ -2,7 +2,7 @@
 #include "core/plan/admission.h"
 #include "core/job/row.h"
 
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <string.h>
 
@@ -107,31 +107,66 @@ static void alias_hidden_values(const ct_intake *all, const ct_report *report)
                 add_alias(all, job, hidden_key(all->run, report, json_string_value(name)).hex);
 }
 
-/* A password that was refused for want of a provider is on record without its server. */
-static ct_status alias_if_unserved_before(const ct_intake *all, ct_job *job, ct_error *error)
+/* Adds the alias if its document is open, and has no variable that the job lacks. */
+static void alias_if_open(const ct_intake *all, ct_job *job, const json_t *open, const char *key)
 {
-    json_auto_t *document = NULL;
-    if (!job->service || ct_matches_by_value(job->provider) || job->trigger != CT_BY_EXPOSURE)
-        return CT_OK;
-    if (ct_state_credential(all->run->state, job->fingerprint.hex, &document, error) != CT_OK)
-        return error->status;
+    const json_t *document = json_object_get(open, key);
     const json_t *names = json_object_get(document, "variables");
     bool covered = json_object_get(document, "open");
     for (size_t i = 0; covered && i < json_array_size(names); i++)
         covered = ct_json_has(job->variables, json_string_value(json_array_get(names, i)));
-    if (covered)
-        add_alias(all, job, job->fingerprint.hex);
-    return CT_OK;
+    if (covered && !ct_json_has(job->aliases, key))
+        add_alias(all, job, key);
+}
+
+static ct_job *job_of(const ct_intake *all, const ct_sighting *sighting)
+{
+    const ct_credential credential = {.provider = sighting->provider,
+                                      .service = sighting->service,
+                                      .login = sighting->finding->login};
+    CT_SCOPED char *key = ct_credential_key(all->run->state, &credential);
+    return ct_map_get(&all->by_key, key, strlen(key));
+}
+
+/* A secret that no provider knew before is on record by its variable's whole value. That record
+ * ends with the credential, unless the value holds a second one. */
+static void alias_manual_values(const ct_intake *all, const ct_survey *survey, const json_t *open)
+{
+    CT_SCOPED_MAP only = {0}; /* from a variable to its one job; or else to this map */
+    CT_EACH (const ct_sighting, sighting, &survey->sightings) {
+        ct_job *job = job_of(all, sighting);
+        void **slot = pointer_slot(&only, ct_secret_variable(sighting->finding));
+        if (sighting->finding->login.secret && !sighting->finding->other_reading_of)
+            *slot = job && (!*slot || *slot == job) ? (void *)job : &only;
+    }
+    for (size_t i = 0; i < ct_variables_count(survey->variables); i++) {
+        const ct_variable *variable = ct_variables_at(survey->variables, i);
+        void *job = *pointer_slot(&only, variable);
+        if (job && job != &only)
+            alias_if_open(all, job, open,
+                          ct_state_fingerprint(all->run->state, NULL, NULL, variable->value).hex);
+    }
 }
 
 static ct_status find_aliases(const ct_intake *all, ct_error *error)
 {
-    CT_EACH (const ct_report, report, &all->run->request->reports)
+    const ct_run *run = all->run;
+    json_auto_t *open = NULL;
+    CT_EACH (const ct_report, report, &run->request->reports)
         if (json_array_size(report->resolved))
             alias_hidden_values(all, report);
-    CT_EACH (ct_job, job, &all->run->jobs)
-        if (alias_if_unserved_before(all, job, error) != CT_OK)
-            return error->status;
+    if (ct_state_open_documents(run->state, &open, error) != CT_OK)
+        return error->status;
+    if (!json_object_size(open))
+        return CT_OK;
+    /* A password that was refused for want of a provider is on record without its server. */
+    CT_EACH (ct_job, job, &run->jobs)
+        if (job->service && !ct_matches_by_value(job->provider) && job->trigger == CT_BY_EXPOSURE)
+            alias_if_open(all, job, open, job->fingerprint.hex);
+    const ct_list *surveys =
+        run->request->reports.count ? &run->report_surveys : &run->store_surveys;
+    CT_EACH (const ct_survey, survey, surveys)
+        alias_manual_values(all, survey, open);
     return CT_OK;
 }
 

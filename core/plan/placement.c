@@ -2,6 +2,7 @@
 #include "core/plan/placement.h"
 #include "core/deliver/edits.h"
 #include "core/deliver/templates.h"
+#include "core/discover/sieve.h"
 #include "core/job/work.h"
 
 #include <string.h>
@@ -56,7 +57,9 @@ static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_sea
                        ct_text_string(&names), store->info.name);
 }
 
+/* Which halves of a job's login some store holds. */
 typedef struct {
+    ct_job *job;
     bool secret, id;
 } halves;
 
@@ -112,8 +115,19 @@ static void take_search(ct_job *job, ct_site_store *store, const ct_search *sear
         ct_facts_add(job->facts, sighting->finding->facts);
 }
 
-static void gather_carriers(ct_run *run, const ct_list *jobs, const ct_survey *survey)
+static ct_list jobs_of(const ct_list *all)
 {
+    ct_list jobs = {0};
+    CT_EACH (const halves, seen, all)
+        ct_list_add(&jobs, seen->job);
+    return jobs;
+}
+
+static void gather_carriers(const ct_list *write_only, ct_sieve *sieve, const ct_survey *survey)
+{
+    CT_SCOPED_LIST found = ct_sieve_pass(sieve, survey);
+    CT_SCOPED_LIST found_jobs = jobs_of(&found);
+    const ct_list *jobs = &found_jobs;
     ct_search *searches = ct_alloc(jobs->count, sizeof *searches);
     for (size_t i = 0; i < jobs->count; i++) {
         const ct_job *job = jobs->items[i];
@@ -121,30 +135,31 @@ static void gather_carriers(ct_run *run, const ct_list *jobs, const ct_survey *s
             .provider = job->provider, .service = job->service, .from = &job->rotation.old};
     }
     ct_locate(survey, searches, jobs->count);
-    CT_EACH (const ct_site_store, store, &run->site.stores)
-        for (size_t i = 0; store->info.write_only && i < jobs->count; i++)
-            if (ct_site_store_declared(store) || store == run->output)
-                ct_carriers_gather(jobs->items[i], store, &searches[i]);
+    for (size_t i = 0; i < jobs->count; i++)
+        CT_EACH (const ct_site_store, store, write_only)
+            ct_carriers_gather(jobs->items[i], store, &searches[i]);
     ct_searches_free(searches, jobs->count);
 }
 
 /* A store's own spelling of a variable is preferred to the untrusted report's. */
-static void gather_all_carriers(ct_run *run, const ct_list *jobs)
+static void gather_all_carriers(ct_run *run, ct_sieve *sieve)
 {
-    bool needed = false;
-    CT_EACH (const ct_site_store, store, &run->site.stores)
-        needed |= store->info.write_only;
-    if (!needed)
+    CT_SCOPED_LIST write_only = {0};
+    CT_EACH (ct_site_store, store, &run->site.stores)
+        if (store->info.write_only && (ct_site_store_declared(store) || store == run->output))
+            ct_list_add(&write_only, store);
+    if (!write_only.count)
         return;
     CT_EACH (const ct_survey, survey, &run->store_surveys)
-        gather_carriers(run, jobs, survey);
+        gather_carriers(&write_only, sieve, survey);
     CT_EACH (const ct_survey, survey, &run->report_surveys)
-        gather_carriers(run, jobs, survey);
+        gather_carriers(&write_only, sieve, survey);
 }
 
-static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *jobs,
-                         halves *seen)
+static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *seen)
 {
+    CT_SCOPED_LIST seen_jobs = jobs_of(seen);
+    const ct_list *jobs = &seen_jobs;
     CT_SCOPED_EDITS located = ct_edits_locate(store, survey, jobs);
     const ct_edit_set *set = &located;
     CT_SCOPED_MAP taken = {0};
@@ -155,7 +170,7 @@ static void search_store(ct_site_store *store, const ct_survey *survey, const ct
     }
     for (size_t i = 0; i < jobs->count; i++) {
         note_leftovers(jobs->items[i], store, &set->searches[i], &taken);
-        take_search(jobs->items[i], store, &set->searches[i], &seen[i]);
+        take_search(jobs->items[i], store, &set->searches[i], seen->items[i]);
     }
 }
 
@@ -175,28 +190,36 @@ static void forget_holdings(ct_job *job)
 
 void ct_find_holdings(ct_run *run, const ct_list *all)
 {
-    CT_SCOPED_LIST jobs = {0};
+    CT_SCOPED halves *room = ct_alloc(all->count, sizeof *room);
+    CT_SCOPED_LIST everyone = {0};
+    CT_SCOPED_SIEVE sieve = {0};
     CT_EACH (ct_job, job, all) {
-        if (job->provider && job->rotation.old.secret) {
-            forget_holdings(job);
-            ct_list_add(&jobs, job);
+        if (!job->provider || !job->rotation.old.secret)
+            continue;
+        forget_holdings(job);
+        room[job_at].job = job;
+        ct_list_add(&everyone, &room[job_at]);
+        ct_sieve_add(&sieve, job->provider, job->service, &job->rotation.old, &room[job_at]);
+    }
+    gather_all_carriers(run, &sieve);
+    CT_SCOPED_LIST unread = {0};
+    CT_EACH (ct_site_store, store, &run->site.stores) {
+        if (store->error.status != CT_OK) {
+            ct_list_add(&unread, store);
+        } else if (store_at < run->store_surveys.count) {
+            const ct_survey *survey = run->store_surveys.items[store_at];
+            CT_SCOPED_LIST found = ct_sieve_pass(&sieve, survey);
+            search_store(store, survey, store->info.write_only ? &everyone : &found);
         }
     }
-    gather_all_carriers(run, &jobs);
-    CT_SCOPED halves *seen = ct_alloc(jobs.count, sizeof *seen);
-    for (size_t i = 0; i < run->store_surveys.count; i++) {
-        ct_site_store *store = run->site.stores.items[i];
-        if (store->error.status == CT_OK)
-            search_store(store, run->store_surveys.items[i], &jobs, seen);
-    }
-    for (size_t i = 0; i < jobs.count; i++) {
-        ct_job *job = jobs.items[i];
-        CT_EACH (const ct_site_store, store, &run->site.stores)
-            if (!job->unreachable && store->error.status != CT_OK && may_hold(store, job))
+    CT_EACH (const halves, seen, &everyone) {
+        ct_job *job = seen->job;
+        CT_EACH (const ct_site_store, store, &unread)
+            if (!job->unreachable && may_hold(store, job))
                 job->unreachable = store;
-        if (!seen[i].secret)
+        if (!seen->secret)
             job->stores.count = 0;
-        if (!seen[i].id && job->rotation.old.id)
+        if (!seen->id && job->rotation.old.id)
             job->rotation.id_writable = false;
     }
 }

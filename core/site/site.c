@@ -95,9 +95,10 @@ static void close_store(ct_site_store *store)
 
 ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
 {
-    CT_EACH (ct_site_store, each, &site->stores)
-        if (json_equal(each->settings, settings))
-            return each;
+    CT_SCOPED char *spelt = json_dumps(settings, JSON_COMPACT | JSON_SORT_KEYS);
+    void **same = ct_map_slot(&site->by_settings, spelt, spelt ? strlen(spelt) : 0);
+    if (*same)
+        return *same;
     const char *type = ct_json_string(settings, "type");
     ct_site_store *added = ct_alloc(1, sizeof *added);
     added->settings = json_deep_copy(settings);
@@ -111,14 +112,12 @@ ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
     }
     if (!added->info.name)
         added->info.name = ct_format("%s store #%zu", type, site->stores.count + 1);
-    CT_EACH (ct_site_store, each, &site->stores) {
-        if (strcmp(each->info.name, added->info.name) == 0) {
-            close_store(added);
-            return each;
-        }
-    }
-    ct_list_add(&site->stores, added);
-    return added;
+    void **namesake = ct_map_slot(&site->by_name, added->info.name, strlen(added->info.name));
+    if (*namesake)
+        close_store(added);
+    else
+        ct_list_add(&site->stores, *namesake = added);
+    return *same = *namesake;
 }
 
 static void close_nothing(ct_store *store)
@@ -143,6 +142,8 @@ ct_site_store *ct_site_add_output(ct_site *site, const char *path)
     added->store = (ct_store *)added; /* it has no state of its own */
     added->info = (ct_store_info){.name = ct_strdup(name), .write_only = true};
     added->settings = json_pack("{s:o,s:s}", "output", ct_json_text(name), "reload", "none");
+    void **namesake = ct_map_slot(&site->by_name, name, strlen(name));
+    *namesake = *namesake ? *namesake : added;
     ct_list_add(&site->stores, added);
     return added;
 }
@@ -179,6 +180,8 @@ void ct_site_close(ct_site *site)
         ct_free(each->name);
         ct_free(each);
     }
+    ct_map_drop(&site->by_name);
+    ct_map_drop(&site->by_settings);
     ct_list_drop(&site->stores);
     ct_list_drop(&site->services);
 }

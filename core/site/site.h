@@ -32,8 +32,9 @@ typedef struct {
 } ct_site_store;
 
 typedef struct {
-    ct_list services; /* of ct_site_service */
-    ct_list stores;   /* of ct_site_store */
+    ct_list services;            /* of ct_site_service */
+    ct_list stores;              /* of ct_site_store */
+    ct_map by_name, by_settings; /* the same stores */
 } ct_site;
 
 /* Contacts nothing. `site` starts as {0}. */

@@ -44,11 +44,6 @@ ct_status ct_state_credential(ct_state *state, const char *key, json_t **documen
     return CT_OK;
 }
 
-ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error)
-{
-    return ct_state_documents_under(state, "", documents, error);
-}
-
 ct_status ct_state_documents_under(ct_state *state, const char *prefix, json_t **documents,
                                    ct_error *error)
 {

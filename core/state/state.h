@@ -56,7 +56,6 @@ ct_status ct_state_commit(ct_state *state, ct_changes *changes, ct_error *error)
 
 /* The credential's document, or NULL. Caller frees. */
 ct_status ct_state_credential(ct_state *state, const char *key, json_t **document, ct_error *error);
-ct_status ct_state_credentials(ct_state *state, json_t **documents, ct_error *error);
 
 /* These add documents by key to the object *documents, which may start as NULL. The caller frees
  * it, also after a failure. Their cost does not grow with the history. */

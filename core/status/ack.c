@@ -7,8 +7,8 @@
 typedef struct {
     const char *name, *note;
     ct_state *state;
-    json_t *documents;
-    json_t *closed; /* from the key of each document that is closed to its record */
+    json_t *documents; /* those that are open */
+    json_t *closed;    /* from the key of each document that is closed to its record */
     json_t *routine, *warnings;
 } acknowledgement;
 
@@ -34,19 +34,27 @@ static void close_if_open(acknowledgement *ack, const char *key)
     json_object_set_new(ack->closed, key, record);
 }
 
-/* Work that several credentials share answers to the name of each. */
-static void find_open_work(acknowledgement *ack)
+static void close_if_named(void *context, const char *key, json_t *document)
+{
+    acknowledgement *ack = context;
+    if (!ct_json_has(json_object_get(document, "variables"), ack->name))
+        return;
+    close_if_open(ack, key);
+    const json_t *linked = json_object_get(document, "work");
+    for (size_t i = 0; i < json_array_size(linked); i++)
+        close_if_open(ack, json_string_value(json_array_get(linked, i)));
+}
+
+static ct_status find_open_work(acknowledgement *ack, ct_error *error)
 {
     const char *key;
     json_t *document;
-    json_object_foreach (ack->documents, key, document) {
-        if (!ct_json_has(json_object_get(document, "variables"), ack->name))
-            continue;
-        close_if_open(ack, key);
-        const json_t *linked = json_object_get(document, "work");
-        for (size_t i = 0; i < json_array_size(linked); i++)
-            close_if_open(ack, json_string_value(json_array_get(linked, i)));
-    }
+    json_object_foreach (ack->documents, key, document)
+        close_if_named(ack, key, document);
+    /* Work that several credentials share answers to the name of each. */
+    return json_object_size(ack->closed) < json_object_size(ack->documents)
+               ? ct_state_each_document(ack->state, "work", close_if_named, ack, error)
+               : CT_OK;
 }
 
 static void warn(acknowledgement *ack, char *text)
@@ -114,13 +122,14 @@ ct_status ct_acknowledge(const ct_config *config, const char *name, const char *
     CT_SCOPED_STATE state = NULL;
     json_auto_t *documents = NULL;
     if (ct_state_open(config, CT_STATE_WRITE, &state, error) != CT_OK ||
-        ct_state_credentials(state, &documents, error) != CT_OK)
+        ct_state_open_documents(state, &documents, error) != CT_OK)
         return error->status;
     json_auto_t *closed = json_object();
     json_auto_t *records = json_array();
     json_auto_t *warnings = json_array();
     acknowledgement ack = {name, note, state, documents, closed, records, warnings};
-    find_open_work(&ack);
+    if (find_open_work(&ack, error) != CT_OK)
+        return error->status;
     CT_SCOPED_SITE site = {0};
     ct_site_open(&site, config);
     CT_EACH (ct_site_store, store, &site.stores)

@@ -72,6 +72,19 @@ static json_t *exposure_record(const json_t *credential)
     return fields;
 }
 
+ct_status ct_exposure_documents(ct_state *state, const json_t *scan, json_t **documents,
+                                ct_error *error)
+{
+    size_t index;
+    const json_t *credential;
+    json_array_foreach (json_object_get(scan, "credentials"), index, credential) {
+        const char *fingerprint = ct_json_string(credential, "fingerprint");
+        if (fingerprint && ct_state_documents_under(state, fingerprint, documents, error) != CT_OK)
+            return error->status;
+    }
+    return ct_state_open_documents(state, documents, error);
+}
+
 void ct_open_exposures(ct_changes *changes, json_t *documents, const json_t *scan)
 {
     size_t index;

@@ -5,7 +5,11 @@
 
 #include "core/state/state.h"
 
-/* Stages that for the credentials in a scan's result. `documents` are all of the state's. */
+/* Stages that for the credentials in a scan's result. */
 void ct_open_exposures(ct_changes *changes, json_t *documents, const json_t *scan);
+/* The documents that this needs: those of the scan's credentials, and all that are open. The caller
+ * frees them, also after a failure. */
+ct_status ct_exposure_documents(ct_state *state, const json_t *scan, json_t **documents,
+                                ct_error *error);
 
 #endif

@@ -16,9 +16,9 @@ static ct_site_store *store_of(review *all, const json_t *work)
 {
     const json_t *place = json_object_get(work, "store");
     const char *name = ct_json_string(place, "name");
-    CT_EACH (ct_site_store, store, &all->run->site.stores)
-        if (name && strcmp(store->info.name, name) == 0)
-            return store;
+    ct_site_store *own = name ? ct_map_get(&all->run->site.by_name, name, strlen(name)) : NULL;
+    if (own)
+        return own;
     json_auto_t *settings = json_pack("{s:O,s:O}", "type", json_object_get(place, "type"), "path",
                                       json_object_get(place, "path"));
     ct_site_store *file = settings ? ct_site_add_store(&all->files, settings) : NULL;

@@ -7,6 +7,11 @@
 
 #include <string.h>
 
+/* What `--verify` asks about: all that was retired in the last days, which a restored backup may
+ * bring back; and of the rest, the latest that credturn did not issue, since whatever made one may
+ * make it again. */
+enum { RECHECKED_DAYS = 90, RECHECKED_ORIGINALS = 1000 };
+
 static ct_job *job_from_document(ct_run *run, const char *key, json_t *document)
 {
     const char *provider = ct_json_string(document, "provider");
@@ -31,12 +36,20 @@ static ct_job *job_from_document(ct_run *run, const char *key, json_t *document)
 ct_status ct_status_intake(ct_run *run, ct_error *error)
 {
     json_auto_t *documents = NULL;
-    if (ct_state_credentials(run->state, &documents, error) != CT_OK)
+    int64_t since = ct_now() - (int64_t)RECHECKED_DAYS * 86400;
+    if (ct_state_open_documents(run->state, &documents, error) != CT_OK ||
+        (run->request->verify &&
+         ct_state_retired(run->state, since, RECHECKED_ORIGINALS, &documents, error) != CT_OK))
         return error->status;
     /* A rotation's row has the document as it was at the start, before any audit or `ack` since. */
-    CT_EACH (ct_job, job, &run->jobs)
-        if (job->adopted && job->key && json_object_get(documents, job->key))
-            ct_job_set_document(job, json_incref(json_object_get(documents, job->key)));
+    CT_EACH (ct_job, job, &run->jobs) {
+        json_t *latest = NULL;
+        if (job->adopted && job->key &&
+            ct_state_credential(run->state, job->key, &latest, error) != CT_OK)
+            return error->status;
+        if (latest)
+            ct_job_set_document(job, latest);
+    }
     CT_EACH (const ct_job, job, &run->jobs)
         if (job->key)
             json_object_del(documents, job->key);

@@ -152,3 +152,20 @@ def test_each_kind_of_copy_is_found_in_a_store_of_its_own(cli, postgres):
     assert "comment.env" in json.dumps(credential["warnings"])
     assert not postgres.works({"DATABASE_URL": url})
     assert (cli.folder / "other.env").read_text() == files["other"]
+
+
+@pytest.mark.parametrize("how", ["report", "variable"])
+def test_manual_work_ends_when_a_new_provider_rotates_it(cli, redis, redis_plugin, how):
+    variables = redis.create()
+    store = cli.dotenv(reload="none")
+    cli.configure([], [store])
+    cli.deploy(variables)
+    cli.leak(variables)
+    assert cli.rotate(expect=3).states == ["manual"]
+    cli.configure([redis], [store], plugins=[str(redis_plugin)])
+    cli.run("status", expect=3)
+    named = [cli.report] if how == "report" else ["--variable", "REDIS_URL"]
+    assert cli.run("rotate", *named, "--yes", "--json", expect=0).states == ["rotated"]
+    assert not redis.works(variables) and redis.works(cli.deployed())
+    assert cli.run("status", "--json", expect=0).states == ["current"]
+    assert cli.run("evidence", "--json", expect=0).json["open_work"] == []
