@@ -208,7 +208,7 @@ static void add_tables(ct_evidence *report, period *span)
 
 static void compose(ct_evidence *report, period *span)
 {
-    span->lives.read_only = true;
+    ct_lives_freeze(&span->lives);
     span->earliest = span->to;
     for (int64_t id = 1; id <= span->lives.count; id++) {
         ct_lives_shelve(&span->lives);

@@ -335,7 +335,7 @@ static void add_facts(ct_evidence *report, const ct_list *lives, bool exposure)
 
 static void compose(ct_evidence *report, incident *story)
 {
-    story->lives.read_only = true;
+    ct_lives_freeze(&story->lives);
     for (int64_t id = 1; id <= story->lives.count; id++) {
         ct_lives_shelve(&story->lives);
         ct_lives_note(&story->lives, ct_lives_at(&story->lives, id));

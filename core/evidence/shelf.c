@@ -98,11 +98,18 @@ void ct_lives_shelve(ct_lives *lives)
             hold(lives, life);
             continue;
         }
-        if (!lives->read_only)
+        if (!lives->frozen)
             write_life(lives, life);
         free_life(life);
     }
     lives->pinned = lives->in_memory.count;
+}
+
+void ct_lives_freeze(ct_lives *lives)
+{
+    CT_EACH (const ct_life, life, &lives->in_memory)
+        write_life(lives, life);
+    lives->frozen = true;
 }
 
 void ct_lives_drop(ct_lives *lives)

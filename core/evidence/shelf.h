@@ -30,7 +30,7 @@ typedef struct {
     ct_map by_id; /* those in memory */
     ct_list in_memory;
     size_t pinned;
-    bool read_only;  /* changes to a life need no longer be kept */
+    bool frozen;
     ct_list notable; /* see ct_lives_note */
     json_t *work; /* what is open, by key: its latest `work` record, with the time of its first */
 } ct_lives;
@@ -42,6 +42,8 @@ ct_life *ct_lives_with_key(ct_lives *lives, const char *key);
 ct_life *ct_lives_add(ct_lives *lives, const char *key);
 /* Moves the lives out of memory, if there are many. */
 void ct_lives_shelve(ct_lives *lives);
+/* Saves the lives as they are. From now on, a change lasts only while its life is in memory. */
+void ct_lives_freeze(ct_lives *lives);
 void ct_lives_drop(ct_lives *lives);
 
 #endif

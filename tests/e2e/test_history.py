@@ -120,6 +120,7 @@ def test_a_long_report_has_every_value_in_its_lineage(cli, trail, settle):
         assert [row["principal"] for row in rows] == [f"past_{n}" for n in range(name, PAST + 2, 2)]
         assert [row["replaces"] for row in rows[1:]] == [row["fingerprint"] for row in rows[:-1]]
         assert [row["state"] for row in rows] == ["rotated"] * (PAST // 2) + ["in use"]
+    assert all(row["created_at"] for row in report["credentials"] if row["replaces"])
     assert [work["fingerprint"] for work in report["open_work"]] == ["f0", "f1"]
     sheet = csv.DictReader(io.StringIO(cli.run(*period, "--format", "csv", expect=0).out))
     assert [row["fingerprint"] for row in sheet] == [
