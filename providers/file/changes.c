@@ -1,5 +1,7 @@
 #include "changes.h"
 
+#include "scan.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -63,6 +65,20 @@ static uint32_t piece_at(const document *doc, const doc_value *value, size_t off
     return low;
 }
 
+/* Takes the quotation marks at the ends out of a target that has none to cross, as in {"key":"old"}
+ * read as a shell's word. The readings that keep those marks then change the same bytes. */
+static void leave_outer_marks(const document *doc, const char *old, size_t size,
+                              file_target *target)
+{
+    size_t from = scan_over(doc, target->from, "\"'"), to = target->to;
+    while (to > from && scan_is(doc->text[to - 1], "\"'"))
+        to--;
+    if (from + size == to && memcmp(doc->text + from, old, size) == 0) {
+        target->from = (uint32_t)from;
+        target->to = (uint32_t)to;
+    }
+}
+
 /* Fills in the target's range, or says why there is none. */
 static const char *locate(const document *doc, const ct_edit *edit, file_target *target)
 {
@@ -86,6 +102,8 @@ static const char *locate(const document *doc, const ct_edit *edit, file_target 
         return "it starts or ends inside an escape";
     target->from = first->source + before;
     target->to = last->source + last->source_size - after;
+    leave_outer_marks(doc, ct_secret_expose(value->variable->value) + edit->offset, edit->size,
+                      target);
     return NULL;
 }
 

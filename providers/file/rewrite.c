@@ -47,11 +47,12 @@ static outcome predict(const document *doc, const file_changes *set, const doc_v
             if (!file_change_is_meant(set, index, i, i + 1))
                 return UNPREDICTABLE;
             if (change->from >= piece->source) {
-                ct_text_add(expected, bytes + done, change->from - piece->source - done);
+                if (!piece->escape)
+                    ct_text_add(expected, bytes + done, change->from - piece->source - done);
                 ct_text_add(expected, ct_secret_expose(change->replacement),
                             ct_secret_size(change->replacement));
             }
-            bool ends_inside = change->to < piece->source + piece->source_size;
+            bool ends_inside = !piece->escape && change->to < piece->source + piece->source_size;
             done = ends_inside ? change->to - piece->source : piece->size;
             result = EDITED;
         }

@@ -42,6 +42,7 @@ static void only_the_secret_changes(void **state)
         {".env", "B=1\nP='o${B}d'\n", "P", "o${B}d", "NEW", "B=1\nP='NEW'\n"},
         {".env", "B=1\nP=o$B\n", "P", "o$B", "NEW", "B=1\nP=NEW\n"},
         {".env", "P=\"o\\$d\"\n", "P", "o$d", "NEW", "P=\"NEW\"\n"},
+        {".env", "P=a'old'b'c old'\n", "P", "c old", "NEW", "P=a'old'b'NEW'\n"},
         {"secret", "old\r\n", "secret", "old", "NEW", "NEW\r\n"},
         {"a.json", "{ \"a\":\"\\u00e9o\\/d\\n\" ,\"n\":1.50}", "a", "o/d", "N\"\x01",
          "{ \"a\":\"\\u00e9N\\\"\\u0001\\n\" ,\"n\":1.50}"},
@@ -164,6 +165,28 @@ static void a_rollback_needs_the_spelling_for_one_reading_only(void **state)
     assert_holds(".env", "P=\"o\\$d\"\nURL=u:${P}@h #c\n");
 }
 
+static void readings_with_and_without_quotes_change_as_one(void **state)
+{
+    (void)state;
+    static const char *const values[][2] = {
+        {"{\"k\":\"", "\"}"}, {"{'k':'a ", "'}"}, {"x'", " a'"}};
+    for (size_t i = 0; i < CT_COUNT(values); i++) {
+        CT_SCOPED char *before = ct_format("P=%sold%s\n", values[i][0], values[i][1]);
+        CT_SCOPED char *after = ct_format("P=%sNEW%s\n", values[i][0], values[i][1]);
+        put(".env", before);
+        OPENED o = open_store(".env", "dotenv");
+        assert_int_equal(ct_variables_count(o.snapshot.variables), 2);
+        for (size_t reading = 0; reading < 2; reading++) {
+            ct_edit *made = edit(&o, "P", "old", "NEW");
+            made->variable = ct_variables_at(o.snapshot.variables, reading);
+            const char *value = ct_secret_expose(made->variable->value);
+            made->offset = (size_t)(strstr(value, "old") - value);
+        }
+        assert_int_equal(commit(&o), CT_OK);
+        assert_holds(".env", after);
+    }
+}
+
 static void ten_thousand_edits(void **state)
 {
     (void)state;
@@ -194,6 +217,7 @@ int main(void)
         IN_FOLDER(a_refused_user_leaves_the_password_free),
         IN_FOLDER(edits_of_the_same_bytes_are_one_if_they_agree),
         IN_FOLDER(a_rollback_needs_the_spelling_for_one_reading_only),
+        IN_FOLDER(readings_with_and_without_quotes_change_as_one),
         IN_FOLDER(ten_thousand_edits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
