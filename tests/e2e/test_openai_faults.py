@@ -138,10 +138,10 @@ def test_a_new_key_that_is_more_than_a_key_never_reaches_the_store(app, openai):
 
 def test_retry_after_is_honoured(app, openai):
     old = app.leak(openai.add_key())
-    openai.inject("create_key", "throttle", retry_after="1.2")
+    openai.inject("create_key", "throttle", retry_after="2")
     app.rotate()
     first, second = openai.seen("create_key")
-    assert second.time - first.time >= 1.2
+    assert second.time - first.time >= 2
     app.assert_replaced(old)
 
 
