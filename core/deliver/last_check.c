@@ -1,5 +1,6 @@
 /* Asks the application once more, now that the old credential is dead. Until then, one that had
  * not taken up the replacement passed its check as well as one that had. */
+#include "core/deliver/edits.h"
 #include "core/deliver/hooks.h"
 #include "core/deliver/round.h"
 #include "core/job/admin.h"
@@ -33,11 +34,26 @@ static bool gets_second_try(const ct_job *job, const ct_site_store *store)
            job->rotation.narrows && ct_job_can_regain_rights(job);
 }
 
+/* A reload may have written the store itself, and the state has the last copy of the new secret. */
+static void look_back(ct_run *run, ct_site_store *store, const ct_list *jobs)
+{
+    if (store->info.write_only)
+        return;
+    ct_site_store_read(store, CT_READ_RETRIES);
+    CT_SCOPED_EDITS set = ct_edits_find(run, store, jobs, CT_FORWARD);
+    CT_EACH (ct_job, job, jobs)
+        if (ct_job_has(job, CT_DELIVERED) && (set.searches[job_at].holds_secret ||
+                                              !ct_is_in_place(job, store, &set.searches[job_at])))
+            ct_job_strand(job, store);
+}
+
 static bool reload(ct_run *run, ct_site_store *store, const ct_list *jobs, unsigned purpose,
                    ct_error *why)
 {
     ct_fingerprint token = ct_delivery_token(run, jobs, purpose, NULL);
-    return ct_hooks_run(run, store, token.hex, CT_RELOAD_AND_CHECK, why) == CT_HOOKS_PASSED;
+    bool well = ct_hooks_run(run, store, token.hex, CT_RELOAD_AND_CHECK, why) == CT_HOOKS_PASSED;
+    look_back(run, store, jobs);
+    return well;
 }
 
 /* Leaves `why` as it is where the earlier failure stands. */
@@ -80,7 +96,7 @@ static void check_store(ct_run *run, ct_site_store *store, const ct_round *round
     if (!jobs.count || !ct_store_has_hooks(store) || is_well(run, store, &jobs, &why))
         return;
     CT_EACH (ct_job, job, &jobs) {
-        if (!round->others_coming || job->patient)
+        if (ct_job_has(job, CT_DELIVERED) && (!round->others_coming || job->patient))
             blame(job, store, &why);
         *ct_map_slot(unwell, job->id, sizeof job->id) = job;
     }
@@ -129,6 +145,7 @@ void ct_check_again(ct_run *run, const ct_round *round)
     CT_EACH (ct_site_store, store, round->stores)
         check_store(run, store, round, &jobs, &unwell);
     CT_EACH (ct_job, job, &jobs)
-        conclude(job, round, ct_map_get(&unwell, job->id, sizeof job->id) != NULL);
+        if (ct_job_has(job, CT_DELIVERED))
+            conclude(job, round, ct_map_get(&unwell, job->id, sizeof job->id) != NULL);
     ct_jobs_record(run, &jobs, CT_RECORD_NONE);
 }

@@ -325,7 +325,6 @@ ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct
         match->report = report;
         state.variable = NULL;
         ct_wanted_search(&state.wanted, span_of_text(&report->text), on_hit, &state);
-        ct_text_drop(&report->text);
         for (size_t left = report->environments.count; left && next_survey < surveys->count; left--)
             search_survey(&state, surveys->items[next_survey++]);
         expose_shown(&state);

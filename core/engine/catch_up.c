@@ -107,7 +107,7 @@ static void take_over_login(ct_job *job, const ct_site_store *store)
 static void give_up_replacement(ct_job *job, bool dead, bool stored)
 {
     const char *key = ct_job_note_text(job, CT_NOTE_NEW_KEY);
-    CT_SCOPED char *name = ct_job_argument(job);
+    CT_SCOPED char *name = ct_job_stored_argument(job);
     const char *made = key ? key : job->rotation.fresh.id;
     CT_EACH (const ct_site_store, store, dead && stored ? &job->stores : &(ct_list){0})
         json_object_set_new(

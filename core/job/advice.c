@@ -54,7 +54,7 @@ static void advise_resuming(const ct_job *job, json_t *advice)
 
 static void advise_on_failure(const ct_job *job, json_t *advice)
 {
-    CT_SCOPED char *name = ct_job_argument(job);
+    CT_SCOPED char *name = ct_job_stored_argument(job);
     if (ct_job_is_unfinished(job)) {
         advise_resuming(job, advice);
     } else if (ct_job_has(job, CT_CHECK_FAILED)) {
@@ -148,7 +148,7 @@ json_t *ct_job_advice(const ct_job *job, const json_t *work)
 json_t *ct_job_optional_advice(const ct_job *job)
 {
     json_t *advice = json_array();
-    CT_SCOPED char *name = ct_job_argument(job);
+    CT_SCOPED char *name = ct_job_stored_argument(job);
     if (ct_job_note_text(job, CT_NOTE_KEPT))
         add(advice,
             "to take away what was kept, run `credturn rotate --variable %s --privileges "

@@ -279,6 +279,13 @@ char *ct_job_argument(const ct_job *job)
     return ct_shell_word(ct_job_name(job));
 }
 
+char *ct_job_stored_argument(const ct_job *job)
+{
+    const char *stored =
+        json_string_value(json_array_get(job->names, json_array_size(job->variables)));
+    return ct_shell_word(stored ? stored : ct_job_name(job));
+}
+
 void ct_job_blame(ct_job *job, const ct_error *error)
 {
     ct_free(job->failure);

@@ -1,9 +1,9 @@
 #include "core/plan/intake.h"
 #include "core/deliver/output.h"
 #include "core/discover/key_files.h"
-#include "core/plan/admission.h"
 #include "core/plan/forget.h"
 #include "core/plan/reads.h"
+#include "core/plan/unfinished.h"
 #include "core/report/hidden.h"
 
 #include <string.h>
@@ -159,7 +159,7 @@ static ct_status open_state(ct_intake *all, ct_state_mode mode, ct_error *error)
     CT_EACH (ct_match, match, &all->matches)
         if (mode != CT_STATE_KEYS && ct_recall(run, match, error) != CT_OK)
             return error->status;
-    return CT_OK;
+    return mode == CT_STATE_KEYS ? CT_OK : ct_match_unfinished(all, error);
 }
 
 /* Bad input makes no state. But what an earlier run found in a report may make it good. */
@@ -175,11 +175,21 @@ static ct_status check_and_open(ct_intake *all, ct_error *error)
     return open_state(all, ct_run_changes(all->run) ? CT_STATE_WRITE : looking, error);
 }
 
+static bool has_free_text(const ct_report *report)
+{
+    CT_EACH (const ct_variables, environment, &report->environments)
+        for (size_t i = 0; i < ct_variables_count(environment); i++)
+            if (strchr(ct_secret_expose(ct_variables_at(environment, i)->value), ' '))
+                return true;
+    return report->has_other_text;
+}
+
 static void judge_completeness(const ct_run *run, const ct_match *match)
 {
     const ct_site_store *unread = unread_store(run);
     ct_report *report = match->report;
-    if (unread && report->has_other_text && !report->incomplete)
+    ct_text_drop(&report->text); /* it has been searched, and may be large */
+    if (unread && has_free_text(report) && !report->incomplete)
         report->incomplete = ct_format("%s could not be read, so the text around the variables "
                                        "was not searched for its secrets",
                                        unread->info.name);

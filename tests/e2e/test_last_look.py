@@ -251,3 +251,19 @@ def test_a_full_disk_is_not_told_as_nothing_changed(small_world, cli, hooks):
     small_world.configure()
     cli.run("resume", expect=0)
     small_world.assert_rotated()
+
+
+@pytest.mark.parametrize("back", [False, True])
+def test_a_second_reload_that_rewrites_the_store_loses_nothing(app, small_world, cli, hooks, back):
+    def reload():
+        app.reload()
+        if app.reloads == 2:
+            cli.deploy(small_world.old if back else {"OTHER": "1"})
+
+    app.ignored_reloads = 1
+    small_world.configure(app.hooks | {"reload": hooks.command(reload)})
+    assert cli.rotate(expect=1).credential(KEY)["unfinished"]
+    cli.deploy(small_world.old)
+    cli.run("resume", expect=0)
+    small_world.assert_rotated()
+    assert app.values == cli.deployed()

@@ -2,7 +2,7 @@
 
 import psycopg
 import pytest
-from services.postgres import ADMIN_VARIABLE, accepts
+from services.postgres import ADMIN_VARIABLE, accepts, part
 
 KEY = "OPENAI_API_KEY"
 STRIPE = "sk_" + "live_" + "4eC39HqLyjWDarjtT1zdp7dcQ2w"
@@ -162,3 +162,26 @@ def test_an_exposure_does_not_wait_for_a_login_in_use(cli, postgres, postgres_ap
         app.leak()
         assert cli.rotate(expect=0).states == ["rotated", "rotated"]
     assert not accepts(app.first) and not accepts(second) and accepts(app.url)
+
+
+@pytest.mark.parametrize("text", ["HOME=/root\nLAST=login with {}\n", "the tool said {}\n"])
+def test_a_password_in_its_grace_is_searched_for_too(cli, postgres, postgres_app, text):
+    app = postgres_app(postgres)
+    app.configure(store={"reload": "none"})
+    cli.run("rotate", "--due", "--grace", "1h", "--yes", expect=0)
+    cli.report.write_text(text.format(part(app.first, "password")))
+    assert cli.rotate(expect=0).states == ["rotated"]
+    assert not accepts(app.first) and accepts(app.url)
+    cli.rotate(expect=0)
+
+
+def test_free_text_that_an_unread_store_might_explain_is_no_all_clear(cli):
+    cli.configure([], [{"type": "command", "read": ["false"], "write": ["true"]}])
+    cli.leak({"HOME": "/root", "LAST": "login with Harbor7Kite42x"})
+    assert "could not be read" in cli.rotate(expect=3).json["reports"][0]["incomplete"]
+
+
+def test_advice_names_the_variable_as_the_store_does(small_world, cli):
+    cli.report.write_text(f'{{"content": "key {small_world.old[KEY]} and"}}')
+    (credential,) = cli.rotate(expect=0).json["credentials"]
+    assert f"--variable {KEY} --privileges workload" in credential["advice"][0]
