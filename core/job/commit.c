@@ -115,6 +115,8 @@ static void remember_new(ct_job *job, ct_changes *changes)
     set_text(fields, "fingerprint", fingerprint.hex);
     set_text(fields, "principal", ct_job_note_text(job, CT_NOTE_NEW_PRINCIPAL));
     set_text(fields, "id", job->rotation.fresh.id);
+    if (job->new_expires_at)
+        json_object_set_new(fields, "expires_at", json_integer(job->new_expires_at));
     set_text(fields, "key_id", ct_job_note_text(job, CT_NOTE_NEW_KEY));
     set_text(fields, "replaces", job->key);
     json_object_set_new(fields, "max_age", json_integer(job->max_age_ms / 1000));

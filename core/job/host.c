@@ -35,6 +35,17 @@ int64_t ct_rotation_delivered_at(const ct_rotation *rotation)
     return ((const ct_job *)rotation)->delivered_at;
 }
 
+int64_t ct_rotation_max_age(const ct_rotation *rotation)
+{
+    return ((const ct_job *)rotation)->max_age_ms / 1000;
+}
+
+void ct_rotation_expires(ct_rotation *rotation, int64_t unix_seconds)
+{
+    ct_job *job = (ct_job *)rotation;
+    *(ct_job_has(job, CT_PLANNED) ? &job->new_expires_at : &job->expires_at) = unix_seconds;
+}
+
 bool ct_rotations_commit(ct_rotation *const *batch, size_t count)
 {
     if (!count)

@@ -131,7 +131,7 @@ void ct_job_reset(ct_job *job)
     rotation->revoke_first = job->run->request->revoke_first && !job->second_try_of;
     ct_random_tag(job->tag, sizeof job->tag);
     ct_machine_on(job, CT_ON_RESET);
-    job->delivered_at = 0;
+    job->delivered_at = job->new_expires_at = 0;
     job->wants_reload = false;
     drop_all_notes(job);
     for (size_t i = json_array_size(job->work); i-- > 0;)
@@ -398,8 +398,16 @@ ct_age ct_job_age(const ct_job *job)
     int64_t created_at = issued_here ? ct_job_known(job, "created_at") : job->rotation.created_at;
     if (!created_at)
         return (ct_age){0};
-    int64_t limit_at = created_at + job->max_age_ms / 1000;
-    return (ct_age){created_at, limit_at - (job->max_age_ms / 10 + job->grace_ms) / 1000, limit_at};
+    int64_t expires_at = job->expires_at ? job->expires_at : ct_job_known(job, "expires_at");
+    int64_t life = job->max_age_ms / 1000;
+    if (expires_at && expires_at - created_at < life)
+        life = expires_at > created_at ? expires_at - created_at : 0;
+    /* A daily run must get two chances before the service ends it. */
+    int64_t margin = life / 10 + job->grace_ms / 1000;
+    int64_t due_at = created_at + life - margin;
+    if (expires_at && due_at > expires_at - 2 * 86400)
+        due_at = expires_at - 2 * 86400;
+    return (ct_age){created_at, due_at, created_at + life};
 }
 
 /* `original` would be wider than the old credential if that was narrowed itself. */

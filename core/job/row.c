@@ -28,6 +28,7 @@ static const struct {
           {"grace_ms", offsetof(ct_job, grace_ms)},
           {"revoke_after", offsetof(ct_job, revoke_after)},
           {"delivered_at", offsetof(ct_job, delivered_at)},
+          {"new_expires_at", offsetof(ct_job, new_expires_at)},
           {"rewrites", offsetof(ct_job, rewrites)},
 },
   TEXTS[] =

@@ -124,6 +124,12 @@ CT_API bool ct_rotation_is_checked(const ct_rotation *rotation);
 /* Since 1.1. When the replacement passed `reload` and `check`, in Unix seconds; or 0. */
 CT_API int64_t ct_rotation_delivered_at(const ct_rotation *rotation);
 
+/* Since 1.1. The age, in seconds, under which a schedule keeps it. */
+CT_API int64_t ct_rotation_max_age(const ct_rotation *rotation);
+/* Since 1.1. When the service will end the old credential (from `identify`) or the new one (from
+ * `issue` on), in Unix seconds. A schedule then replaces it in time. */
+CT_API void ct_rotation_expires(ct_rotation *rotation, int64_t unix_seconds);
+
 /* Makes `fresh`, `journal`, `memory` and the notes durable, in one transaction. On false each
  * rotation's error is set, and the step must return without making its change. */
 CT_API bool ct_rotations_commit(ct_rotation *const *batch, size_t count);
