@@ -66,12 +66,13 @@ static bool next_token(int count, char *const *words, const cmd_command *command
     *next = (token){.word = word, .is_operand = code == 1};
     if (code == -1 || next->is_operand)
         return code != -1;
-    size_t at = 0;
-    while (table[at].name && table[at].val != (code == '?' || code == ':' ? optopt : code))
-        at++;
-    /* No abbreviation counts, since a later option could make it ambiguous. */
-    if (table[at].name && strcspn(word, "=") == 2 + (word[1] == '-' ? strlen(table[at].name) : 0))
-        next->option = known.items[at];
+    int wanted = code == '?' || code == ':' ? optopt : code;
+    CT_EACH (const cmd_option, option, &known) {
+        /* No abbreviation counts, since a later option could make it ambiguous. */
+        size_t full_size = 2 + (word[1] == '-' ? strlen(option->name) : 0);
+        if (!next->option && table[option_at].val == wanted && strcspn(word, "=") == full_size)
+            next->option = option;
+    }
     /* In "--store --json", the value is missing. */
     if (code != ':' && optarg && (strchr(word, '=') || strncmp(optarg, "--", 2) != 0))
         next->value = optarg;
