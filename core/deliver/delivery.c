@@ -304,7 +304,8 @@ static void abandon_unheld(delivery *all)
             ct_list_add(&unheld, job);
     ct_error why;
     ct_fail(&why, CT_FAILED, "no store holds it any more, so its replacement has nowhere to go");
-    ct_hint(&why, "use --output FILE to take the replacement");
+    ct_hint(&why, "if the application no longer needs it, run `credturn revoke` on the report; "
+                  "otherwise add --output FILE to take the replacement");
     abandon(all->run, &unheld, &why, NULL);
 }
 

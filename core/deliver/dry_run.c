@@ -12,7 +12,7 @@ static void inspect_stores(ct_job *job)
             continue; /* a user name or key id alone is safe anywhere */
         const ct_error *found = ct_site_store_inspect(store);
         if (found->status == CT_MANUAL)
-            ct_job_add_work(job, CT_WORK_STORE, "", store, "%s%s%s", found->message,
+            ct_job_add_work(job, CT_WORK_STORE, found->message, store, "%s%s%s", found->message,
                             found->hint[0] ? ": " : "", found->hint);
         else if (found->status != CT_OK)
             ct_job_end(job, found->status == CT_REFUSED ? CT_OUTCOME_REFUSED : CT_OUTCOME_FAILED,

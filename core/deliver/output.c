@@ -57,7 +57,14 @@ ct_status ct_output_check(const ct_site_store *store, ct_error *error)
     if (access(dirname(copy), R_OK | W_OK | X_OK) != 0)
         return ct_fail(error, CT_INVALID, "cannot make --output %s: %s", store->info.name,
                        strerror(errno));
-    return read_existing(store->info.name, &content, error);
+    CT_SCOPED_SITE site = {0};
+    json_auto_t *as_file =
+        json_pack("{s:s,s:o}", "type", "dotenv", "path", ct_json_text(store->info.name));
+    const ct_error *found = ct_site_store_inspect(ct_site_add_store(&site, as_file));
+    if (found->status != CT_REFUSED)
+        return read_existing(store->info.name, &content, error);
+    *error = *found;
+    return error->status = CT_INVALID;
 }
 
 static void keep_other_blocks(ct_text *kept, const char *content, const ct_list *jobs)

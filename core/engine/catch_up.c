@@ -96,9 +96,9 @@ static void take_over_login(ct_job *job, const ct_site_store *store)
         job->rotation.liveness = CT_REJECTED;
         ct_job_advise(
             job,
-            "someone gave this login another password, which %s holds, so it was not locked "
-            "again: `credturn rotate --variable %s` replaces that one and ends all "
-            "sessions; then run `credturn ack %s --note TEXT`",
+            "someone gave this login another password, which %s holds, so it was not locked again: "
+            "if that was not you, rotate it with `credturn rotate --variable %s`; either way, then "
+            "run `credturn ack %s --note TEXT`",
             store->info.name, name, name);
     }
 }
@@ -126,6 +126,19 @@ static void give_up_replacement(ct_job *job, bool dead, bool stored)
     ct_job_clear_verdict(job);
 }
 
+/* Takes back a replacement that never reached a store, and then only ends the old credential. While
+ * that is live, no later run of this rotation can have made what the stores hold. */
+static void withdraw_replacement(ct_job *job)
+{
+    ct_error why;
+    ct_fail(&why, CT_FAILED, "someone else has replaced it");
+    ct_job_caution(job, "someone else has replaced it in the stores, so it is only revoked");
+    ct_job_abandon(job, &why);
+    ct_machine_on(job, CT_ON_RETRY);
+    job->rotation.replace = false;
+    job->stores.count = 0;
+}
+
 static void catch_up(ct_job *job, const holding *held)
 {
     const ct_rotation *rotation = &job->rotation;
@@ -133,7 +146,10 @@ static void catch_up(ct_job *job, const holding *held)
     bool displaced = rotation->replace && held->other && !held->old && !held->fresh;
     if (held->restored) {
         take_over_login(job, held->restored);
-    } else if (displaced && (ct_job_has(job, CT_REVOKING) || is_dead(job, &rotation->old))) {
+    } else if (displaced && !ct_job_has(job, CT_DELIVERING | CT_REVOKING) &&
+               ct_job_try_login(job, &rotation->old) == CT_LIVE) {
+        withdraw_replacement(job);
+    } else if (displaced) {
         give_up_replacement(job, rotation->fresh.secret && is_dead(job, &rotation->fresh), false);
     } else if (delivered && held->old) {
         ct_machine_on(job, CT_ON_STORE_SET_BACK);

@@ -134,6 +134,20 @@ static bool goes_last(const ct_job *job)
     return job->outcome == CT_UNDECIDED && job->rotation.is_admin;
 }
 
+/* A password that a person had restored has ended with the rotation that replaced it. */
+static void omit_stand_ins(ct_run *run)
+{
+    CT_EACH (const ct_job, ended, &run->jobs) {
+        if (!ended->stand_in.secret || !ended->adopted || !ct_job_has(ended, CT_PROVEN))
+            continue;
+        CT_EACH (ct_job, job, &run->jobs)
+            if (job->deferred && !job->claimed && job->service == ended->service &&
+                job->trigger != CT_BY_EXPOSURE &&
+                ct_secret_equal(job->rotation.old.secret, ended->stand_in.secret))
+                ct_machine_end(job, CT_OMITTED);
+    }
+}
+
 /* credturn's own administrators go last, and are looked at afresh if others have gone before. */
 static ct_status execute(ct_run *run, ct_error *error)
 {
@@ -160,6 +174,7 @@ static ct_status execute(ct_run *run, ct_error *error)
             ct_machine_settle(job);
     record_each(run, has_ended, CT_RECORD_NONE);
     ct_run_start_second_tries(run);
+    omit_stand_ins(run);
     ct_map_drop(&claims.holders);
     *error = claims.error;
     return error->status;

@@ -199,6 +199,8 @@ static void take_up(adoption *all, const json_t *row, bool owned)
     } else if (job->outcome == CT_UNDECIDED && run->request->task != CT_TASK_STATUS) {
         job->may_revoke =
             is_hurried(all, row) || (job->rotation.scheduled && is_known_exposed(job));
+        if (job->may_revoke && !run->request->has_grace)
+            job->grace_ms = 0;
         forget_revoked_replacement(job);
         if (job->outcome == CT_UNDECIDED)
             prepare_to_resume(job, named);

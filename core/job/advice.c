@@ -63,8 +63,8 @@ static void advise_on_failure(const ct_job *job, json_t *advice)
             add(advice,
                 "`credturn rotate --variable %s --privileges original` gives its rights back",
                 name);
-    } else if (!json_array_size(advice)) {
-        add(advice, "mend the cause, and run this command again");
+    } else if (!job->next || (!strstr(job->next, "again") && !strstr(job->next, "`credturn "))) {
+        add(advice, "%s run this command again", job->next ? "then" : "mend the cause, and");
     }
 }
 

@@ -140,8 +140,10 @@ static json_t *open_work(const ct_job *job, const char *kind)
 {
     json_t *known = json_object_get(job->document, "open");
     CT_SCOPED_TEXT detail = {0};
+    /* Advice that speaks of "this command" would mislead in `status`, which gives its own. */
+    const char *next = job->next && !strstr(job->next, "this command") ? job->next : NULL;
     ct_text_printf(&detail, "%s%s%s", job->failure ? job->failure : "",
-                   job->failure && job->next ? "; " : "", job->next ? job->next : "");
+                   job->failure && next ? "; " : "", next ? next : "");
     return json_pack("{s:s,s:o,s:I,s:b}", "kind", kind, "detail",
                      ct_json_text(ct_text_string(&detail)), "since",
                      (json_int_t)ct_setting_integer(known, "since", ct_now()), "live",

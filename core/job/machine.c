@@ -115,8 +115,8 @@ static ct_step_name next_before_revoking(const ct_job *job)
 {
     if (job->revoke_after)
         return CT_STEP_NONE;
-    bool asks = job->rotation.scheduled && job->rotation.replace && job->provider->in_use &&
-                !job->may_revoke && !ct_job_has(job, CT_REVOKING);
+    bool asks = job->rotation.scheduled && job->provider->in_use && !job->may_revoke &&
+                !ct_job_has(job, CT_REVOKING);
     return asks ? CT_STEP_IN_USE : CT_STEP_REVOKE;
 }
 
@@ -129,7 +129,7 @@ static ct_step_name next_change(const ct_job *job)
         return CT_STEP_REVOKE;
     if (job->behind)
         return CT_STEP_CATCH_UP;
-    if ((!rotation->replace || rotation->revoke_first) &&
+    if ((rotation->replace ? rotation->revoke_first : !rotation->scheduled) &&
         !ct_job_has(job, CT_REVOKED | CT_REOPENED))
         return CT_STEP_REVOKE;
     if (rotation->replace && !job->undeliverable) {

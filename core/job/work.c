@@ -140,8 +140,7 @@ void ct_job_add_dead_value(ct_job *job, const ct_site_store *store)
                     job->rotation.replace
                         ? "put its replacement there, and list the name under that "
                           "store's `variables`"
-                        : "take it out, or run this command again with `rotate "
-                          "--reissue` in place of `revoke`");
+                        : "take it out, or replace it by `rotate --reissue` in place of `revoke`");
 }
 
 void ct_job_find_work(ct_job *job)

@@ -201,8 +201,9 @@ static void check_stores(ct_job *job)
         ct_job_advise(job,
                       "name the application's file with --store, or take the replacement with "
                       "--output FILE%s",
-                      job->rotation.liveness == CT_LIVE ? "; or end it with `credturn revoke`"
-                                                        : "");
+                      job->rotation.liveness == CT_LIVE
+                          ? "; or end it with `credturn revoke` and the same arguments"
+                          : "");
     }
     if (job->outcome == CT_UNDECIDED && job->rotation.scheduled && !job->grace_ms)
         require_reloads(job, "or set `grace`");

@@ -104,7 +104,8 @@ ct_status file_inspect(const char *path, ct_error *error)
     struct stat status;
     if (!realpath(path, real) || stat(real, &status) != 0)
         return CT_OK;
-    bool open_to_all = status.st_mode & S_IROTH;
+    unsigned mode = status.st_mode & 0777;
+    bool open_to_all = mode & S_IROTH;
     ct_error doubt = {0};
     for (const char *slash = real; (slash = strchr(slash, '/')); slash++) {
         CT_SCOPED char *folder = ct_strndup(real, (size_t)(slash + 1 - real));
@@ -120,7 +121,7 @@ ct_status file_inspect(const char *path, ct_error *error)
         return error->status;
     }
     CT_SCOPED char *word = shell_word(real);
-    ct_fail(error, CT_MANUAL, "every user of this machine can read %s", path);
+    ct_fail(error, CT_MANUAL, "every user of this machine can read %s (mode %04o)", path, mode);
     return ct_hint(error,
                    "see that the application's user or group owns it, run `chmod o-rwx %s`, "
                    "and rotate again if others log in here",

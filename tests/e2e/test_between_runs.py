@@ -5,7 +5,9 @@ import contextlib
 import shutil
 import sqlite3
 
+import psycopg
 import pytest
+from services.common import wait_until
 from services.postgres import Postgres, accepts, part
 
 KEY, URL = "OPENAI_API_KEY", "DATABASE_URL"
@@ -142,3 +144,52 @@ def test_one_user_name_on_two_servers_is_two_principals(app, cli, postgres):
         cli.run("rotate", "--variable", URL, "--grace", "1h", "--yes", expect=3)
         cli.run("rotate", "--variable", "SECOND_URL", "--yes", expect=3)
         assert accepts(app.first) and not accepts(second)
+
+
+@pytest.mark.parametrize("command", [["resume"], ["rotate", "--due", "--yes"]])
+def test_a_leak_dies_although_someone_else_replaced_it(small_world, cli, openai, command):
+    stop_after(cli, "issued", "rotate")
+    by_hand = openai.create()
+    cli.deploy(by_hand)
+    assert "revoked" in cli.run(*command, "--json", expect=0).states
+    assert openai.live_count(small_world.old) == 0 and openai.works(cli.deployed())
+    cli.run("status", expect=0)
+
+
+@pytest.mark.parametrize("event", ["delivering", "delivered"])
+def test_a_successor_whose_password_was_changed_by_hand_stays(app, cli, event):
+    cli.amend(
+        stores=[cli.dotenv(reload=["sh", "-c", "test -e once || { touch once; kill -9 $PPID; }"])]
+    )
+    if event == "delivering":
+        cli.rotate(expect=-9)
+    else:
+        (cli.folder / "once").touch()
+        cli.rotate("--grace", "1h", expect=3)
+    app.server.set_password(app.user, "changed-by-hand-77")
+    cli.deploy({URL: app.server.url(app.user, "changed-by-hand-77")})
+    cli.rotate(expect=0)
+    assert accepts(app.url) and not accepts(app.first)
+
+
+def test_a_login_that_was_restored_during_the_grace(app, cli):
+    cli.rotate("--grace", "1h", expect=3)
+    restore_by_hand(app)
+    restored = app.url
+    assert cli.run("rotate", "--variable", URL, "--yes", "--json", expect=0).states == ["rotated"]
+    assert accepts(app.url) and not accepts(restored)
+    cli.run("status", expect=0)
+
+
+def test_a_schedule_still_waits_for_users_of_what_someone_else_replaced(world, cli, postgres):
+    cli.amend(rules=[{"max_age": "1s"}])
+    wait_until(lambda: cli.run("status", "--json").states.count("overdue") == 2, "the keys' age")
+    assert cli.run("rotate", "--due", "--grace", "1s", "--yes", "--json").states == ["pending"] * 3
+    by_hand = {k: v for service in world.services for k, v in service.create().items()}
+    cli.deploy(by_hand)
+    with psycopg.connect(world.old[URL]):
+        wait_until(lambda: "revoked" in cli.run("resume", "--json").states, "the grace")
+        assert postgres.works(world.old)
+    wait_until(lambda: "pending" not in cli.run("resume", "--json").states, "the users")
+    assert not any(service.works(world.old) for service in world.services)
+    assert all(service.works(by_hand) for service in world.services)

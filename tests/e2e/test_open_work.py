@@ -1,5 +1,7 @@
 """What is left for a person gives exit 3, and stays in `status` until it is mended or closed."""
 
+import subprocess
+
 import psycopg
 import pytest
 from services.postgres import ADMIN_VARIABLE, accepts, part
@@ -185,3 +187,12 @@ def test_advice_names_the_variable_as_the_store_does(small_world, cli):
     cli.report.write_text(f'{{"content": "key {small_world.old[KEY]} and"}}')
     (credential,) = cli.rotate(expect=0).json["credentials"]
     assert f"--variable {KEY} --privileges workload" in credential["advice"][0]
+
+
+def test_an_output_that_git_tracks_is_refused(small_world, cli, openai):
+    cli.rotate("--output", "new.env", expect=0)
+    for words in (["init", "-q"], ["add", "new.env"]):
+        subprocess.run(["git", *words], cwd=cli.folder, check=True)
+    before = cli.deployed()
+    refused = rotate_again(cli, "--output", "new.env", expect=2)
+    assert "rm --cached" in refused.json["error"]["hint"] and openai.works(before)
