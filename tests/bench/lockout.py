@@ -121,16 +121,20 @@ NEIGHBOURS: dict[str, dict[str, Neighbour]] = {
 }
 
 
-def seconds_until(run: subprocess.Popen[bytes], condition: Callable[[], bool], claim: str) -> float:
-    start = time.perf_counter()
-    while (waited := time.perf_counter() - start) < PATIENCE_SECONDS:
+def poll(
+    run: subprocess.Popen[bytes], condition: Callable[[], bool], claim: str
+) -> tuple[float, float]:
+    """The moments between which the condition came true, or patience ran out."""
+    start = not_yet = time.perf_counter()
+    while (now := time.perf_counter()) - start < PATIENCE_SECONDS:
         has_ended = run.poll() is not None
         with contextlib.suppress(psycopg.OperationalError):  # the lock-out ended this very login
             if condition():
-                return waited
+                break
             require(not has_ended, claim)
+            not_yet = now
         time.sleep(POLL_SECONDS)
-    return PATIENCE_SECONDS
+    return not_yet, time.perf_counter()
 
 
 def watch(cluster: Cluster, kind: str, neighbour: Neighbour) -> Sample:
@@ -144,6 +148,7 @@ def watch(cluster: Cluster, kind: str, neighbour: Neighbour) -> Sample:
         # The healthy login comes last, so that no order of work favours it.
         place.write("leak.txt", "".join(f"{k}={v}\n" for k, v in reversed(scene.leaked.items())))
         verb = "revoke" if kind == "revoke" else "rotate"
+        start = time.perf_counter()
         run = subprocess.Popen(
             [BINARY, verb, "leak.txt", "--yes", "--config", "credturn.yaml"],
             env=place.env,
@@ -159,12 +164,13 @@ def watch(cluster: Cluster, kind: str, neighbour: Neighbour) -> Sample:
             stored = place.deployed()["DATABASE_URL"]
             return stored != old and accepts(stored)
 
-        seconds = seconds_until(run, lambda: not accepts(old), "the old login is refused")
-        if seconds < PATIENCE_SECONDS and kind == "gap":
-            seconds = seconds_until(run, stored_works, "the new login is accepted")
-        elif seconds < PATIENCE_SECONDS and kind == "rotate":
-            require(stored_works(), "the new login was delivered first")
-        return Sample(seconds)
+        last_live, dead = poll(run, lambda: not accepts(old), "the old login is refused")
+        if dead - start >= PATIENCE_SECONDS:
+            return Sample(PATIENCE_SECONDS)
+        if kind == "gap":
+            return Sample(poll(run, stored_works, "the new login is accepted")[1] - last_live)
+        require(kind == "revoke" or stored_works(), "the new login was delivered first")
+        return Sample(dead - start)
 
 
 def measure(rounds: int) -> list[Target]:

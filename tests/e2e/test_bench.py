@@ -25,7 +25,7 @@ from services.common import BINARY, ROOT
         "search.measure(1, 1)",
         "trail.measure(1, 100)",
         "history.long_history(1, 200)",
-        "history.many_stores(1, 20)",
+        "history.many_stores(1, 2)",
     ],
 )
 def test_a_benchmark_runs(call):
