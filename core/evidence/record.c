@@ -1,5 +1,5 @@
 #include "record.h"
-#include "core/discover/signs.h"
+#include "core/classify/heuristics.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -82,22 +82,21 @@ ct_status ct_state_work(ct_state *state, json_t **documents, ct_error *error)
     return CT_OK;
 }
 
-ct_status ct_state_retired(ct_state *state, int64_t since, int64_t originals, json_t **documents,
+ct_status ct_state_retired(ct_state *state, int64_t since, int64_t most, json_t **documents,
                            ct_error *error)
 {
-#define RECENT(find) DOCUMENTS CT_SQL_IS_RETIRED " AND " CT_SQL_RETIRED_AT(find) " >= $1"
-#define OLDER(find)                                                                                \
-    DOCUMENTS CT_SQL_IS_ORIGINAL                                                                   \
-        " AND " CT_SQL_RETIRED_AT(find) " < $1"                                                    \
-                                        " ORDER BY " CT_SQL_RETIRED_AT(find) " DESC LIMIT $2"
+#define LATEST(find) " ORDER BY " CT_SQL_RETIRED_AT(find) " DESC LIMIT $1"
+#define RECENT(find)                                                                               \
+    DOCUMENTS CT_SQL_IS_RETIRED " AND " CT_SQL_RETIRED_AT(find) " >= $2" LATEST(find)
+#define ORIGINALS(find) DOCUMENTS CT_SQL_IS_ORIGINAL LATEST(find)
     if (!state->db)
         return CT_OK;
-    ct_db_number from = ct_db_number_of(since), most = ct_db_number_of(originals);
-    if (select_into(documents, state, CT_SQL_FOR(state->db, RECENT), CT_PARAMETERS(from.text),
-                    error))
+    ct_db_number from = ct_db_number_of(since), limit = ct_db_number_of(most);
+    if (select_into(documents, state, CT_SQL_FOR(state->db, RECENT),
+                    CT_PARAMETERS(limit.text, from.text), error))
         return error->status;
-    return select_into(documents, state, CT_SQL_FOR(state->db, OLDER),
-                       CT_PARAMETERS(from.text, most.text), error);
+    return select_into(documents, state, CT_SQL_FOR(state->db, ORIGINALS),
+                       CT_PARAMETERS(limit.text), error);
 }
 
 ct_status ct_state_each_document(ct_state *state, const char *member, ct_document_visit *visit,

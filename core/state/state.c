@@ -3,7 +3,7 @@
 #include "indexes.h"
 #include "internal.h"
 
-#include "core/util/settings.h"
+#include "core/process/reference.h"
 
 #include <stdio.h>
 #include <stdlib.h>

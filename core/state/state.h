@@ -63,9 +63,9 @@ ct_status ct_state_documents_under(ct_state *state, const char *prefix, json_t *
                                    ct_error *error);
 /* All that have `open`, of credentials and of work; and maybe a few others. */
 ct_status ct_state_open_documents(ct_state *state, json_t **documents, ct_error *error);
-/* Credentials with a `memory` that were retired at or after `since`; and of the earlier ones, the
- * latest `originals` that credturn did not issue. */
-ct_status ct_state_retired(ct_state *state, int64_t since, int64_t originals, json_t **documents,
+/* Retired credentials with a `memory`: the latest `most` from `since` on, and the latest `most`
+ * that credturn did not issue, however old. */
+ct_status ct_state_retired(ct_state *state, int64_t since, int64_t most, json_t **documents,
                            ct_error *error);
 
 /* Visits at least every document with this member, a page at a time, outside any transaction. */

@@ -7,10 +7,10 @@
 
 #include <string.h>
 
-/* What `--verify` asks about: all that was retired in the last days, which a restored backup may
- * bring back; and of the rest, the latest that credturn did not issue, since whatever made one may
- * make it again. */
-enum { RECHECKED_DAYS = 90, RECHECKED_ORIGINALS = 1000 };
+/* What `--verify` asks about: those retired in the last days, which a restored backup may bring
+ * back; and those that credturn did not issue, since whatever made one may make it again. Of each
+ * kind it takes the latest: one for each stored credential, and this many more. */
+enum { RECHECKED_DAYS = 90, RECHECKED_BESIDES = 1000 };
 
 static ct_job *job_from_document(ct_run *run, const char *key, json_t *document)
 {
@@ -37,9 +37,10 @@ ct_status ct_status_intake(ct_run *run, ct_error *error)
 {
     json_auto_t *documents = NULL;
     int64_t since = ct_now() - (int64_t)RECHECKED_DAYS * 86400;
+    int64_t most = RECHECKED_BESIDES + (int64_t)run->jobs.count;
     if (ct_state_open_documents(run->state, &documents, error) != CT_OK ||
         (run->request->verify &&
-         ct_state_retired(run->state, since, RECHECKED_ORIGINALS, &documents, error) != CT_OK))
+         ct_state_retired(run->state, since, most, &documents, error) != CT_OK))
         return error->status;
     /* A rotation's row has the document as it was at the start, before any audit or `ack` since. */
     CT_EACH (ct_job, job, &run->jobs) {

@@ -1,7 +1,6 @@
 """Cost against the length of the history, and against the number of stores."""
 
 import json
-import secrets
 import time
 from functools import partial
 
@@ -78,13 +77,13 @@ def with_stores(rounds: int, count: int) -> list[Series]:
         old = cluster.populate(count)
         configure(place, cluster, old)
         place.write("leak.txt", "".join(f"{name}={url}\n" for name, url in old.items()))
-        run = partial(credturn, place, secrets.token_hex(4))
+        run = partial(credturn, place, "state")
         plan = partial(run, "plan", "leak.txt", "--json", expect=3)
         rotate = partial(run, "rotate", "leak.txt", "--yes", "--json")
         once = alternate(1, {f"plan, {count} stores": plan, f"rotate, {count} stores": rotate})
         new = dict(place.read(f"{name}.env").strip().split("=", 1) for name in old)
         cluster.check_replaced(old, new)
-        look = partial(status, place, run.args[1], count)
+        look = partial(status, place, "state", count)
         return once + alternate(rounds, {f"status, {count} stores": look})
 
 

@@ -95,16 +95,20 @@ def test_verify_asks_about_what_may_come_back(cli, postgres, trail, settle):
         )
     sql = settle([postgres])
 
+    def retired(days_ago):
+        return compact({"retired_at": int(time.time()) - days_ago * DAY, "memory": {}})
+
     def come_back():
         found = cli.run("status", "--verify", "--json").json["credentials"]
         assert all("can be used again" in each["error"] for each in found)
         return {each["variables"][0] for each in found}
 
     assert come_back() == {"RECENT", "ORIGINAL"}
-    later = compact({"retired_at": int(time.time()) - 800 * DAY, "memory": {}})
-    rows = ", ".join(f"('a{number:031}', '{later}')" for number in range(1000))
+    rows = ", ".join(f"('a{number:031}', '{retired(800)}')" for number in range(1000))
     sql(f"INSERT INTO credturn_credentials VALUES {rows}")
     assert come_back() == {"RECENT"}
+    sql(f"UPDATE credturn_credentials SET document = '{retired(1)}' WHERE name LIKE 'a%'")
+    assert come_back() == set()
 
 
 def test_a_long_report_has_every_value_in_its_lineage(cli, trail, settle):
