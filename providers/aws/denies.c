@@ -72,6 +72,37 @@ json_t *aws_workload_patterns(aws_harm kind)
     return patterns;
 }
 
+/* Whether the statements may allow a change that the pattern covers. Where it names a whole
+ * service, it covers reads too, which are no administration. */
+static bool allows_change(const json_t *statements, const char *pattern)
+{
+    static const char *const verbs[] = {"Attach", "Close",  "Create", "Delete", "Detach",
+                                        "Enable", "Invite", "Leave",  "Put",    "Update"};
+    const char *name = strchr(pattern, ':') + 1;
+    if (strcmp(name, "*") != 0)
+        return aws_policy_may_allow(statements, pattern, NULL);
+    for (size_t at = 0; at < CT_COUNT(verbs); at++) {
+        CT_SCOPED char *change = ct_format("%.*s%s*", (int)(name - pattern), pattern, verbs[at]);
+        if (aws_policy_may_allow(statements, change, NULL))
+            return true;
+    }
+    return false;
+}
+
+const char *aws_administration_among(const json_t *statements)
+{
+    for (size_t row = 0; row < CT_COUNT(workload_denies); row++) {
+        json_auto_t *patterns = split(workload_denies[row].actions);
+        size_t at;
+        const json_t *pattern;
+        json_array_foreach (patterns, at, pattern)
+            if (workload_denies[row].kind == AWS_ADMINISTRATION &&
+                allows_change(statements, json_string_value(pattern)))
+                return workload_denies[row].loss;
+    }
+    return NULL;
+}
+
 /* Leaves out what is `spared`, unless it is `denied` already. */
 static json_t *workload_statement(const json_t *spared, const json_t *denied)
 {

@@ -21,6 +21,13 @@ void aws_narrow_give_up(ct_rotation *rotation, const char *reason)
 {
     ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key keeps the old one's rights: %s",
                      reason);
+    const char *held = aws_journal(rotation, "administers");
+    CT_SCOPED char *id = ct_format("administration of %s", aws_first_user(rotation));
+    if (*held)
+        ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                               "the new key %s, which credturn could not take away: %s. Mend that "
+                               "and rotate again, or change the policies of %s by hand",
+                               held, reason, aws_journal(rotation, "user"));
     rotation->profile = CT_KEEP;
     rotation->narrows = false;
     json_object_set_new(rotation->journal, "gave_up", json_true());
@@ -293,6 +300,21 @@ static ct_status plan_rights(ct_service *service, ct_rotation *rotation, const a
     return aws_successor_plan(service, rotation, policies, rights);
 }
 
+/* Records the administration that the default must take away, for the case that it cannot. The
+ * host looks after a profile that was named, and credturn's own user needs its rights. */
+static void record_administration(ct_rotation *rotation, const aws_rights *rights)
+{
+    json_object_del(rotation->journal, "administers");
+    if (!ct_rotation_is_default(rotation) || rotation->profile == CT_KEEP || rotation->is_admin)
+        return;
+    json_auto_t *widest = aws_rights_at_most(rights);
+    const char *seen = aws_administration_among(rights->statements);
+    CT_SCOPED char *text = seen ? ct_format("can %s", seen) : NULL;
+    if (text || aws_administration_among(widest))
+        json_object_set_new(rotation->journal, "administers",
+                            json_string(text ? text : "may have an administrator's rights"));
+}
+
 ct_status aws_narrow_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
     json_t *journal = rotation->journal;
@@ -301,6 +323,7 @@ ct_status aws_narrow_plan(ct_service *service, ct_rotation *rotation, const aws_
     json_object_del(journal, "successor");
     json_object_del(journal, "limits");
     json_object_del(journal, "gave_up");
+    record_administration(rotation, rights);
 
     /* credturn's own user keeps its name and its rights. */
     if (rotation->is_admin && rotation->profile != CT_KEEP)

@@ -34,6 +34,8 @@ void aws_policy_describe(const json_t *statements, ct_text *text);
 typedef enum { AWS_ADMINISTRATION, AWS_DESTRUCTION } aws_harm;
 /* A new list of the actions of this kind that CT_WORKLOAD denies. */
 json_t *aws_workload_patterns(aws_harm kind);
+/* The first kind of administration that the statements may allow, in words; or NULL. */
+const char *aws_administration_among(const json_t *statements);
 /* The document that `current`, which may be NULL, must become. It never denies less, and adds none
  * of the patterns in `spared`, which may be NULL too. */
 json_t *aws_limits_document(const json_t *current, ct_profile profile, const json_t *spared);

@@ -124,6 +124,15 @@ void aws_rights_read(ct_service *service, aws_entity entity, aws_rights *rights)
     }
 }
 
+json_t *aws_rights_at_most(const aws_rights *rights)
+{
+    json_t *statements = json_copy(rights->statements);
+    if (rights->gap.status)
+        json_array_append_new(statements, json_pack("{s:s, s:s, s:s}", "Effect", "Allow", "Action",
+                                                    "*", "Resource", "*"));
+    return statements;
+}
+
 /* Gives JSON null if they cannot be read, so that nobody asks again. */
 static json_t *read_admin_statements(void *service, ct_error *error)
 {

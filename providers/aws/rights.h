@@ -19,6 +19,9 @@ void aws_rights_drop(aws_rights *rights);
 /* Reads all that it can. What fails leaves a gap. */
 void aws_rights_read(ct_service *service, aws_entity entity, aws_rights *rights);
 
+/* A new list of the statements, in which what could not be read allows everything. */
+json_t *aws_rights_at_most(const aws_rights *rights);
+
 /* Whether credturn may do this. False only if credturn's own policies can be read, and surely do
  * not allow this. */
 bool aws_admin_may(ct_service *service, const char *action, const char *resource);

@@ -12,6 +12,8 @@
  *   expected          inline policies that verify must find, by name        from plan
  *   assumable         roles that get no deny; null if they are unknown      from plan
  *   sets_password     the old key could set its user's console password     from plan
+ *   may_assume        the policies that were read allow sts:AssumeRole      from plan
+ *   administers       administration that the default must take, in words   from plan
  *   gave_up           the profile cannot be applied                         from plan and issue
  *   hits_application  the deny of sessions may end the application's        from plan and revoke
  *   asked             a CreateAccessKey that may have taken effect          from issue
@@ -47,7 +49,7 @@ ct_status aws_narrow_plan(ct_service *service, ct_rotation *rotation, const aws_
 /* A new list of the patterns that the default profile does not deny. Notes what is kept, and why.
  */
 json_t *aws_usage_spared(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
-/* Gives up the profile, and says why. */
+/* Gives up the profile, and says why. Administration that the default then leaves is open. */
 void aws_narrow_give_up(ct_rotation *rotation, const char *reason);
 
 /* A new user with these inline policies, and with the old one's groups and managed policies if
@@ -87,11 +89,9 @@ static inline const char *aws_journal(const ct_rotation *rotation, const char *n
     return kit_text(rotation->journal, name);
 }
 
-/* The user from which the old key's own descends, if credturn made that one; or NULL. */
-static inline /* A retired key has the lineage of its replacement, whose origin may be this very
-                 user. */
-    const char *
-    aws_origin(const ct_rotation *rotation)
+/* The user from which the old key's own descends, if credturn made that one; or NULL. A retired key
+ * has the lineage of its replacement, whose origin may be this very user. */
+static inline const char *aws_origin(const ct_rotation *rotation)
 {
     const char *origin = ct_json_string(rotation->lineage, "origin");
     return origin && !kit_same(origin, aws_journal(rotation, "user")) ? origin : NULL;

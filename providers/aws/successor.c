@@ -7,6 +7,22 @@
 /* IAM allows 64 characters, and the tag takes 13. */
 enum { STEM_LIMIT = 51 };
 
+/* Says that resources' own policies are not compared. Nobody watches a schedule, so there a person
+ * must vouch for them once. */
+static void report_new_arn(ct_rotation *rotation)
+{
+    CT_SCOPED char *text =
+        ct_format("the new user has another ARN, and credturn does not read the policies of "
+                  "buckets, keys or queues: any that name %s do not apply to it",
+                  aws_journal(rotation, "user"));
+    CT_SCOPED char *id = ct_format("resource policies that name %s", aws_first_user(rotation));
+    if (rotation->scheduled)
+        ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                               "%s; make sure that none does, or name the new user there", text);
+    else
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", text);
+}
+
 ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t *inline_policies,
                              const aws_rights *inherited)
 {
@@ -39,10 +55,7 @@ ct_status aws_successor_plan(ct_service *service, ct_rotation *rotation, json_t 
     json_object_set_new(rotation->memory, "origin", json_string(origin));
     ct_rotation_note(rotation, CT_NOTE_NEW_PRINCIPAL, "%s", arn);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "create the user %s", name);
-    ct_rotation_note(rotation, CT_NOTE_WARNING,
-                     "the new user has another ARN, and credturn does not read the policies of "
-                     "buckets, keys or queues: any that name %s do not apply to it",
-                     user);
+    report_new_arn(rotation);
     return CT_OK;
 }
 

@@ -22,6 +22,8 @@ void aws_survivors_plan(ct_service *service, ct_rotation *rotation, const aws_ri
 {
     json_auto_t *roles = undenied_roles(service, rotation, rights);
     json_object_set(rotation->journal, "assumable", roles ? roles : json_null());
+    bool may_assume = aws_policy_may_allow(rights->statements, "sts:AssumeRole", NULL);
+    json_object_set_new(rotation->journal, "may_assume", json_boolean(may_assume));
     CT_SCOPED_TEXT names = {0};
     aws_text_add_names(&names, roles, NAMED_ROLES_LIMIT);
     if (json_array_size(roles) > 0)
@@ -33,7 +35,7 @@ void aws_survivors_plan(ct_service *service, ct_rotation *rotation, const aws_ri
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the account's roles cannot be listed, so only CloudTrail can show which "
                          "the key assumed");
-    else if (aws_policy_may_allow(rights->statements, "sts:AssumeRole", NULL))
+    else if (may_assume)
         ct_rotation_note(rotation, CT_NOTE_WARNING,
                          "the user could assume roles in other accounts that trust it; their "
                          "sessions last up to 12 hours");
@@ -141,6 +143,23 @@ static const char *doubt_about(const ct_service *service, const ct_rotation *rot
     return NULL;
 }
 
+/* Reports on roles that could not be listed. With no policy that allows one, they are a mere
+ * possibility. */
+static void report_unlisted(ct_rotation *rotation, const aws_trail *trail, const char *doubt)
+{
+    CT_SCOPED char *id = ct_format("%s could assume unlisted roles", aws_first_user(rotation));
+    if (doubt && kit_flag(rotation->journal, "may_assume"))
+        ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                               "the key could assume roles, whose sessions work for up to 12 "
+                               "hours, and credturn cannot list them; in the IAM console, choose "
+                               "\"Revoke active sessions\" on each role that %s may assume. "
+                               "CloudTrail does not rule it out: %s",
+                               aws_journal(rotation, "user"), doubt);
+    else if (trail->gap.status)
+        ct_rotation_note(rotation, CT_NOTE_REVIEW, "not checked: which roles the key assumed; %s",
+                         trail->gap.message);
+}
+
 void aws_survivors_review(ct_service *service, ct_rotation *rotation)
 {
     json_auto_t *roles = json_copy(json_object_get(rotation->journal, "assumable"));
@@ -149,15 +168,14 @@ void aws_survivors_review(ct_service *service, ct_rotation *rotation)
     AWS_SCOPED_TRAIL trail = {0};
     read_calls(service, rotation, &trail);
     report_assumed(service, rotation, &trail, true, roles);
-    if (json_is_null(roles) && trail.gap.status)
-        ct_rotation_note(rotation, CT_NOTE_REVIEW, "not checked: which roles the key assumed; %s",
-                         trail.gap.message);
+    const char *doubt = doubt_about(service, rotation, &trail);
+    if (json_is_null(roles))
+        report_unlisted(rotation, &trail, doubt);
     if (json_array_size(roles) == 0)
         return;
 
     CT_SCOPED_TEXT names = {0};
     aws_text_add_names(&names, roles, NAMED_ROLES_LIMIT);
-    const char *doubt = doubt_about(service, rotation, &trail);
     if (!doubt) {
         ct_rotation_note(rotation, CT_NOTE_REVIEW, "CloudTrail shows no call that assumed %s",
                          names.data);
@@ -181,6 +199,16 @@ static void leave_user_sessions(ct_rotation *rotation, const char *cause, int64_
                            cause, ct_time_format(obtained_at + USER_SESSION_S).text);
 }
 
+static void leave_unseen_sessions(ct_rotation *rotation, const ct_error *gap)
+{
+    CT_SCOPED char *id = ct_format("unseen sessions from %s", rotation->old.id);
+    ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                           "sessions that the key obtained work for up to 48 hours after its "
+                           "deletion; if that was more recent, deny those of its user and roles by "
+                           "hand as docs/aws.md shows. CloudTrail does not rule them out: %s",
+                           gap->message);
+}
+
 void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation)
 {
     if (rotation->scheduled)
@@ -202,9 +230,5 @@ void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation)
         leave_user_sessions(rotation, "before its deletion the key obtained sessions",
                             kit_integer(call, "time"));
     else if (trail.gap.status)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "sessions that the key obtained work for up to 36 hours after its "
-                         "deletion; if that was recent, deny them by hand as docs/aws.md shows. "
-                         "CloudTrail does not say: %s",
-                         trail.gap.message);
+        leave_unseen_sessions(rotation, &trail.gap);
 }

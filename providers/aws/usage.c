@@ -54,13 +54,9 @@ static json_t *days_by_action(const json_t *events)
     return actions;
 }
 
-/* The patterns of destruction that the user holds, or may hold. */
-static json_t *destruction_held(const aws_rights *rights)
+/* The patterns of destruction that the statements may allow. */
+static json_t *destruction_held(const json_t *statements)
 {
-    json_auto_t *statements = json_copy(rights->statements);
-    if (rights->gap.status)
-        json_array_append_new(statements, json_pack("{s:s, s:s, s:s}", "Effect", "Allow", "Action",
-                                                    "*", "Resource", "*"));
     json_auto_t *patterns = aws_workload_patterns(AWS_DESTRUCTION);
     json_t *held = json_array();
     size_t at;
@@ -88,10 +84,12 @@ static json_t *spare_habits(ct_rotation *rotation, json_t *actions)
                              "%s, since CloudTrail shows %s on %zu of the last %d days", pattern,
                              action, json_object_size(days), WINDOW_DAYS);
         } else if (aws_pattern_find(administration, action)) {
-            ct_rotation_note(rotation, CT_NOTE_WARNING,
-                             "CloudTrail shows %s on %zu of the last %d days, but administration "
-                             "always goes; if the application needs it, use --privileges original",
-                             action, json_object_size(days), WINDOW_DAYS);
+            CT_SCOPED char *id = ct_format("%s by %s", action, aws_first_user(rotation));
+            ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                                   "CloudTrail shows %s on %zu of the last %d days, but "
+                                   "administration always goes, so that work will fail; give it "
+                                   "a user of its own, or rotate with --privileges original",
+                                   action, json_object_size(days), WINDOW_DAYS);
         }
     }
     return spared;
@@ -109,9 +107,9 @@ static void note_unseen(ct_rotation *rotation, const json_t *held, const ct_erro
 
 json_t *aws_usage_spared(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
-    /* A deny would then take only what a bucket's or a key's own policy grants, unseen. */
-    json_auto_t *held = destruction_held(rights);
-    if (json_array_size(held) == 0)
+    json_auto_t *statements = aws_rights_at_most(rights);
+    json_auto_t *held = destruction_held(statements);
+    if (json_array_size(held) == 0 && !aws_administration_among(statements))
         return aws_workload_patterns(AWS_DESTRUCTION);
 
     AWS_SCOPED_TRAIL trail = {0};
@@ -119,6 +117,10 @@ json_t *aws_usage_spared(ct_service *service, ct_rotation *rotation, const aws_r
     json_auto_t *actions = days_by_action(trail.events);
     if (json_object_get(actions, "sts:GetSessionToken"))
         json_object_set_new(rotation->journal, "hits_application", json_true());
+    json_auto_t *habits = spare_habits(rotation, actions);
+    /* A deny would take only what a bucket's or a key's own policy grants, unseen. */
+    if (json_array_size(held) == 0)
+        return aws_workload_patterns(AWS_DESTRUCTION);
     if (trail.near_gap.status && !ct_rotation_is_checked(rotation)) {
         note_unseen(rotation, held, &trail.near_gap);
         return aws_workload_patterns(AWS_DESTRUCTION);
@@ -128,5 +130,5 @@ json_t *aws_usage_spared(ct_service *service, ct_rotation *rotation, const aws_r
                          "only the `check` shows that the application needs none of the dropped "
                          "rights, since CloudTrail cannot: %s",
                          trail.near_gap.message);
-    return spare_habits(rotation, actions);
+    return json_incref(habits);
 }

@@ -7,6 +7,8 @@ from services.aws_client import ID, SECRET
 from services.aws_metadata import Metadata
 from services.common import ROOT, free_port
 
+CONSOLE = "iam:GetLoginProfile"
+
 
 @pytest.fixture
 def role(aws):
@@ -249,6 +251,17 @@ def test_an_ordinary_deployment_needs_no_ack(aws_app, cli, aws, aws_hooks, more)
     assert "CloudTrail cannot" not in aws_app.rotate()["text"]
     cli.run("status", "--verify", expect=0)
     assert len(held) == 2 and not aws.allows(held[-1], "s3:DeleteBucket")
+    aws_app.assert_replaced(old)
+
+
+@pytest.mark.parametrize("inspects", [False, True])
+def test_an_administrator_without_cloudtrail_gets_one_finding_at_most(aws_app, aws, inspects):
+    old = aws_app.leak()
+    lacks = {"cloudtrail:LookupEvents"} if inspects else {"cloudtrail:LookupEvents", CONSOLE}
+    granted = allowed_by("aws-admin-policy", *["aws-admin-policy-inspect"] * inspects)
+    aws_app.sign_in(aws.create(actions=sorted(set(granted) - lacks)))
+    found = aws_app.rotate(expect=0 if inspects else 3).get("open_work") or []
+    assert ["console password" in each for each in found] == [True] * (not inspects)
     aws_app.assert_replaced(old)
 
 

@@ -23,6 +23,11 @@ def ack(cli):
     cli.run("status", expect=0)
 
 
+def forbid(aws, *operations):
+    for operation in operations:
+        aws.inject(operation, "error", status=403, code="AccessDenied", times=None)
+
+
 @pytest.fixture
 def role(aws_app, aws):
     """A role that the leaked key can assume."""
@@ -102,6 +107,55 @@ def test_the_sessions_of_a_key_that_was_deleted_by_hand_are_open(aws_app, aws, r
     credential = aws_app.rotate(expect=3)
     assert credential["state"] == "already-dead" and aws.allows(stolen, "s3:GetObject")
     assert name_of(role) in open_work(credential) and "obtained sessions" in open_work(credential)
+
+
+def test_a_key_that_was_deleted_by_hand_is_open_without_cloudtrail(aws_app, cli, aws, role):
+    old = aws_app.key
+    stolen = aws.assume(old, role)
+    aws.client("iam").delete_access_key(UserName=aws.user(old), AccessKeyId=old[ID])
+    cli.deploy(aws.create())
+    forbid(aws, "LookupEvents")
+    (found,) = aws_app.rotate(expect=3)["open_work"]
+    assert "sessions" in found and aws.allows(stolen, "s3:GetObject")
+    ack(cli)
+    aws_app.rotate()
+
+
+def test_roles_are_open_when_neither_they_nor_cloudtrail_can_be_read(aws_app, cli, aws, role):
+    stolen = aws.assume(aws_app.key, role)
+    forbid(aws, "ListRoles", "LookupEvents")
+    (found,) = aws_app.rotate(expect=3)["open_work"]
+    assert "could assume roles" in found and aws.allows(stolen, "s3:GetObject")
+    ack(cli)
+    aws_app.rotate_again()
+
+
+def obstruct(aws_app, aws, obstacle, actions):
+    """Leaks a key whose user credturn cannot narrow."""
+    first = aws.create(actions=actions)
+    aws_app.leak(aws.add_key(first) if obstacle == "other active key" else first)
+    aws.backdate(first, days=1)
+    if obstacle == "cannot be read":
+        forbid(aws, "ListUserPolicies")
+    elif obstacle == "MalformedPolicyDocument":
+        refusal = {"status": 400, "code": obstacle, "times": None}
+        aws.inject("PutUserPolicy", "error", when=lambda r: "limits" in str(r.params), **refusal)
+
+
+@pytest.mark.parametrize(
+    "obstacle", ["other active key", "cannot be read", "MalformedPolicyDocument"]
+)
+def test_administration_that_the_default_cannot_take_is_open(aws_app, cli, aws, obstacle):
+    obstruct(aws_app, aws, obstacle, ["s3:*", "iam:CreateUser"])
+    (found,) = aws_app.rotate(expect=3)["open_work"]
+    assert obstacle in found and aws.allows(aws_app.key, "iam:CreateUser")
+    ack(cli)
+
+
+@pytest.mark.parametrize("obstacle", ["other active key", "MalformedPolicyDocument"])
+def test_a_key_without_administration_may_keep_its_rights(aws_app, aws, obstacle):
+    obstruct(aws_app, aws, obstacle, ["s3:*", "iam:Get*", "organizations:Describe*"])
+    assert obstacle in " ".join(aws_app.rotate()["warnings"])
 
 
 def test_a_console_password_that_cannot_be_read_is_open_until_an_ack(aws_app, cli, aws):
@@ -196,3 +250,17 @@ def test_a_successor_with_the_same_boundary_and_rights_over_itself_is_equal(aws_
     user = iam.get_user(UserName=aws.user(aws_app.key))["User"]
     assert user["PermissionsBoundary"]["PermissionsBoundaryArn"] == boundary
     assert user["UserName"] != aws.user(old) and len(user["Tags"]) == 2
+
+
+def test_a_scheduled_successor_is_open_until_someone_vouches_for_it(aws_app, cli, aws):
+    old = aws_app.leak()
+    aws.backdate(old, days=100)
+    aws_app.configure(top={"rules": [{"variable": "*", "strategy": "successor"}]})
+    assert "buckets" in open_work(aws_app.run("rotate", "--due", "--yes", expect=3))
+    ack(cli)
+    first = aws_app.key
+    aws.backdate(first, days=100)
+    aws_app.configure(top={"rules": [{"variable": "*", "strategy": "successor", "max_age": "1s"}]})
+    time.sleep(1)
+    assert aws_app.run("rotate", "--due", "--yes")["state"] == "rotated"
+    assert aws.works(aws_app.key) and not aws.works(first)

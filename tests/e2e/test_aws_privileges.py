@@ -157,7 +157,7 @@ def test_with_little_room_the_default_still_denies_administration(aws_app, aws):
 def test_with_no_room_for_the_deny_sessions_come_first(aws_app, aws):
     old = aws_app.leak()
     put_policy(aws, old, "long", policy([f"s3:GetThing{n:04}" for n in range(80)]))
-    credential = aws_app.rotate()
+    credential = aws_app.rotate(expect=3)
     assert credential["privileges"]["profile"] == "keep" and "2,048" in credential["text"]
     assert set(aws.policies(old)) == {"base", "long", "credturn-revoke-sessions"}
 

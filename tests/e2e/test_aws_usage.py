@@ -30,13 +30,12 @@ def test_the_default_keeps_what_was_used_on_three_days(aws_app, cli, aws, region
     aws.record(old, QUEUE_PURGE, days_ago=[0, 0, 0, 2, 31, 40], region=region)
     aws.record(old, QUEUE_PURGE, days_ago=[3, 4, 5], error="AccessDenied")
     aws.record(aws.create(), QUEUE_PURGE, days_ago=[3, 4, 5])
-    aws.record(old, USER_CREATE, days_ago=[1, 2, 3])
+    aws.record(old, USER_CREATE, days_ago=[1, 2])
     reason = "s3:DeleteBucket on 3 of the last 30 days"
     assert reason in kept(aws_app.run("plan", cli.report, expect=3))
     credential = aws_app.rotate()
     assert reason in kept(credential) and credential["privileges"]["applied"]
     assert "except by s3:DeleteBucket*" in " ".join(credential["privileges"]["dropped"])
-    assert "administration always goes" in " ".join(credential["warnings"])
     assert abilities(aws, aws_app.key) == [BUCKET_DELETE]
     aws_app.assert_replaced(old)
 
@@ -125,10 +124,17 @@ def test_a_far_region_that_is_closed_does_not_spoil_the_look(aws_app, aws):
     assert abilities(aws, aws_app.key) == []
 
 
-def test_a_user_who_can_destroy_nothing_needs_no_look(aws_app, aws):
-    aws_app.leak(aws.create(actions=["s3:GetObject", USER_CREATE]))
-    assert not kept(aws_app.rotate())
-    assert not looks(aws) and not aws.allows(aws_app.key, USER_CREATE)
+def test_a_user_who_can_do_no_harm_needs_no_look(aws_app, aws):
+    aws_app.leak(aws.create(actions=["s3:GetObject"]))
+    assert not kept(aws_app.rotate()) and not looks(aws)
+
+
+@pytest.mark.parametrize("other", ["s3:*", "s3:GetObject"])
+def test_administration_that_was_in_use_goes_and_is_open(aws_app, aws, other):
+    old = aws_app.leak(aws.create(actions=[other, USER_CREATE]))
+    aws.record(old, USER_CREATE, days_ago=[1, 2, 3, 4])
+    (found,) = aws_app.rotate(expect=3)["open_work"]
+    assert f"{USER_CREATE} on 4 of" in found and not aws.allows(aws_app.key, USER_CREATE)
 
 
 def test_an_emulators_key_is_not_sent_to_aws_for_cloudtrail(aws_app, cli, aws):
