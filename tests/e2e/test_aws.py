@@ -150,7 +150,7 @@ def test_a_deleted_key_is_closed_only_if_iam_says_so(aws_app, cli, aws, hides, c
 
 @pytest.mark.sanitized
 def test_with_two_keys_the_leaked_one_makes_room_and_the_other_stays(aws_app, aws):
-    other = aws.create()
+    other = aws.create(actions=["s3:*"])
     old = aws_app.leak(aws.add_key(other))
     aws.behaviour.page_size = 1
     credential = aws_app.rotate()
@@ -162,7 +162,7 @@ def test_with_two_keys_the_leaked_one_makes_room_and_the_other_stays(aws_app, aw
 
 
 def test_both_keys_of_a_user_leak(aws_app, cli, aws):
-    first = aws.create()
+    first = aws.create(actions=["s3:*"])
     old = aws_app.leak({**first, **aws.add_key(first, "B_")})
     assert cli.rotate(expect=0).states == ["rotated", "rotated"]
     for prefix in ("", "B_"):

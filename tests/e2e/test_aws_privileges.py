@@ -130,7 +130,9 @@ def test_the_first_user_is_never_taken_for_a_successor(aws_app, aws):
     first = aws.user(old)
     aws_app.rotate("--strategy", "successor", "--privileges", "keep")
     aws_app.leak(old)  # the file comes back from a backup
-    aws_app.rotate("--reissue", "--privileges", "keep")
+    lost = aws_app.rotate("--reissue", "--privileges", "keep", expect=3)
+    assert "is in no store" in lost["open_work"][0]
+    aws_app.cli.run("ack", "AWS_ACCESS_KEY_ID", "--note", "known", expect=0)
     assert aws.user(aws_app.key) == first
     aws_app.rotate_again("--strategy", "successor", "--privileges", "keep")
     assert first in aws.family(old)
