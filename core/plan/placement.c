@@ -158,9 +158,8 @@ static void gather_all_carriers(ct_run *run, ct_sieve *sieve)
 
 static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *seen)
 {
-    CT_SCOPED_LIST seen_jobs = jobs_of(seen);
-    const ct_list *jobs = &seen_jobs;
-    CT_SCOPED_EDITS located = ct_edits_locate(store, survey, jobs);
+    CT_SCOPED_LIST jobs = jobs_of(seen);
+    CT_SCOPED_EDITS located = ct_edits_locate(store, survey, &jobs);
     const ct_edit_set *set = &located;
     CT_SCOPED_MAP taken = {0};
     for (size_t i = 0; i < set->count; i++) {
@@ -168,9 +167,9 @@ static void search_store(ct_site_store *store, const ct_survey *survey, const ct
         if (place->field == CT_FIELD_SECRET && !ct_matches_by_value(set->origins[i].job->provider))
             *ct_map_slot(&taken, (const void *)&place->variable, sizeof(void *)) = store;
     }
-    for (size_t i = 0; i < jobs->count; i++) {
-        note_leftovers(jobs->items[i], store, &set->searches[i], &taken);
-        take_search(jobs->items[i], store, &set->searches[i], seen->items[i]);
+    CT_EACH (halves, each, seen) {
+        note_leftovers(each->job, store, &set->searches[each_at], &taken);
+        take_search(each->job, store, &set->searches[each_at], each);
     }
 }
 
