@@ -314,6 +314,38 @@ static ct_status admit_twins(ct_intake *all, ct_error *error)
     return CT_OK;
 }
 
+/* Has `status` list the logins of a report that --variable leaves out. */
+static ct_status leave_rest_open(const ct_intake *all, ct_error *error)
+{
+    ct_state *state = all->run->state;
+    json_auto_t *opened = json_object();
+    CT_EACH (const ct_credential, credential, &all->found.credentials) {
+        if (!credential->service || !credential->login.secret || credential->other_reading_of ||
+            credential->doubtful || is_selected(all->run->request, credential->variables))
+            continue;
+        CT_SCOPED char *key = ct_credential_key(state, credential);
+        json_auto_t *known = NULL;
+        if (ct_state_credential(state, key, &known, error) != CT_OK)
+            return error->status;
+        if (json_object_get(known, "retired_at") || json_object_get(known, "acked_at") ||
+            json_object_get(known, "open"))
+            continue;
+        json_object_set_new(
+            opened, key,
+            json_pack("{s:O,s:s,s:s,s:s,s:I,s:{s:s,s:s,s:I}}", "variables", credential->variables,
+                      "provider", credential->provider->name, "service", credential->service->name,
+                      "fingerprint", ct_credential_fingerprint(state, credential).hex, "first_seen",
+                      (json_int_t)ct_setting_integer(known, "first_seen", ct_now()), "open", "kind",
+                      "exposed", "detail", "", "since", (json_int_t)ct_now()));
+    }
+    ct_changes *changes = ct_changes_new();
+    const char *key;
+    json_t *fields;
+    json_object_foreach (opened, key, fields)
+        ct_changes_merge_credential(changes, key, json_incref(fields));
+    return ct_state_commit(state, changes, error);
+}
+
 ct_status ct_make_jobs(ct_intake *all, ct_error *error)
 {
     ct_run *run = all->run;
@@ -342,6 +374,8 @@ ct_status ct_make_jobs(ct_intake *all, ct_error *error)
                     run->left_out == 1 ? "" : "s");
     if (!ct_run_changes(run))
         return CT_OK;
+    if (run->left_out && leave_rest_open(all, error) != CT_OK)
+        return error->status;
     return find_aliases(all, error) == CT_OK ? ct_remember(run, &all->matches, &all->found, error)
                                              : error->status;
 }

@@ -99,6 +99,11 @@ ct_status ct_run_load_work(ct_run *run, bool look, ct_error *error)
     const char *key;
     json_t *work;
     json_object_foreach (documents, key, work) {
+        /* A store that was accepted as unsafe, and has been safe since, is a new finding next time.
+         */
+        if (ct_run_changes(run) && ct_work_is(work, CT_WORK_STORE) &&
+            json_object_get(work, "acked_at") && is_mended(&all, key, work))
+            ct_changes_merge_credential(changes, key, json_pack("{s:n}", "acked_at"));
         if (!json_object_get(work, "open") || !is_mended(&all, key, work))
             continue;
         if (ct_run_changes(run))

@@ -107,13 +107,32 @@ static void judge_stored(ct_job *job)
     }
 }
 
+/* The stored credential that logs in under the job's name, or NULL. */
+static const ct_job *stored_namesake(const ct_job *job)
+{
+    const char *id = job->rotation.old.id;
+    CT_EACH (const ct_job, other, &job->run->jobs)
+        if (other->stored && other->service == job->service && id && other->rotation.old.id &&
+            strcmp(other->rotation.old.id, id) == 0)
+            return other;
+    return NULL;
+}
+
 static bool has_come_back(ct_job *job)
 {
     if (job->rotation.liveness != CT_LIVE || !ct_job_known(job, "retired_at"))
         return false;
     ct_job_refuse(job, "it was retired on %s, and can be used again",
                   ct_time_format(ct_job_known(job, "retired_at")).text);
-    ct_job_advise(job, "find out who brought it back, and end it again");
+    const ct_job *stored = job->stored ? job : stored_namesake(job);
+    CT_SCOPED char *name = stored ? ct_job_argument(stored) : NULL;
+    if (stored)
+        ct_job_advise(job, "find out who brought it back, and run `credturn rotate --variable %s`",
+                      name);
+    else
+        ct_job_advise(job, "find out who brought it back, and end %s again at %s",
+                      job->rotation.old.id ? job->rotation.old.id : "it",
+                      job->service ? job->service->name : "its provider");
     ct_machine_end(job, CT_OUTCOME_FAILED);
     return true;
 }
