@@ -14,6 +14,13 @@
   const SECONDS = Number("{seconds}");
   const [BUDGET, SEARCHED, LARGEST] = [8500, 1 << 20, 1 << 24];
   const SUSPECT = /:\/\/[^/:]*:[^@]+@|T3BlbkFJ|PRIVATE KEY|^(AKIA|sk-|sk_|ghp_|xox)|[Pp]assword=/;
+  const NAMED = /(?:(?:KEY|TOKEN|SECRET|PASS|PWD)[A-Z0-9_]{0,80}|[Pp]assword)["']?[ \t]*[=:][ \t]*/.source;
+  // Where a password stands in a text: in a URL; after its name, as one word or as the rest of a line.
+  const PLACES = [
+    /:\/\/[^:/\t-\r ]*:([^\t-\r ?"']{1,999})@/.source,
+    NAMED + /("[^"\n]{1,999}"|'[^'\n]{1,999}'|[^\t-\r "';&]+)/.source,
+    NAMED + /(.*[^\t-\r ])/.source,
+  ].map((source) => new RegExp(source, "g"));
 
   // Strings here hold one byte in each character.
   const bytes = (text) => Buffer.from(text).toString("latin1");
@@ -66,6 +73,11 @@
   const sayWords = (name, text, cut) => {
     for (const word of new Set(WORDS.length ? text.match(/[\w+/.-]{16,}/g) : []))
       if (words.has(word)) say(`${name}:${digest(word)}`, cut);
+    for (const place of PLACES)
+      for (const [, found] of text.matchAll(place)) {
+        const value = found.replace(/^(["'])(.*)\1$/, "$2");
+        if (wholes.has(value)) say(`${name}:${digest(value)}`, cut);
+      }
   };
 
   const lookAt = (source, entries) => {
@@ -114,7 +126,7 @@
   };
 
   const lookAtContent = (path, size) => {
-    if (!wholes.sizes.has(size) && !(WORDS.length && size <= SEARCHED)) return;
+    if (!wholes.sizes.has(size) && size > SEARCHED) return;
     const name = path.slice(-80).replace(/[^\w./-]/g, "_").replace(/\//g, ",");
     const content = read(path);
     if (wholes.has(content)) say(`${name}:${digest(content)}`, "~files");

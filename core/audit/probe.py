@@ -20,6 +20,13 @@ SKIPPED = "{skipped}"
 SECONDS = "{seconds}"
 BUDGET, SEARCHED, LARGEST = 8500, 1 << 20, 1 << 24
 SUSPECT = rb"://[^/:]*:[^@]+@|T3BlbkFJ|PRIVATE KEY|^(AKIA|sk-|sk_|ghp_|xox)|[Pp]assword="
+NAMED = rb"(?:(?:KEY|TOKEN|SECRET|PASS|PWD)[A-Z0-9_]{0,80}|[Pp]assword)[\"']?[ \t]*[=:][ \t]*"
+# Where a password stands in a text: in a URL; after its name, as one word or as the rest of a line.
+PLACES = [
+    rb"://[^:/\s]*:([^\s?\"']{1,999})@",
+    NAMED + rb"(\"[^\"\n]{1,999}\"|'[^'\n]{1,999}'|[^\s\"';&]+)",
+    NAMED + rb"(.*\S)",
+]
 
 
 def read(path: bytes) -> bytes:
@@ -73,6 +80,10 @@ def say_words(name: str, text: bytes, cut: str) -> None:
     for word in set(re.findall(rb"[\w+/.-]{16,}", text)) if words.sizes else ():
         if words.has(word):
             say(f"{name}:{digest(word)}", cut)
+    for found in {found for place in PLACES for found in re.findall(place, text)}:
+        value = re.sub(rb"^([\"'])(.*)\1$", rb"\2", found)
+        if wholes.has(value):
+            say(f"{name}:{digest(value)}", cut)
 
 
 def look_at(source: str, entries: "list[bytes]") -> None:
@@ -132,7 +143,7 @@ def look_at_others() -> None:
 
 
 def look_at_content(path: bytes, size: int) -> None:
-    if size not in wholes.sizes and not (words.sizes and size <= SEARCHED):
+    if size not in wholes.sizes and size > SEARCHED:
         return
     name = re.sub(rb"[^\w./-]", b"_", path[-80:]).decode().replace("/", ",")
     content = read(path)

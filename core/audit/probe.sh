@@ -13,6 +13,11 @@ probe_budget=8500 probe_largest=16777216 probe_letters='A-Za-z0-9_+/.-'
 probe_said='' probe_count=0 probe_seen='' probe_plain=''
 probe_newline='
 '
+probe_named="((KEY|TOKEN|SECRET|PASS|PWD)[A-Z0-9_]*|[Pp]assword)[\"']?[[:blank:]]*[=:][[:blank:]]*"
+# Where a password stands in a text: in a URL; after its name, as one word or as the rest of a line.
+probe_places="://[^:/[:space:]]*:[^[:space:]?\"']+@
+$probe_named(\"[^\"]+\"|'[^']+'|[^[:space:]\"';&]+)
+$probe_named.*[^[:space:]]"
 
 probe_mark() {
     case "$probe_said " in *" $1 "*) return 0 ;; esac
@@ -51,7 +56,35 @@ probe_is_word() {
     case $probe_words in *" ${#1}:"*) probe_hash "$1" && probe_wants "$probe_words" ${#1} ;; *) return 1 ;; esac
 }
 
+# Calls $2 if grep's match $1 ends in a wanted value. A file's name may hold a colon, so each is tried.
+probe_take_placed() {
+    probe_rest=$1
+    while [ ${#probe_rest} -le 5000 ] && [ "${probe_rest#*[=:]}" != "$probe_rest" ]; do
+        probe_rest=${probe_rest#*[=:]}
+        probe_bare=${probe_rest#"${probe_rest%%[![:blank:]]*}"}
+        case $probe_place in ://*) probe_bare=${probe_bare%@} ;; esac
+        case $probe_bare in \"*\" | \'*\') probe_bare=${probe_bare#?} && probe_bare=${probe_bare%?} ;; esac
+        case $probe_wholes in *" ${#probe_bare}:"*)
+            probe_hash "$probe_bare" && probe_wants "$probe_wholes" ${#probe_bare} && "$2" "$1"
+            ;;
+        esac
+    done
+}
+
+probe_say_placed() {
+    probe_say "$probe_label:$probe_digest" "$probe_full"
+}
+
 probe_say_words() {
+    probe_label=$1 probe_full=$3
+    case $2 in *://*:*@* | *KEY*[=:]* | *TOKEN*[=:]* | *SECRET*[=:]* | *PASS*[=:]* | *PWD*[=:]* | *assword*[=:]*)
+        for probe_place in $probe_places; do
+            for probe_match in $(printf %s "$2" | tr '\001' '\n' | grep -aoE "$probe_place"); do
+                probe_take_placed "$probe_match" probe_say_placed
+            done
+        done
+        ;;
+    esac
     [ ${#2} -ge 16 ] && [ "$probe_words" != '  ' ] || return 0
     for probe_word in $(printf %s "$2" | tr -cs "$probe_letters" '\n'); do
         ! probe_is_word "$probe_word" || probe_say "$1:$probe_digest" "$3"
@@ -192,6 +225,25 @@ probe_search_words() {
     done
 }
 
+probe_print_placed() {
+    probe_print_file "${1%%:*}"
+}
+
+probe_search_places() {
+    for probe_place in $probe_places; do
+        probe_find -size -2049 -exec grep -aoHE "$probe_place" '{}' + | {
+            probe_taken=0
+            while read -r probe_line; do
+                probe_taken=$((probe_taken + 1))
+                if [ "$probe_line" = '~' ] || { [ $((probe_taken % 50)) = 0 ] && probe_is_late; }; then
+                    echo '~files' && break
+                fi
+                probe_take_placed "$probe_line" probe_print_placed
+            done
+        }
+    done
+}
+
 probe_roots() {
     pwd -P
     while IFS=' ' read -r _ probe_path _; do
@@ -217,6 +269,7 @@ probe_search() {
         ! probe_is_late || { probe_mark '~files' && break; }
         for probe_found in $(
             probe_search_wholes | sort -u | head -n 1000
+            probe_search_places | sort -u | head -n 1000
             [ "$probe_words" = '  ' ] || probe_search_words | sort -u | head -n 1000
         ); do
             probe_say "$probe_found" '~files'

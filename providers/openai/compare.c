@@ -77,10 +77,16 @@ static ct_status handle_excess(const openai_job *job, bool is_reported)
 {
     const char *what = "OpenAI does not hold the new key to its scopes";
     json_t *journal = job->rotation->journal;
-    if (kit_flag(journal, "was_unrestricted"))
+    CT_SCOPED char *id = ct_format("scopes in %s", openai_project(job));
+    if (!kit_flag(journal, "was_unrestricted")) {
+        if (!is_reported && openai_differs(job, "wider", what, EDIT_THE_KEY) != CT_OK)
+            return job->error->status;
+    } else if (ct_rotation_is_default(job->rotation)) {
+        ct_rotation_leave_open(job->rotation, CT_TO_DO, id,
+                               "%s, so it is as wide as the old; " EDIT_THE_KEY, what);
+    } else { /* the host makes open work of a named profile */
         ct_rotation_note(job->rotation, CT_NOTE_WARNING, "%s; it is as wide as the old", what);
-    else if (!is_reported && openai_differs(job, "wider", what, EDIT_THE_KEY) != CT_OK)
-        return job->error->status;
+    }
     json_object_set_new(journal, "approximate", json_true());
     json_object_set_new(json_object_get(journal, "rights"), "scopes", openai_scopes_all());
     openai_record_rights(job);
@@ -133,6 +139,36 @@ static ct_status compare_limit(const openai_job *job, const char *name, const ch
     return openai_differs(job, name, difference, "set one in OpenAI's dashboard");
 }
 
+/* Looks for what the old owner's custom roles gave beyond member or owner. A new account gets none
+ * of them, since OpenAI does not say that one can be given to it. */
+static ct_status compare_roles(const openai_job *job, const json_t *scopes)
+{
+    const json_t *old = openai_old(job);
+    json_auto_t *inference = openai_scopes_inference(scopes);
+    json_auto_t *others = openai_scopes_beyond(scopes, inference);
+    if (!json_object_get(job->rotation->journal, "account") || !ct_json_string(old, "owner") ||
+        !openai_is_preset(kit_text(old, "role")) || !json_array_size(others))
+        return CT_OK;
+    json_auto_t *roles = json_array();
+    if (openai_owner_roles(job, roles) != CT_OK)
+        return openai_bear_with(job);
+    json_auto_t *preset = json_array();
+    json_auto_t *custom = json_array();
+    size_t index;
+    json_t *role;
+    json_array_foreach (roles, index, role)
+        openai_scopes_add(kit_flag(role, "predefined_role") ? preset : custom,
+                          json_object_get(role, "permissions"));
+    json_auto_t *wanted = openai_scopes_common(custom, scopes);
+    json_auto_t *lost = openai_scopes_beyond(wanted, preset);
+    if (!json_array_size(lost))
+        return CT_OK;
+    CT_SCOPED char *names = openai_scopes_text(lost);
+    CT_SCOPED char *what = ct_format("the new account lacks the custom roles that gave %s %s",
+                                     kit_text(old, "owner_name"), names);
+    return openai_differs(job, "roles", what, "give them to it in OpenAI's dashboard");
+}
+
 ct_status openai_compare(const openai_job *job, const openai_reply *probe)
 {
     ct_rotation *rotation = job->rotation;
@@ -144,6 +180,7 @@ ct_status openai_compare(const openai_job *job, const openai_reply *probe)
     bool confirmed = false;
     if (compare_abilities(&found, &is_wider) != CT_OK ||
         confirm_scopes(&found, is_wider, &confirmed) != CT_OK ||
+        compare_roles(job, scopes) != CT_OK ||
         compare_limit(job, "cents", "a spend limit") != CT_OK ||
         compare_limit(job, "lifetime", "an expiry") != CT_OK)
         return job->error->status;

@@ -83,16 +83,21 @@ static ct_status consult_log(const openai_job *job, openai_evidence *evidence)
     return openai_bear_with(job);
 }
 
+ct_status openai_owner_roles(const openai_job *job, json_t *roles)
+{
+    CT_SCOPED char *path = openai_path("/projects/{}/users/{}/roles", openai_project(job),
+                                       kit_text(openai_old(job), "owner"));
+    OPENAI_SCOPED_REPLY reply = {0};
+    return openai_pages(job, "list the owner's roles", (openai_request){.path = path}, roles,
+                        &reply);
+}
+
 /* Narrows the evidence by the owner's roles. A person's custom roles limit the key too, and the new
  * account will not have that limit. */
 static ct_status apply_roles(const openai_job *job, openai_evidence *evidence)
 {
-    CT_SCOPED char *path = openai_path("/projects/{}/users/{}/roles", openai_project(job),
-                                       kit_text(openai_old(job), "owner"));
     json_auto_t *roles = json_array();
-    OPENAI_SCOPED_REPLY reply = {0};
-    openai_request request = {.path = path};
-    if (openai_pages(job, "list the owner's roles", request, roles, &reply) != CT_OK)
+    if (openai_owner_roles(job, roles) != CT_OK)
         return job->error->status;
     json_auto_t *permissions = json_array();
     for (size_t i = 0; i < json_array_size(roles); i++)

@@ -19,6 +19,9 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
 /* Of the old key: from the log, our lineage, its owner's roles and what it is seen to do. */
 ct_status openai_old_scopes(const openai_job *job, openai_evidence *evidence);
 
+/* Appends the roles that the old key's owner has in its project. None if OpenAI does not tell. */
+ct_status openai_owner_roles(const openai_job *job, json_t *roles);
+
 /* Call it on the failure of a look. After an exposure, one that repeats becomes a warning and
  * CT_OK, since nothing that is down may keep an exposed key alive. */
 ct_status openai_bear_with(const openai_job *job);

@@ -108,6 +108,7 @@ static ct_status identify_live(const openai_job *job, const openai_reply *probe,
                        kit_text(record, "id"));
     rotation->created_at = kit_integer(key, "created_at");
     rotation->last_used_at = kit_integer(key, "last_used_at");
+    ct_rotation_expires(rotation, kit_integer(key, "expires_at"));
     adopt(job, summarise(key, projects));
     json_object_set_new(openai_old(job), "scopes",
                         json_deep_copy(json_object_get(record, "scopes")));

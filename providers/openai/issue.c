@@ -152,9 +152,12 @@ static void remember(const openai_job *job, const json_t *key)
     json_object_set_new(issued, "digest", openai_digest(rotation->fresh.secret));
     json_object_set_new(rotation->memory, "issued", issued);
     openai_record_rights(job);
-    if (kit_integer(key, "expires_at"))
-        ct_rotation_note(rotation, CT_NOTE_WARNING, "the new key expires at %s",
-                         ct_time_format(kit_integer(key, "expires_at")).text);
+    int64_t expires_at = kit_integer(key, "expires_at");
+    ct_rotation_expires(rotation, expires_at);
+    if (expires_at)
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the new key expires at %s; `rotate --due` replaces it before then",
+                         ct_time_format(expires_at).text);
 }
 
 static ct_status accept_key(const openai_job *job, const json_t *key)

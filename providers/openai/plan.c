@@ -30,6 +30,26 @@ static ct_status refuse_restricted_admin(const openai_job *job)
                                "with `credturn revoke`");
 }
 
+/* Says that an admin key is not narrowed. The host makes open work of a named profile, and the
+ * default's is made here, unless the key is credturn's own, which is meant to administer. */
+static void keep_admin_rights(const openai_job *job, bool is_reported)
+{
+    ct_rotation *rotation = job->rotation;
+    bool is_default = ct_rotation_is_default(rotation);
+    CT_SCOPED char *id = ct_format("admin key of %s", kit_text(openai_old(job), "owner"));
+    if (is_default && !rotation->is_admin && !is_reported)
+        ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                               "the new key administers the whole organization, as OpenAI's API "
+                               "cannot narrow an admin key; restrict it in OpenAI's dashboard, or "
+                               "give the application a project key instead");
+    else
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the key keeps its rights: OpenAI's API cannot narrow an admin key");
+    if (!is_default)
+        json_object_set_new(rotation->journal, "approximate", json_true());
+    rotation->profile = CT_KEEP;
+}
+
 /* Plans the replacement of an admin key. An admin key makes its own successor where it can. That
  * keeps the owner, and gives nothing that the old key could not have taken. */
 static ct_status plan_admin_key(const openai_job *job)
@@ -48,13 +68,8 @@ static ct_status plan_admin_key(const openai_job *job)
                                  "the new admin key is unrestricted, as is any that the API makes",
                                  "restrict it again in OpenAI's dashboard") != CT_OK)
         return job->error->status;
-    if (rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL) {
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the key keeps its rights: OpenAI's API cannot narrow an admin key");
-        if (!ct_rotation_is_default(rotation))
-            json_object_set_new(rotation->journal, "approximate", json_true());
-        rotation->profile = CT_KEEP;
-    }
+    if (rotation->profile != CT_KEEP && rotation->profile != CT_ORIGINAL)
+        keep_admin_rights(job, widens);
     json_int_t lifetime = kit_integer(openai_old(job), "lifetime");
     json_object_set_new(rotation->journal, "rights",
                         json_pack("{sosI}", "scopes", openai_scopes_all(), "lifetime", lifetime));

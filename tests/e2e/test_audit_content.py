@@ -60,6 +60,34 @@ def test_a_file_with_only_the_password_leaks(weak, cli, language):
     audit(cli, *runner, language=language, expect=0)
 
 
+COPIES = {
+    "an older copy": "CACHE_URL=redis://:blue%20heron@cache/0\nCACHE_SIZE=32\n",
+    "another host": '{"a":"x@y","cache":"redis://:blue%20heron@host.docker.internal","b":"x@y"}',
+    "a line": "A=1\r\nexport CACHE_PASSWORD=blue heron \r\n",
+    "quoted": "cache: {password: 'blue heron', size: 1}\n",
+    "a word": "host=cache password=blue%20heron port=1\n",
+}
+
+
+@languages
+@pytest.mark.parametrize("copy", COPIES)
+def test_a_chosen_password_inside_another_file_leaks(weak, cli, language, copy):
+    runner = showing(cli, language, COPIES[copy], "/app:1/.env")
+    assert exposed(audit(cli, *runner, language=language, expect=3)) == {"CACHE_URL"}
+
+
+@languages
+def test_another_password_of_the_same_length_is_no_leak(weak, cli, language):
+    text = "\n".join(COPIES.values()).replace("blue", "grey")
+    audit(cli, *showing(cli, language, text, "/app/.env"), language=language, expect=0)
+
+
+@languages
+def test_a_chosen_password_inside_a_longer_value_leaks(weak, cli, language):
+    runner = ["env", "-i", "OPTIONS=-v PASSWORD='blue heron' -q", *sandbox(language)]
+    assert "CACHE_URL" in exposed(audit(cli, *runner, language=language, expect=3))
+
+
 @languages
 def test_a_credential_file_under_another_name_leaks(cli, language):
     text = "db:5432:*:app:hunter2\n"

@@ -155,3 +155,49 @@ def test_a_restricted_admin_key_is_widened_only_after_an_exposure(app, openai):
     app.assert_untouched(old)
     assert "restrict it again" in app.rotate(expect=3)["next"]
     app.assert_replaced(old, [openai.admin])
+
+
+def test_an_admin_key_that_the_default_cannot_narrow_is_open(app, cli, openai):
+    old = app.leak(openai.add_admin_key())
+    assert "administers the whole organization" in app.rotate(expect=3)["next"]
+    app.assert_replaced(old, [openai.admin])
+    cli.run("status", expect=3)
+    cli.run("ack", "OPENAI_API_KEY", "--note", "it provisions projects", expect=0)
+    app.rotate_again()
+    cli.run("status", expect=0)
+
+
+def test_our_own_admin_key_keeps_its_rights_without_a_finding(app, openai):
+    app.leak(openai.admin)
+    assert "administers the whole" not in app.rotate(expect=3)["text"]
+
+
+def test_scopes_of_the_default_that_are_not_enforced_are_open(app, cli, openai):
+    openai.behaviour.enforces_scopes = False
+    old = app.leak(openai.add_key())
+    app.configure(store={"reload": "none", "check": ["true"]})
+    assert "as wide as the old" in app.rotate(expect=3)["next"]
+    app.assert_replaced(old)
+    assert app.abilities() == ABILITIES
+    cli.run("status", expect=3)
+
+
+@pytest.mark.sanitized
+def test_custom_roles_that_the_new_account_lacks_are_a_difference(app, cli, openai):
+    old = app.leak(openai.add_key(owner=openai.add_user(), age=100 * DAY))
+    old.owner.permissions = ["api.files.read", "api.webhooks.write"]
+    assert "example.com api.webhooks.write" in app.rotate_on_schedule(expect=1)["error"]
+    assert_still_in_place(app, old)
+    assert "api.webhooks.write" in app.rotate("--privileges", "keep", expect=3)["next"]
+    app.assert_replaced(old)
+    cli.run("status", expect=3)
+
+
+@pytest.mark.parametrize(
+    ("profile", "permission"), [("keep", "api.files.read"), ("workload", "api.webhooks.write")]
+)
+def test_custom_roles_that_the_new_key_does_not_need_are_none(app, openai, profile, permission):
+    old = app.leak(openai.add_key(owner=openai.add_user()))
+    old.owner.permissions = [permission]
+    app.rotate("--privileges", profile)
+    app.assert_replaced(old)

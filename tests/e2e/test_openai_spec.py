@@ -74,7 +74,7 @@ def test_every_operation_agrees_with_the_specification(openai_app, openai):
     app.run("plan", app.cli.leak({"KEY": app.key.value}), expect=3)
     assert len(openai.seen("usage_of_completions")) == 2
     app.leak(openai.add_admin_key())
-    app.rotate()
+    app.rotate("--privileges", "keep")
 
     specification = json.loads(SPECIFICATION.read_text())
     listed = [

@@ -48,6 +48,13 @@ PATTERNS = [
     (name, method, re.compile("/v1" + re.sub(r"\{\w+\}", "([^/]+)", path)))
     for name, (method, path, _) in ROUTES.items()
 ]
+
+
+def for_admins(scope: str) -> bool:
+    return scope.startswith(("api.management", "api.audit_logs", "api.usage"))
+
+
+PROJECT_SCOPES = [scope for _, _, scope in ROUTES.values() if scope and not for_admins(scope)]
 USAGE_PARAMETERS = {"start_time", "bucket_width", "limit", "group_by", "page"}
 REFUSALS = {
     "token_invalidated": "Your API key has been invalidated.",
@@ -159,11 +166,10 @@ class Api:
 
     def _authorize(self, request: Request, caller: Key) -> None:
         scope = ROUTES[request.operation][2]
-        for_admins = scope.startswith(("api.management", "api.audit_logs", "api.usage"))
         allowed = caller.may(scope) or (scope == READ and caller.may(WRITE))
-        if scope and (for_admins != (caller.kind == "admin") or not allowed):
+        if scope and (for_admins(scope) != (caller.kind == "admin") or not allowed):
             raise ApiError(
-                403 if for_admins else self.world.behaviour.missing_scope_status,
+                403 if for_admins(scope) else self.world.behaviour.missing_scope_status,
                 f"You have insufficient permissions for this operation. Missing scopes: {scope}. "
                 "Check that you have the correct role in your organization, and if you're using "
                 "a restricted API key, that it has the necessary scopes.",
@@ -351,15 +357,22 @@ class Api:
         if id not in owners:
             raise ApiError(404, f"User {id} not found.", "not_found")
         unset = "description created_at updated_at created_by created_by_user_obj metadata"
-        role = {
-            **dict.fromkeys([*unset.split(), "assignment_sources"]),
-            "id": "role_1",
-            "name": owners[id].role,
-            "permissions": owners[id].permissions,
-            "resource_type": "api.project",
-            "predefined_role": False,
-        }
-        return {"object": "list", "data": [role], "has_more": False, "next": None}
+        owner = owners[id]
+        held = {"custom": owner.permissions} if owner.permissions else {}
+        if owner.role in ("member", "owner"):
+            held[owner.role] = PROJECT_SCOPES
+        roles = [
+            {
+                **dict.fromkeys([*unset.split(), "assignment_sources"]),
+                "id": f"role_{name}",
+                "name": name,
+                "permissions": permissions,
+                "resource_type": "api.project",
+                "predefined_role": name != "custom",
+            }
+            for name, permissions in held.items()
+        ]
+        return {"object": "list", "data": roles, "has_more": False, "next": None}
 
     def list_admin_keys(self, request: Request, caller: Key) -> Json:
         keys = caller.organization.admin_keys.values()
