@@ -121,6 +121,11 @@ static void give_up_replacement(ct_job *job, bool dead, bool stored)
         ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
                         "the replacement %s is in no store, and may still work: end it at %s",
                         made ? made : job->tag, job->service->name);
+    else if (!dead && job->issuing)
+        ct_job_add_work(job, CT_WORK_TO_DO, job->tag, NULL,
+                        "an interrupted run may have made a replacement, whose secret nobody has: "
+                        "unless a store holds it, delete what is new or named after %s at %s",
+                        job->tag, job->service->name);
     ct_job_caution(job, "someone else has replaced or ended the credential that credturn made");
     ct_job_drop_replacement(job);
     ct_job_clear_verdict(job);

@@ -51,8 +51,10 @@ bool ct_rotations_commit(ct_rotation *const *batch, size_t count)
     if (!count)
         return true;
     ct_job *const *jobs = (ct_job *const *)batch;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         ct_secret_guard(batch[i]->fresh.secret);
+        jobs[i]->issuing |= ct_machine_next(jobs[i]) == CT_STEP_ISSUE;
+    }
     return ct_jobs_record(jobs[0]->run, &(ct_list){(void **)jobs, count, 0}, CT_RECORD_PROGRESS);
 }
 

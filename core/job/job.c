@@ -132,7 +132,7 @@ void ct_job_reset(ct_job *job)
     ct_random_tag(job->tag, sizeof job->tag);
     ct_machine_on(job, CT_ON_RESET);
     job->delivered_at = job->new_expires_at = 0;
-    job->wants_reload = false;
+    job->wants_reload = job->issuing = false;
     drop_all_notes(job);
     for (size_t i = json_array_size(job->work); i-- > 0;)
         if (!json_object_get(json_array_get(job->work, i), "lasting"))

@@ -193,3 +193,14 @@ def test_a_schedule_still_waits_for_users_of_what_someone_else_replaced(world, c
     wait_until(lambda: "pending" not in cli.run("resume", "--json").states, "the users")
     assert not any(service.works(world.old) for service in world.services)
     assert all(service.works(by_hand) for service in world.services)
+
+
+def test_what_an_interrupted_issue_left_is_listed(small_world, cli, openai):
+    running = []
+    openai.after = lambda request: request.changes and running and running.pop().kill()
+    running.append(process := cli.start("rotate", cli.report, "--yes"))
+    cli.finish(process, expect=-9)
+    openai.key(small_world.old).deleted_at = openai.now()
+    cli.deploy(openai.create())
+    assert "interrupted run" in cli.run("resume", "--json", expect=3).credential(KEY)["next"]
+    assert openai.works(cli.deployed())

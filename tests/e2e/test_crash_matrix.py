@@ -100,7 +100,9 @@ def test_aws_freeing_a_key_slot(matrix, drill, aws, dotenv_store):
         other = aws.add_key(leak.leaked)
         aws.backdate(other, 1)  # a newer key would be a way back in
 
-    matrix(drill([aws], [dotenv_store], prepare=fill_the_other_slot), gap=True)
+    matrix(
+        drill([aws], [dotenv_store], "--privileges", "keep", prepare=fill_the_other_slot), gap=True
+    )
 
 
 def test_falling_back_to_keep(matrix, drill, openai, dotenv_store, hooks):
