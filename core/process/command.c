@@ -1,10 +1,44 @@
 /* Runs hooks and helpers, with an environment that holds no secret. */
+#include "core/process/command.h"
 #include "core/classify/classify.h"
 #include "core/util/util.h"
 
+#include <builtin/host.h>
+#include <pthread.h>
 #include <string.h>
 
-static bool may_pass(const char *entry, const ct_command *command)
+typedef enum { HELPER, HOOK, SIGNIN } purpose;
+
+static pthread_mutex_t stored_lock = PTHREAD_MUTEX_INITIALIZER;
+static ct_map stored_values; /* those that the environment has too */
+
+void ct_command_withhold_values(const ct_variables *stored)
+{
+    CT_SCOPED_MAP by_value = {0};
+    for (char *const *entry = ct_environment(); *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (equals)
+            *ct_map_slot(&by_value, equals + 1, strlen(equals + 1)) = *entry;
+    }
+    pthread_mutex_lock(&stored_lock);
+    for (size_t i = 0; i < ct_variables_count(stored); i++) {
+        const ct_secret *value = ct_variables_at(stored, i)->value;
+        if (ct_map_get(&by_value, ct_secret_expose(value), ct_secret_size(value)))
+            *ct_map_slot(&stored_values, ct_secret_expose(value), ct_secret_size(value)) =
+                &stored_values;
+    }
+    pthread_mutex_unlock(&stored_lock);
+}
+
+static bool is_stored(const char *value)
+{
+    pthread_mutex_lock(&stored_lock);
+    bool found = ct_map_get(&stored_values, value, strlen(value));
+    pthread_mutex_unlock(&stored_lock);
+    return found;
+}
+
+static bool may_pass(const char *entry, const ct_command *command, purpose use)
 {
     const char *equals = strchr(entry, '=');
     if (!equals)
@@ -16,7 +50,8 @@ static bool may_pass(const char *entry, const ct_command *command)
     if (ct_json_has(command->pass_env, name))
         return true;
     return !ct_environment_is_withheld(name) && !ct_holds_guarded(value, strlen(value)) &&
-           ct_classify(name, value, strlen(value)).class != CT_CLASS_SECRET;
+           (ct_classify(name, value, strlen(value)).class != CT_CLASS_SECRET ||
+            (use == SIGNIN && !is_stored(value)));
 }
 
 static ct_status judge(const ct_command *command, const ct_process_result *result, ct_error *error)
@@ -37,11 +72,12 @@ static ct_status judge(const ct_command *command, const ct_process_result *resul
                           "secret");
 }
 
-static ct_status run(const ct_command *command, bool is_hook, ct_error *error)
+static ct_status run(const ct_command *command, purpose use, ct_error *error)
 {
+    bool is_hook = use == HOOK;
     CT_SCOPED_LIST environment = {0};
     for (char *const *entry = ct_environment(); *entry; entry++)
-        if (may_pass(*entry, command))
+        if (may_pass(*entry, command, use))
             ct_list_add(&environment, ct_strdup(*entry));
     const char *name;
     json_t *value;
@@ -64,10 +100,15 @@ static ct_status run(const ct_command *command, bool is_hook, ct_error *error)
 
 ct_status ct_command_run(const ct_command *command, ct_error *error)
 {
-    return run(command, false, error);
+    return run(command, HELPER, error);
 }
 
 ct_status ct_command_run_hook(const ct_command *command, ct_error *error)
 {
-    return run(command, true, error);
+    return run(command, HOOK, error);
+}
+
+ct_status ct_command_run_signin(const ct_command *command, ct_error *error)
+{
+    return run(command, SIGNIN, error);
 }

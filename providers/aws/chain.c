@@ -2,6 +2,7 @@
 
 #include "profiles.h"
 
+#include <builtin/host.h>
 #include <string.h>
 
 enum { ROLE_CHAIN_LIMIT = 8, TOKEN_FILE_LIMIT = 64 << 10 };
@@ -46,7 +47,7 @@ static ct_status from_process(aws_chain *chain, const char *line, aws_key *key, 
     if (!argv)
         return ct_fail(error, CT_FAILED, "credential_process has an open quote");
     CT_SCOPED_TEXT output = {0};
-    if (ct_command_run(&(ct_command){.argv = argv, .output = &output}, error)) {
+    if (ct_command_run_signin(&(ct_command){.argv = argv, .output = &output}, error)) {
         error->status = CT_FAILED;
         return ct_wrap(error, "credential_process");
     }

@@ -147,7 +147,7 @@ def test_a_key_that_is_only_inactive_is_not_proven_dead(aws_app, aws):
 @pytest.mark.parametrize(
     ("fault", "details"),
     [
-        ("error", {"status": 429}),
+        ("throttle_long", {}),
         ("error", {"status": 500, "code": "InvalidClientTokenId"}),
         ("error", {"status": 403, "code": "AccessDenied"}),
         ("garbage", {}),

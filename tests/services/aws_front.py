@@ -36,6 +36,7 @@ FAULTS = {
     "reset": "the connection is reset first",
     "hang": "no effect and no answer until the client gives up",
     "throttle": "400 Throttling, as IAM says it",
+    "throttle_long": "429 with a Retry-After of ten minutes",
     "error": "`status`, with the error `code` or else `body`",
     "garbage": "200 with a body that cannot be read",
     "ignore": "answers 200 and does nothing",
@@ -225,6 +226,7 @@ class Front(ThreadingHTTPServer):
         garbage = Reply(200, b"\x00<not an answer")
         instead = {
             "throttle": refusal(request, 400, "Throttling"),
+            "throttle_long": Reply(429, b"", [("Retry-After", "600")]),
             "error": refusal(request, fault.status, fault.code)
             if fault.code
             else Reply(fault.status, fault.body or b"<html>something went wrong</html>"),

@@ -121,8 +121,8 @@ static void throttling_holds_back_its_own_lane_alone(void **state)
     CT_SCOPED char *url = ct_format("http://127.0.0.1:%d/", ntohs(address.sin_port));
     static const struct {
         const char *lane;
-        long answer; /* 0 if it is held back */
-    } calls[] = {{"busy", 200}, {"busy", 429}, {"busy", 0}, {"other", 200}, {"busy", 0}};
+        long answer; /* 0 if it is throttled or held back */
+    } calls[] = {{"busy", 200}, {"busy", 0}, {"busy", 0}, {"other", 200}, {"busy", 0}};
     for (size_t at = 0; at < CT_COUNT(calls); at++) {
         CT_SCOPED_REPLY reply = {0};
         ct_error error = {0};
