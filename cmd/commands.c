@@ -24,6 +24,7 @@
     X(state_move) \
     X(init) \
     X(doctor) \
+    X(drill) \
     X(help)
 // clang-format on
 

@@ -1,8 +1,27 @@
+#include "cmd/drill.h"
 #include "cmd/request.h"
+#include "cmd/result.h"
+#include "core/drill/drill.h"
+#include "core/engine/engine.h"
 
 static int run(const cmd_arguments *arguments)
 {
-    return cmd_request_perform(arguments, CT_TASK_RESUME, "resume");
+    ct_error error = {0};
+    CT_SCOPED_CONFIG config = NULL;
+    json_auto_t *result = NULL;
+    if (cmd_config(arguments, &config, &error))
+        return cmd_fail(&error);
+    ct_request request = {.task = CT_TASK_RESUME, .command = "resume", .config = config};
+    if (cmd_request_fill(arguments, &request, &error) || ct_engine_run(&request, &result, &error))
+        return cmd_fail(&error);
+    ct_drill_resume(config, result);
+    if (cmd_flag(arguments, "json")) {
+        cmd_print_json(result);
+    } else {
+        cmd_print_result(stdout, result, false);
+        cmd_print_drills(stdout, result);
+    }
+    return (int)json_integer_value(json_object_get(result, "exit"));
 }
 
 const cmd_command cmd_resume = {
@@ -11,7 +30,9 @@ const cmd_command cmd_resume = {
     .description =
         "Takes up each rotation that a crash, a signal or a failure left unfinished, and revokes "
         "the credentials whose grace period is over. It never asks. It needs the same providers as "
-        "the run that began the work, and remembers the stores.",
+        "the run that began the work, and remembers the stores. It also removes what an "
+        "interrupted "
+        "drill left.",
     .examples =
         (const char *const[]){"credturn resume", "credturn resume --output rescued.env", NULL},
     .options =

@@ -144,6 +144,10 @@ static ct_status check_provider(const ct_provider *table, json_t *siblings, ct_e
         REQUIRED(table, verify),    REQUIRED(table, revoke), REQUIRED(table, prove),
         REQUIRED(table, withdraw),
     };
+    const ct_drill_steps *drill = table->version.minor ? table->drill : NULL;
+    if (drill && !(drill->plan && drill->make_throwaway && drill->remove_throwaway))
+        return ct_fail(error, CT_INVALID,
+                       "the drill of the provider \"%s\" lacks a required function", table->name);
     return check_functions("provider", table->name, functions, CT_COUNT(functions), error);
 }
 

@@ -9,13 +9,32 @@ typedef struct {
     int64_t earliest; /* start of any life */
     const ct_config *config;
     ct_lives lives;
-    ct_evidence_table *credentials, *lapses, *rotations, *setbacks;
+    ct_evidence_table *credentials, *lapses, *rotations, *setbacks, *drills;
+    json_t *drill_data; /* borrowed from the report */
     size_t open_lapses, unknown_ages;
 } period;
 
 static bool is_within(const period *span, int64_t time)
 {
     return time && time >= span->from && time <= span->to;
+}
+
+static void add_drill(period *span, const json_t *record, int64_t time)
+{
+    static const char *const names[] = {"run",        "provider", "service", "state",
+                                        "lockout_ms", "step",     "error"};
+    json_t *data = json_pack("{s:o}", "time", ct_cell_time(time));
+    for (size_t at = 0; at < CT_COUNT(names); at++) {
+        json_t *value = json_object_get(record, names[at]);
+        json_object_set(data, names[at], value ? value : json_null());
+    }
+    json_array_append_new(span->drill_data, data);
+    const json_t *lockout = json_object_get(record, "lockout_ms");
+    CT_ROW(span->drills, ct_cell_time(time), ct_json_text(ct_json_string(record, "provider")),
+           ct_json_text(ct_json_string(record, "service")),
+           ct_json_text(ct_json_string(record, "state")),
+           lockout ? ct_cell_span(json_integer_value(lockout)) : json_null(),
+           ct_json_text(ct_json_string(record, "error")));
 }
 
 static ct_status add_record(void *context, const char *line, size_t size, ct_error *error)
@@ -28,6 +47,8 @@ static ct_status add_record(void *context, const char *line, size_t size, ct_err
         return error->status;
     ct_lives_add_record(&span->lives, record, false);
     int64_t time = ct_record_time_ms(record);
+    if (is_within(span, time) && ct_record_is(record, "event", "drill"))
+        add_drill(span, record, time);
     if (is_within(span, time) && ct_record_is(record, "event", "outcome") &&
         (ct_record_is(record, "state", "failed") || ct_record_is(record, "state", "refused"))) {
         CT_SCOPED char *subject = ct_record_subject(record);
@@ -195,6 +216,7 @@ static void add_tables(ct_evidence *report, period *span)
                "Length");
     CT_COLUMNS(rotations, "Time (UTC)", "Credential", "Result", "Trigger", "Age", "Run");
     CT_COLUMNS(setbacks, "Time (UTC)", "Credential", "Detail");
+    CT_COLUMNS(drills, "Time (UTC)", "Provider", "Service", "Result", "Time to lock-out", "Error");
     CT_COLUMNS(data, "variables", "provider", "service", "principal", "fingerprint", "replaces",
                "created_at", "retired_at", "state", "trigger", "run", "age_days", "max_age_days",
                "lapsed_at", "lapse_days", "open", "still_in");
@@ -203,6 +225,8 @@ static void add_tables(ct_evidence *report, period *span)
     span->lapses = ct_evidence_add_table(report, "Lapses", lapses, "None.");
     span->rotations = ct_evidence_add_table(report, "Rotations", rotations, "None.");
     span->setbacks = ct_evidence_add_table(report, "Failures and refusals", setbacks, "None.");
+    span->drills = ct_evidence_add_table(report, "Drills", drills, "None.");
+    span->drill_data = report->drills = json_array();
     report->data.columns = data;
 }
 

@@ -198,6 +198,7 @@ void ct_evidence_drop(ct_evidence *report)
     ct_db_close(&report->scratch.db);
     json_decref(report->facts);
     json_decref(report->open);
+    json_decref(report->drills);
     ct_free(report->subtitle);
     ct_free(report->finding);
 }

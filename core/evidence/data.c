@@ -133,6 +133,7 @@ void ct_evidence_json(const ct_evidence *report, ct_evidence_output *to)
         result, "started_at",
         ct_json_text(report->started_ms ? ct_time_format(report->started_ms / 1000).text : NULL));
     json_object_set_new(result, "reason", ct_json_text(ct_json_string(report->facts, "Reason")));
+    json_object_set(result, "drills", report->drills);
     /* The rows go into the empty list. Within a string, these quotes would be escaped. */
     CT_SCOPED char *frame = json_dumps(result, LAYOUT);
     const char *gap = strchr(strstr(frame, "\"credentials\": ["), ']');

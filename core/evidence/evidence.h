@@ -52,6 +52,7 @@ typedef struct {
     ct_list tables;
     ct_evidence_table data;           /* one row for each credential value, for CSV and JSON */
     json_t *open;                     /* [{variables, fingerprint, kind, since, text}] */
+    json_t *drills;                   /* of a compliance report, for JSON; else NULL */
     size_t open_here, open_elsewhere; /* names with open work; items outside the incident */
     ct_verdict verdict;
     ct_scratch scratch;

@@ -33,6 +33,7 @@ typedef struct {
     const char *output;   /* a new file that also takes the replacements; or NULL */
     const json_t *forget; /* resume: the names of stores that are gone for good; or NULL */
     const char *reason;   /* or NULL */
+    const char *tag;      /* for a drill: its one rotation's tag; or NULL */
     size_t threads;       /* 0 for the default */
 
     /* Shown the plan, in the form of a result, before the first change; false ends the run with

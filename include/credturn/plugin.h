@@ -2,6 +2,7 @@
 #ifndef CREDTURN_PLUGIN_H
 #define CREDTURN_PLUGIN_H
 
+#include <credturn/drill.h>
 #include <credturn/provider.h>
 #include <credturn/store.h>
 

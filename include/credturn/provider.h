@@ -216,6 +216,8 @@ typedef struct {
      * NULL after the last `form`, which counts from 0 and keeps its meaning for good. The host
      * computes it again where `recognise` marked the old one as `only_copy`. */
     ct_secret *(*derive)(const ct_secret *secret, unsigned form);
+    /* Optional. What `credturn drill` needs: see drill.h. */
+    const struct ct_drill_steps *drill;
 } ct_provider;
 
 #endif

@@ -1,5 +1,6 @@
 /* The provider's table, and the life of its service. */
 #include "chain.h"
+#include "drill.h"
 #include "ses.h"
 #include "steps.h"
 #include "tables.h"
@@ -17,6 +18,8 @@ static const ct_setting settings[] = {
     {"revoke_role_sessions", CT_SETTING_TEXT_LIST, false,
      "Roles whose earlier sessions are denied after an exposure, whoever holds them; default none.",
      NULL},
+    {"drill_path", CT_SETTING_TEXT, false,
+     "The IAM path of the user that `credturn drill` makes; default /apps/.", NULL},
     {0},
 };
 
@@ -124,4 +127,5 @@ const ct_provider aws_provider = {
     .recheck = recheck_each,
     .examine = aws_examine,
     .in_use = in_use_each,
+    .drill = &aws_drill,
 };

@@ -1,4 +1,5 @@
 /* The OpenAI provider's table, its settings, and the life of a service. */
+#include "drill.h"
 #include "habits.h"
 #include "key.h"
 
@@ -15,6 +16,9 @@ static const ct_setting settings[] = {
     {"settle", CT_SETTING_DURATION, false, "How long answers must agree; by default 10s.", NULL},
     {"reissue_project", CT_SETTING_TEXT, false,
      "The id of the project in which --reissue replaces a dead key that credturn did not issue.",
+     NULL},
+    {"drill_project", CT_SETTING_TEXT, false,
+     "The id of the project that `credturn drill` uses; by default the first that is listed.",
      NULL},
     {"trust_ending", CT_SETTING_BOOLEAN, false,
      "Take the one key that ends like the exposed key for it, even if OpenAI does not confirm "
@@ -148,6 +152,7 @@ static const ct_provider provider = {
     .recheck = recheck_each,
     .examine = openai_examine,
     .in_use = in_use_each,
+    .drill = &openai_drill,
 };
 
 static const ct_provider *const providers[] = {&provider, NULL};

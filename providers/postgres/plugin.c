@@ -1,4 +1,5 @@
 /* The PostgreSQL provider's table. */
+#include "drill.h"
 #include "recognise.h"
 #include "steps.h"
 
@@ -85,6 +86,7 @@ static const ct_provider provider = {
     .recheck = recheck_step,
     .examine = pg_examine,
     .in_use = in_use_step,
+    .drill = &pg_drill,
 };
 
 static const ct_provider *const providers[] = {&provider, NULL};
