@@ -11,7 +11,8 @@ SYSTEMDDIR ?= $(PREFIX)/lib/systemd/system
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
 
 # By name, since all that is installed is public: an admin.env left beside an example must not be.
-EXAMPLES = $(wildcard configs/aws-admin-policy*.json) $(addprefix configs/,Containerfile credturn.schema.json \
+EXAMPLES = $(wildcard configs/aws-admin-policy*.json configs/postgres-drill.sql) \
+	$(addprefix configs/,Containerfile credturn.schema.json \
 	openai-admin.txt postgres-admin.sql kubernetes/cronjob.yaml github/audit.yml github/credturn.yaml \
 	examples/fleet.yaml examples/least-privilege.yaml examples/one-host.yaml \
 	stores/github-secrets stores/github-secrets.yaml stores/sops-store stores/sops.yaml) $(UNITS) \
