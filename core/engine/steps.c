@@ -181,6 +181,20 @@ static void turned_away(ct_job *job, const ct_error *error)
         ct_job_end(job, CT_OUTCOME_FAILED, error);
 }
 
+/* After an exposure, a look that failed is no all-clear. */
+static void review_failed(ct_job *job, const ct_error *error)
+{
+    CT_SCOPED char *id = ct_format("review of %s: %s", ct_job_name(job), error->message);
+    if (job->rotation.scheduled)
+        ct_job_add_note(job, CT_NOTE_WARNING,
+                        "could not look for what an intruder may have left: %s", error->message);
+    else
+        ct_rotation_leave_open(&job->rotation, CT_WAY_IN, id,
+                               "could not look for what an intruder may have left, so look by "
+                               "hand: %s",
+                               error->message);
+}
+
 static ct_record failed(ct_job *job, ct_step_name step)
 {
     const ct_error *error = &job->rotation.error;
@@ -192,8 +206,7 @@ static ct_record failed(ct_job *job, ct_step_name step)
         ct_job_stop(job, error); /* an outage says nothing against a replacement that is in use */
         break;
     case CT_STEP_REVIEW:
-        ct_job_add_note(job, CT_NOTE_WARNING,
-                        "could not look for what an intruder may have left: %s", error->message);
+        review_failed(job, error);
         ct_machine_on(job, CT_ON_REVIEWED);
         break;
     case CT_STEP_PROVE:

@@ -199,7 +199,7 @@ typedef struct {
     ct_step *prove;  /* CT_OK only with liveness CT_REJECTED or CT_GONE, and CT_NOTE_PROOF */
     /* Undoes all that `issue` did or may have done, rights included. `old` keeps working. */
     ct_step *withdraw;
-    /* Optional. Notes what an intruder may have left. Its failure is only a warning. */
+    /* Optional. Notes what an intruder may have left. After an exposure, a failure is open. */
     ct_step *review;
     /* Optional, read-only. Has a retired credential come back? Only old.id, facts and `lineage`
      * (the `memory` of the rotation that retired it) are set. Sets liveness. */

@@ -8,4 +8,8 @@
  * looks for itself. */
 void pg_survey_names(const pg_visit *visit, const pg_batch *batch);
 
+/* For a successor: a database that the role may enter and nobody could read stops a schedule, and
+ * is open after an exposure. */
+void pg_names_note_unread(pg_connection *admin, ct_rotation *rotation);
+
 #endif

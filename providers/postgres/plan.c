@@ -1,4 +1,6 @@
 /* Chooses between a successor and a change in place, and what the successor is made of. */
+#include "memberships.h"
+#include "names.h"
 #include "predecessor.h"
 #include "probe.h"
 #include "profile.h"
@@ -108,6 +110,7 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
         pg_note(rotation, "group", group);
         parent = pg_noted(rotation, "group");
         kit_list_add_once(memberships, parent);
+        pg_carry_memberships(rotation, memberships);
     } else if (pg_would_restore(rotation)) {
         parent = pg_marked(rotation, "original");
         kit_list_add_once(memberships, pg_marked(rotation, "origin"));
@@ -171,16 +174,17 @@ static void plan_lockout(const pg_connection *admin, ct_rotation *rotation, cons
                      reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
 }
 
-static void note_differences(const pg_connection *admin, ct_rotation *rotation)
+static void note_differences(pg_connection *admin, ct_rotation *rotation)
 {
     const json_t *differences = pg_surveyed(rotation, "differences");
     for (size_t at = 0; at < json_array_size(differences); at++)
         pg_differ(rotation, json_string_value(json_array_get(differences, at)),
                   "make that hold for the role's members too");
+    pg_names_note_unread(admin, rotation);
     pg_settings_note_left(admin, rotation);
 }
 
-static void plan_successor(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
+static void plan_successor(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     note_differences(admin, rotation);
     if (rotation->error.status != CT_OK)
@@ -231,7 +235,7 @@ static char *avoidable_difference(const pg_connection *admin, const ct_rotation 
     return difference ? ct_strdup(difference) : ct_format(PG_UNCOPIED, setting);
 }
 
-static void choose_strategy(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
+static void choose_strategy(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     if (kit_flag(role, "owns_other") && !kit_flag(rotation->journal, "heir"))
         pg_survey_take(rotation, "losses",

@@ -10,7 +10,7 @@
 enum { DATABASE_LIMIT = 256 };
 
 /* Each gives a way to the server's files or programs, and so to any role. */
-#define SERVER_ROLES "pg_execute_server_program|pg_write_server_files"
+#define SERVER_ROLES "pg_execute_server_program|pg_write_server_files|pg_read_server_files"
 
 ct_status pg_check_admin(const pg_connection *admin, ct_status status, ct_error *error)
 {
@@ -105,9 +105,14 @@ static bool may_become(const json_t *role, const char *name)
     return kit_flag(find_reached(role, name), "settable");
 }
 
+static bool is_fully_held(const json_t *reached)
+{
+    return kit_flag(reached, "settable") && !kit_flag(reached, "switched");
+}
+
 bool pg_is_full_member(const json_t *role, const char *name)
 {
-    return may_become(role, name) && !kit_flag(find_reached(role, name), "switched");
+    return is_fully_held(find_reached(role, name));
 }
 
 /* Finds the line that the role descends from. Only the mark and the memberships are evidence: the
@@ -216,6 +221,15 @@ static json_t *find_usable_parents(const json_t *role)
     return usable;
 }
 
+/* Whether it is the login itself, or a role that the login's line has acted as. */
+static bool is_of_the_line(const ct_rotation *rotation, const json_t *reached)
+{
+    const char *name = ct_json_string(reached, "name");
+    json_auto_t *login = pg_mark_read(reached, "login"), *group = pg_mark_read(reached, "group");
+    return login || group || kit_same(name, pg_marked(rotation, "origin")) ||
+           kit_same(name, pg_marked(rotation, "original"));
+}
+
 /* Returns whether holding this role gives power over the other roles. */
 static bool note_reached(const pg_connection *admin, ct_rotation *rotation, const json_t *reached)
 {
@@ -243,6 +257,8 @@ static bool note_reached(const pg_connection *admin, ct_rotation *rotation, cons
     if (kit_flag(reached, "switched") && !predefined && !powerful &&
         !kit_same(name, pg_noted(rotation, "acting")))
         pg_survey_add(rotation, "rights", "a new role could not SET ROLE to \"%s\"", name);
+    if (is_fully_held(reached) && !predefined && !is_of_the_line(rotation, reached))
+        pg_survey_take(rotation, "joined", name);
     return powerful;
 }
 

@@ -1,6 +1,7 @@
 #include "survey.h"
 
 #include "hba.h"
+#include "memberships.h"
 #include "names.h"
 #include "ownership.h"
 #include "rights.h"
@@ -47,9 +48,12 @@ static const char hazards_sql[] =
     "  UNION ALL SELECT subject, 'losses', format('loses its rights on %s%s',"
     "     pg_describe_object(classid, first, 0), ' and ' || nullif(total - 1, 0) || ' more')"
     "   FROM uncarried"
-    "  UNION ALL SELECT subject, 'open', nspname::text FROM pg_namespace, seeds"
-    "   WHERE EXISTS (SELECT FROM aclexplode(nullif(nspacl, '{}'))"
-    "     WHERE grantee = 0 AND privilege_type = 'CREATE') AND nspname !~ '^pg_'"
+    "  UNION ALL SELECT subject, 'open', target FROM seeds, ("
+    "     SELECT format('SCHEMA %I', nspname), nspacl FROM pg_namespace WHERE nspname !~ '^pg_'"
+    "     UNION ALL SELECT format('DATABASE %I', datname), datacl FROM pg_database"
+    "     WHERE datname = current_database()) o(target, acl)"
+    "   WHERE EXISTS (SELECT FROM aclexplode(nullif(acl, '{}'))"
+    "     WHERE grantee = 0 AND privilege_type = 'CREATE')"
     "  UNION ALL SELECT subject, 'schema', nspname::text FROM seeds"
     "   JOIN pg_namespace ON nspname = pg_get_userbyid(seeds.oid)"
     "  UNION ALL SELECT subject, 'path', coalesce((SELECT substr(entry, 13)"
@@ -61,15 +65,24 @@ static const char hazards_sql[] =
     "         WHERE pg_get_userbyid(setrole) = session_user AND starts_with(entry, 'search_path='))"
     "       THEN reset_val ELSE boot_val END FROM pg_settings WHERE name = 'search_path'))"
     "   FROM seeds)"
-    " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'losses') THEN text END)"
+    " SELECT DISTINCT ON (subject, kind, CASE WHEN kind IN ('schema', 'losses', 'open')"
+    "   THEN text END)"
     "   json_build_array(subject, kind, text) FROM found";
+
+static void note_public_create(ct_rotation *rotation, const char *target)
+{
+    ct_rotation_note(rotation, CT_NOTE_WARNING,
+                     "every role may create tables, whatever its profile, until you run: REVOKE "
+                     "CREATE ON %s FROM PUBLIC",
+                     target);
+    if (!pg_is_default(rotation))
+        pg_set_flag(rotation, "unapplied", true);
+}
 
 static void take_hazard(ct_rotation *rotation, const char *kind, const char *text)
 {
     if (kit_same(kind, "open"))
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "every role may create tables in schema \"%s\", whatever its profile",
-                         text);
+        note_public_create(rotation, text);
     else if (!kit_same(kind, "path") && !kit_same(kind, "schema"))
         pg_survey_take(rotation, kind, text);
     else if (kit_same(kind, "path") || kit_same(text, pg_noted(rotation, "acting")))
@@ -276,6 +289,7 @@ void pg_survey(pg_connection *admin, const pg_batch *batch)
     choose_heirs(admin, &defaults);
     pg_batch narrowing = pg_batch_select(&replaced, pg_is_narrowing);
     pg_batch_each_database(admin->service, &narrowing, survey_losses);
+    pg_survey_memberships(admin, &narrowing);
     /* If the server went away meanwhile, what the survey missed says nothing about the roles. */
     if (!pg_wire_is_open(admin->handle)) {
         ct_fail(&error, CT_TRANSIENT, "PostgreSQL at %s: the connection was lost",

@@ -19,6 +19,8 @@ void pg_survey(pg_connection *admin, const pg_batch *batch);
  *   at_stake         ownership, and other losses that the default allows only past `ownership`
  *   administration   what the login can do to other roles and the server; `entrenched` if that is
  *                    more than the CREATEROLE of the line's first role
+ *   joined, carried, parted             see memberships.h
+ *   unread           databases where what goes by the login's name is not known
  *   ownership, statements, migrators    see ownership.h */
 void pg_survey_take(ct_rotation *rotation, const char *key, const char *text);
 void pg_survey_add(ct_rotation *rotation, const char *key, const char *format, ...) CT_PRINTF(3, 4);

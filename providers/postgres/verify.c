@@ -149,11 +149,17 @@ static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right
 static void verify_rights(pg_visit *visit, const pg_batch *batch)
 {
     pg_connection *connection = visit->connection;
+    /* The other roles that the default leaves the login in are not held to the profile. */
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        bool carries = pg_noted(rotation, "group") && pg_is_default(rotation);
+        pg_note(rotation, "judged", pg_noted(rotation, carries ? "parent" : "login"));
+    }
     PG_SCOPED_RIGHTS before = {0};
     PG_SCOPED_RIGHTS after = {0};
     if (!connection ||
         pg_rights_read(connection, batch, "role", "acting", &before, &visit->error) != CT_OK ||
-        pg_rights_read(connection, batch, "login", "parent", &after, &visit->error) != CT_OK) {
+        pg_rights_read(connection, batch, "judged", "parent", &after, &visit->error) != CT_OK) {
         pg_batch_fail(batch, &visit->error);
         return;
     }

@@ -249,6 +249,7 @@ def test_another_login_that_it_is_in_is_open(postgres_app, any_postgres):
     assert f"the login {other}" in str(app.rotate("--privileges", "keep", expect=3)["open_work"])
     assert accepts(any_postgres.url(other, STOLEN))
     app.ack()
+    app.sql(f"ALTER ROLE {other} NOLOGIN")
     app.rotate("--privileges", "keep")
 
 

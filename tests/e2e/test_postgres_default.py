@@ -81,6 +81,39 @@ def test_a_login_that_replicates_goes_on_doing_so(postgres_app, postgres):
     assert query(f"{app.url}?replication=database", "IDENTIFY_SYSTEM")
 
 
+def test_set_role_goes_on_working(postgres_app, limited_postgres):
+    app = postgres_app(limited_postgres)
+    team, inner = f"team_{app.role}", f"inner_{app.role}"
+    app.sql(f"""CREATE ROLE {team} ROLE {{role}}; CREATE ROLE {inner} ROLE {team};
+        GRANT USAGE ON SCHEMA {{role}} TO {inner}; GRANT ALL ON {{role}}.items TO {inner}""")
+    if app.sql("SHOW server_version_num") >= [("160000",)]:
+        assert "may not grant" in kept(app.rotate()) and app.may(f"SET ROLE {team}")
+        app.sql(f"GRANT {team} TO credturn WITH ADMIN TRUE, INHERIT FALSE, SET FALSE")
+    for _ in range(2):
+        assert app.rotate()["privileges"]["applied"] and not migrates(app)
+        assert app.may(f"SET ROLE {team}; SET ROLE {inner}; TABLE {app.role}.items")
+    app.rotate("--privileges", "read-only")
+    assert not app.may(f"SET ROLE {team}") and not app.may("SET ROLE NONE; DELETE FROM items")
+
+
+def test_a_membership_that_gives_more_than_rows_goes(postgres_app, postgres):
+    app = postgres_app(postgres)
+    team, maker = f"team_{app.role}", f"maker_{app.role}"
+    app.sql(f"CREATE ROLE {team} ROLE {{role}}; CREATE ROLE {maker} CREATEDB ROLE {team}")
+    assert f"is no longer a member of {team}" in app.rotate()["privileges"]["dropped"]
+    assert not app.may(f"SET ROLE {team}") and not app.may(f"SET ROLE {maker}")
+
+
+def test_reading_the_servers_files_goes_and_migrations_stay(postgres_app, postgres):
+    app = postgres_app(postgres, database=postgres.database())
+    app.sql("GRANT pg_read_server_files TO {role}")
+    app.query("CREATE TABLE django_migrations (name text)")
+    read = f"COPY django_migrations FROM '{postgres.folder}/data/PG_VERSION'"
+    assert app.may(read)
+    app.rotate()
+    assert migrates(app) and not app.may(read)
+
+
 @pytest.mark.parametrize(
     "table", ["django_migrations", "alembic_version", "knex_migrations", '"SequelizeMeta"']
 )

@@ -104,6 +104,33 @@ def test_a_view_that_reads_the_name_shows_the_same_rows(postgres_app, postgres_l
     assert app.query("TABLE mine") == [(1,)]
 
 
+def test_a_function_that_reads_the_name_gives_the_same_rows(postgres_app, limited_postgres):
+    app = postgres_app(limited_postgres, database=limited_postgres.database())
+    app.sql(f"""CREATE TABLE public.notes AS SELECT name '{app.role}' AS author;
+        CREATE FUNCTION public.mine() RETURNS SETOF notes LANGUAGE sql SECURITY DEFINER
+            AS 'SELECT * FROM public.notes WHERE author = session_user'""")
+    assert "function public.mine()" in stops_a_schedule(app)
+    app.rotate()
+    assert app.query("SELECT * FROM mine()") == [(app.role,)]
+
+
+def test_a_database_that_nobody_can_read_stops_a_schedule(postgres_app, postgres_limited, hba):
+    app, other = postgres_app(postgres_limited), postgres_limited.database()
+    app.sql(f"GRANT CONNECT ON DATABASE {other} TO {{role}}")
+    hba(postgres_limited, f"host {other} all 127.0.0.1/32 reject")
+    assert f'database "{other}" cannot be read' in stops_a_schedule(app)
+    assert other in str(app.rotate(expect=3)["open_work"])
+    app.ack()
+    app.rotate()
+
+
+def test_a_database_that_the_role_may_not_enter_does_not(postgres_app, postgres_limited):
+    app, other = postgres_app(postgres_limited), postgres_limited.database()
+    app.sql(f"REVOKE CONNECT ON DATABASE {other} FROM PUBLIC")
+    app.sql(f"GRANT TEMPORARY ON DATABASE {other} TO {{role}}")
+    assert app.scheduled()["state"] == "rotated"
+
+
 def test_code_that_only_records_the_name_changes_no_strategy(postgres_app, postgres_limited):
     app = postgres_app(postgres_limited)
     app.query("""
@@ -111,6 +138,7 @@ def test_code_that_only_records_the_name_changes_no_strategy(postgres_app, postg
             'BEGIN NEW.note = session_user; RETURN NEW; END';
         CREATE TRIGGER stamp BEFORE INSERT ON items FOR EACH ROW EXECUTE FUNCTION stamp();
         CREATE FUNCTION sta() RETURNS text LANGUAGE sql RETURN session_user;
+        REVOKE ALL ON FUNCTION sta FROM PUBLIC, CURRENT_USER;
         CREATE FUNCTION started() RETURNS text LANGUAGE sql AS $$ SELECT 'first' $$;
         ALTER TABLE items ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
         CREATE POLICY early ON items USING (note = started())""")

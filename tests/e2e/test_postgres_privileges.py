@@ -93,8 +93,9 @@ def test_a_grantee_is_never_widened(postgres_app, any_postgres):
         GRANT SELECT, UPDATE (note) ON items TO {team};
         ALTER DEFAULT PRIVILEGES IN SCHEMA {owner} GRANT SELECT ON TABLES TO {team}""",
     )
-    privileges = app.rotate()["privileges"]
+    privileges = app.rotate("--privileges", "workload")["privileges"]
     assert (privileges["profile"], privileges["applied"]) == ("workload", True)
+    assert f"is no longer a member of {team}" in privileges["dropped"]
     query(owner_url, "CREATE TABLE later (x int)")
     assert app.may(f"UPDATE {owner}.items SET note = ''") and app.may(f"TABLE {owner}.later")
     for denied in ["UPDATE {}.items SET id = 5", "TABLE {}.hidden", "DELETE FROM {}.later"]:
@@ -220,6 +221,18 @@ def test_read_only_is_not_applied_while_everyone_may_write(postgres_app, postgre
     credential = app.rotate("--privileges", "read-only", expect=3)
     assert not credential["privileges"]["applied"] and "PUBLIC" in str(credential["warnings"])
     assert app.may("DELETE FROM items")
+
+
+def test_read_only_is_not_applied_while_everyone_may_create(postgres_app, postgres_limited):
+    app = postgres_app(postgres_limited, database=postgres_limited.database())
+    app.sql("GRANT CREATE ON SCHEMA public TO PUBLIC")
+    app.rotate()
+    credential = app.rotate("--privileges", "read-only", expect=3)
+    assert not credential["privileges"]["applied"] and app.may("CREATE TABLE public.x ()")
+    app.sql("DROP TABLE public.x; " + " ".join(credential["warnings"]).split("run: ")[1])
+    app.ack()
+    assert app.rotate("--privileges", "read-only")["privileges"]["applied"]
+    assert not app.may("CREATE TABLE public.x ()")
 
 
 def test_a_login_that_acts_as_a_group_goes_on_doing_so(postgres_app, postgres):
