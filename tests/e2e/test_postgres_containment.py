@@ -326,7 +326,7 @@ def test_the_successor_must_enter_every_database_that_the_old_login_could(
         postgres_limited.hba(f"host {second} {app.role} 127.0.0.1/32 scram-sha-256", reject)
         assert "pg_hba.conf" in app.turned_away(state="failed", expect=1)
         postgres_limited.hba(reject)
-        assert f"cannot enter database {second}" in str(app.rotate()["warnings"])
+        assert f"cannot enter database {second}" in str(app.rotate(expect=3)["warnings"])
     finally:
         postgres_limited.hba()
 
