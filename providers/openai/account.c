@@ -1,7 +1,7 @@
 #include "account.h"
 
 #define NAME_PREFIX "credturn-"
-enum { TAG_SIZE = 12 };
+enum { TAG_SIZE = 12, FIRST_KEY_LIFETIME_S = 86400 };
 
 openai_name openai_own_name(const ct_rotation *rotation)
 {
@@ -35,7 +35,7 @@ ct_status openai_create(const openai_job *job, const char *doing, const char *co
     if (!ct_rotations_commit(&job->rotation, 1))
         return job->error->status;
     request.method = "POST";
-    request.changes = true;
+    request.changes = request.is_patient = true;
     ct_status status = openai_send(job, doing, request, reply);
     bool made_nothing = status == CT_OK ? reply->http.status != 200 : status != CT_IN_DOUBT;
     if (made_nothing) {
@@ -92,8 +92,14 @@ static ct_status create_account(const openai_job *job, bool bare, openai_reply *
     if (bare)
         json_object_set_new(body, "create_service_account_only", json_true());
     openai_request request = {.path = path, .body = body};
-    if (openai_create(job, doing, bare ? "bare_sent" : "plain_sent", request, reply) != CT_OK)
+    const char *counter = bare ? "bare_sent" : "plain_sent";
+    if (openai_create(job, doing, counter, request, reply) != CT_OK)
         return job->error->status;
+    if (!bare && openai_refuses_lifetime(reply)) {
+        json_object_set_new(body, "expires_in_seconds", json_integer(FIRST_KEY_LIFETIME_S));
+        if (openai_create(job, doing, counter, request, reply) != CT_OK)
+            return job->error->status;
+    }
     if (reply->http.status != 200)
         return bare ? openai_expect(job, doing, reply) : CT_OK;
     if (!*kit_text(reply->json, "id"))
@@ -129,7 +135,7 @@ static ct_status try_plain_account(const openai_job *job, bool wanted)
     if (create_account(job, false, &reply) != CT_OK)
         return job->error->status;
     if (reply.http.status != 200)
-        return CT_OK; /* a policy on key lifetimes does this; a bare account may still be made */
+        return CT_OK; /* a policy on keys does this; a bare account may still be made */
     const char *first_key = ct_json_string(json_object_get(reply.json, "api_key"), "id");
     bool refused = true;
     if (first_key) {

@@ -74,18 +74,29 @@ ct_status openai_current_admin(const openai_job *job, ct_secret **key)
     return CT_OK;
 }
 
-/* Names the limiter's lane for the administrator's request. OpenAI has a limit for each endpoint,
- * so this is the path less its ids, which are the third and fifth parts. */
+/* Names the limiter's lane. OpenAI has a limit for each endpoint, so this is the path less its ids,
+ * which are the third and fifth parts. Another key's limits are its own, and a thief may be using
+ * them up. */
 static char *lane_of(const ct_service *service, openai_request request)
 {
+    if (request.key && !request.is_patient)
+        return NULL;
+    json_auto_t *digest = request.key ? openai_digest(request.key) : NULL;
     ct_text lane = {0};
-    ct_text_printf(&lane, "%s %s ", service->name, request.method ? request.method : "GET");
+    ct_text_printf(&lane, "%s %s %s ", service->name, digest ? json_string_value(digest) : "admin",
+                   request.method ? request.method : "GET");
     kit_span rest = {request.path + 1, strcspn(request.path + 1, "?")};
     for (size_t number = 1; rest.data; number++) {
         kit_span part = kit_span_cut(&rest, '/');
         ct_text_printf(&lane, "/%.*s", number == 3 || number == 5 ? 0 : (int)part.size, part.data);
     }
     return ct_text_take(&lane);
+}
+
+/* A spent quota is a 429 too, but no wait ends it. */
+static bool is_throttled(const ct_http_reply *reply)
+{
+    return reply->status == 429 && !strstr(ct_text_string(&reply->body), "insufficient_quota");
 }
 
 static ct_status transmit(const openai_job *job, openai_request request, ct_http_reply *reply)
@@ -111,9 +122,8 @@ static ct_status transmit(const openai_job *job, openai_request request, ct_http
         .changes = request.changes,
         .timeout_ms = request.timeout_ms,
     };
-    /* Another key's limits are its own, and a thief may be using them up. */
-    CT_SCOPED char *lane = request.key ? NULL : lane_of(job->service, request);
-    return kit_send(lane, NULL, &http, reply, job->error);
+    CT_SCOPED char *lane = lane_of(job->service, request);
+    return kit_send(lane, is_throttled, &http, reply, job->error);
 }
 
 static void parse(openai_reply *reply)
@@ -127,16 +137,18 @@ static void parse(openai_reply *reply)
 
 static bool is_out_of_quota(const openai_reply *reply)
 {
-    const char *type = ct_json_string(json_object_get(reply->json, "error"), "type");
-    return reply->http.status == 429 &&
-           (kit_same(type, "insufficient_quota") || kit_same(reply->code, "insufficient_quota"));
+    return reply->http.status == 429 && !is_throttled(&reply->http);
+}
+
+const char *openai_reason(const openai_reply *reply)
+{
+    return openai_answer_of(reply) == OPENAI_DEAD ? reply->code : reply->message;
 }
 
 static ct_status describe(const openai_job *job, ct_status status, const char *doing,
                           const openai_reply *reply)
 {
-    /* This refusal quotes part of the key. */
-    const char *reason = openai_answer_of(reply) == OPENAI_DEAD ? reply->code : reply->message;
+    const char *reason = openai_reason(reply);
     return ct_fail(job->error, status, "cannot %s: OpenAI answered %ld%s%s", doing,
                    reply->http.status, *reason ? ": " : "", reason);
 }
@@ -192,6 +204,13 @@ ct_status openai_call(const openai_job *job, const char *doing, openai_request r
 {
     ct_status status = openai_send(job, doing, request, reply);
     return status == CT_OK ? openai_expect(job, doing, reply) : status;
+}
+
+bool openai_refuses_lifetime(const openai_reply *reply)
+{
+    return reply->http.status == 400 && !kit_same(reply->code, "unknown_parameter") &&
+           (kit_same(reply->param, "expires_in_seconds") || strcasestr(reply->message, "expir") ||
+            strcasestr(reply->message, "lifetime"));
 }
 
 bool openai_is_missing(const openai_reply *reply)
@@ -272,6 +291,8 @@ openai_answer openai_answer_of(const openai_reply *reply)
     for (size_t i = 0; i < CT_COUNT(dead); i++)
         if (kit_same(reply->code, dead[i]))
             return OPENAI_DEAD;
+    if (kit_same(reply->code, "incorrect_hostname"))
+        return OPENAI_ELSEWHERE;
     bool archived = kit_same(reply->code, "not_authorized_invalid_project");
     return archived ? OPENAI_ARCHIVED : OPENAI_UNCLEAR;
 }
@@ -288,11 +309,16 @@ ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *
     const char *doing = "tell whether the key works";
     bool admin = openai_kind_of(key) == OPENAI_ADMIN_KEY;
     const char *path = admin ? "/organization/admin_api_keys?limit=1" : "/models";
-    openai_request request = {.path = path, .key = key, .project = project};
+    openai_request request = {.path = path, .key = key, .project = project, .is_patient = true};
     if (openai_send(job, doing, request, reply) != CT_OK)
         return job->error->status;
     if (reply->http.status == 200 && !json_is_array(json_object_get(reply->json, "data")))
         return ct_fail(job->error, CT_TRANSIENT, "cannot %s: the reply is not a list", doing);
+    if (!project && openai_answer_of(reply) == OPENAI_ELSEWHERE) {
+        ct_fail(job->error, CT_FAILED, "the key belongs to another region: %s", reply->message);
+        return ct_hint(job->error, "add an OpenAI provider with that address as its `base_url`, as "
+                                   "in https://eu.api.openai.com/v1");
+    }
     if (project || openai_answer_of(reply) != OPENAI_UNCLEAR)
         return CT_OK;
     describe(job, CT_FAILED, doing, reply);

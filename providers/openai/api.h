@@ -11,6 +11,7 @@ typedef struct {
     const ct_secret *key; /* NULL means the administrator's */
     const char *project;  /* sent as OpenAI-Project */
     bool changes;
+    bool is_patient; /* waits out throttling with `key` too, as the administrator's always does */
     int64_t timeout_ms; /* 0 means the usual */
 } openai_request;
 
@@ -42,6 +43,10 @@ ct_status openai_expect(const openai_job *job, const char *doing, const openai_r
 /* Both of the above. */
 ct_status openai_call(const openai_job *job, const char *doing, openai_request request,
                       openai_reply *reply);
+/* Words a refusal. That of a dead key quotes part of the key, so it gives only its code. */
+const char *openai_reason(const openai_reply *reply);
+/* Whether a policy wants the key to expire, or to expire sooner. Its words are not published. */
+bool openai_refuses_lifetime(const openai_reply *reply);
 /* A 404 from OpenAI itself rather than from something in between. */
 bool openai_is_missing(const openai_reply *reply);
 
@@ -53,8 +58,9 @@ ct_status openai_pages(const openai_job *job, const char *doing, openai_request 
 typedef enum {
     OPENAI_UNCLEAR, /* a refusal that says nothing of the key, as for a blocked address */
     OPENAI_ALLOWED,
-    OPENAI_DENIED,   /* it authenticated, but lacks a scope or has no quota left */
-    OPENAI_ARCHIVED, /* its project is */
+    OPENAI_DENIED,    /* it authenticated, but lacks a scope or has no quota left */
+    OPENAI_ARCHIVED,  /* its project is */
+    OPENAI_ELSEWHERE, /* it works, but only at the address of its project's region */
     OPENAI_DEAD,
 } openai_answer;
 
@@ -63,7 +69,7 @@ bool openai_is_alive(const openai_reply *reply);
 bool openai_lacks_scope(const openai_reply *reply);
 
 /* Presents a key once, with a request that costs nothing. `project` may be NULL; without one,
- * an unclear answer is an error. */
+ * an unclear answer is an error, and so is a key of another region. */
 ct_status openai_probe(const openai_job *job, const ct_secret *key, const char *project,
                        openai_reply *reply);
 

@@ -62,6 +62,10 @@ ct_status openai_logged_scopes(const openai_job *job, const char *id, openai_evi
     if (openai_pages(job, "read the audit log", request, events, &reply) != CT_OK)
         return job->error->status;
     read_events(events, id, evidence);
+    evidence->refused = reply.http.status != 200;
+    if (evidence->refused && job->rotation)
+        ct_rotation_note(job->rotation, CT_NOTE_WARNING, "OpenAI refused its audit log (%ld): %s",
+                         reply.http.status, openai_reason(&reply));
     return CT_OK;
 }
 

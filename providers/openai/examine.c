@@ -62,8 +62,32 @@ static ct_status describe_key(const openai_job *job, ct_text *summary)
         ct_text_printf(summary, ", expires at %s",
                        ct_time_format(kit_integer(key, "expires_at")).text);
     if (!logged.exact)
-        ct_text_puts(summary, "; its write access is unchecked, as the audit log does not show it");
+        ct_text_printf(summary, "; its write access is unchecked, as %s",
+                       logged.refused ? "OpenAI refused the audit log"
+                                      : "the audit log does not show it");
     return CT_OK;
+}
+
+/* Fails if the organization forbids service accounts' keys, which every replacement of a project
+ * key is. The published specification lacks this request, so a refusal is no failure. */
+static ct_status check_key_settings(const openai_job *job, ct_text *summary)
+{
+    OPENAI_SCOPED_REPLY reply = {0};
+    openai_request request = {.path = "/organization/api_key_settings"};
+    if (openai_send(job, "read the settings for keys", request, &reply) != CT_OK)
+        return job->error->status;
+    if (reply.http.status != 200)
+        ct_text_printf(summary, "; whether keys may be made is unchecked (OpenAI answered %ld)",
+                       reply.http.status);
+    const json_t *creation = json_object_get(reply.json, "creation");
+    const json_t *setting = json_object_get(creation, "service_account_keys");
+    if (!json_is_false(json_object_get(setting, "allowed")))
+        return CT_OK;
+    ct_fail(job->error, CT_FAILED,
+            "the organization forbids new keys for service accounts, so no project key can be "
+            "replaced");
+    return ct_hint(job->error,
+                   "have an owner allow them in the organization's settings for API keys");
 }
 
 ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_error *error)
@@ -74,5 +98,5 @@ ct_status openai_examine(ct_service *service, ct_text *summary, int64_t *clock, 
     if (openai_call(&job, "list the projects", request, &reply) != CT_OK)
         return error->status;
     *clock = kit_reply_time(&reply.http);
-    return describe_key(&job, summary);
+    return describe_key(&job, summary) == CT_OK ? check_key_settings(&job, summary) : error->status;
 }

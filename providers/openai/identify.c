@@ -207,8 +207,13 @@ ct_status openai_identify(const openai_job *job)
     if (kind == OPENAI_NO_KEY)
         return ct_fail(job->error, CT_MANUAL, "this is not an OpenAI key, so it was not sent");
     OPENAI_SCOPED_REPLY probe = {0};
-    if (openai_probe(job, rotation->old.secret, NULL, &probe) != CT_OK)
+    if (openai_probe(job, rotation->old.secret, NULL, &probe) != CT_OK) {
+        if (openai_answer_of(&probe) == OPENAI_ELSEWHERE) {
+            rotation->liveness = CT_LIVE;
+            job->error->status = CT_FOREIGN;
+        }
         return job->error->status;
+    }
     bool alive = openai_is_alive(&probe);
     if (alive)
         rotation->liveness = CT_LIVE;

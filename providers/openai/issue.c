@@ -53,6 +53,28 @@ static bool give_up_limit(const openai_job *job, const char *name)
     return true;
 }
 
+/* Plans the next shorter lifetime, for a policy that OpenAI's API does not show. False if there is
+ * none left to try. */
+static bool shorten_lifetime(const openai_job *job)
+{
+    static const int64_t days[] = {90, 30, 7};
+    ct_rotation *rotation = job->rotation;
+    json_t *rights = json_object_get(rotation->journal, "rights");
+    int64_t refused = kit_integer(rights, "lifetime");
+    if (kit_flag(json_object_get(rotation->journal, "denied_limits"), "lifetime"))
+        return false;
+    for (size_t i = 0; i < CT_COUNT(days); i++) {
+        if (refused && days[i] * 86400 >= refused)
+            continue;
+        json_object_set_new(rights, "lifetime", json_integer(days[i] * 86400));
+        json_object_set_new(rotation->journal, "shortened", json_true());
+        if (kit_integer(rotation->rights, "expires"))
+            json_object_set_new(rotation->journal, "approximate", json_true());
+        return true;
+    }
+    return false;
+}
+
 /* Changes the plan to the journal's `instead`. False if there is none. */
 static bool take_other_scopes(const openai_job *job)
 {
@@ -79,8 +101,10 @@ static bool take_other_scopes(const openai_job *job)
 static bool ask_for_less(const openai_job *job, const openai_reply *reply)
 {
     json_t *journal = job->rotation->journal;
+    if (openai_refuses_lifetime(reply))
+        return shorten_lifetime(job);
     if (kit_same(reply->param, "expires_in_seconds"))
-        return kit_same(reply->code, "unknown_parameter") && give_up_limit(job, "lifetime");
+        return give_up_limit(job, "lifetime");
     if (kit_same(reply->param, "spend_limit"))
         return give_up_limit(job, "cents");
     json_t *rights = json_object_get(journal, "rights");
@@ -109,10 +133,10 @@ static bool move_to_new_account(const openai_job *job)
 static ct_status explain_refusal(const openai_job *job, const openai_reply *reply)
 {
     openai_expect(job, doing, reply);
-    if (strcasestr(reply->message, "expir") || kit_same(reply->param, "expires_in_seconds"))
-        ct_hint(job->error, "if the organization limits how long keys last, add a rule with "
-                            "privileges: {expires: 90d}, within that limit");
-    if (kit_flag(job->rotation->journal, "by_itself") && !job->rotation->is_admin)
+    if (openai_refuses_lifetime(reply))
+        ct_hint(job->error, "if the organization lets keys last less than 7 days, add a rule with "
+                            "privileges: {expires: 3d}, within that limit");
+    else if (kit_flag(job->rotation->journal, "by_itself") && !job->rotation->is_admin)
         ct_hint(job->error, "this admin key cannot make its own replacement; make one in OpenAI's "
                             "dashboard, then end this one with `credturn revoke`");
     return job->error->status;
@@ -155,9 +179,11 @@ static void remember(const openai_job *job, const json_t *key)
     int64_t expires_at = kit_integer(key, "expires_at");
     ct_rotation_expires(rotation, expires_at);
     if (expires_at)
-        ct_rotation_note(rotation, CT_NOTE_WARNING,
-                         "the new key expires at %s; `rotate --due` replaces it before then",
-                         ct_time_format(expires_at).text);
+        ct_rotation_note(
+            rotation, CT_NOTE_WARNING,
+            "the new key expires at %s%s; `rotate --due` replaces it before then",
+            ct_time_format(expires_at).text,
+            kit_flag(rotation->journal, "shortened") ? ", as OpenAI refused a longer life" : "");
 }
 
 static ct_status accept_key(const openai_job *job, const json_t *key)

@@ -1,11 +1,13 @@
 #include "key.h"
 
+#include <ctype.h>
 #include <openssl/sha.h>
 #include <string.h>
 
 /* "OpenAI" in base64. Other vendors use "sk-" too, but only OpenAI's keys hold this. */
 static const char marker[] = "T3BlbkFJ";
 enum { MARKER_SIZE = sizeof marker - 1, SHORTEST_HALF = 4, SHORTEST_KEY = 19, LONGEST_KEY = 512 };
+enum { OLD_HALF = 20 };
 
 static const struct {
     const char *prefix;
@@ -20,6 +22,7 @@ static const struct {
 typedef struct {
     openai_kind kind;
     size_t head, tail;
+    bool is_named; /* the prefix is "sk-", a service account's name and "-" */
 } shape;
 
 static bool is_key_byte(char byte)
@@ -31,6 +34,17 @@ static bool is_key_byte(char byte)
 static bool is_filler(const char *head, size_t size)
 {
     return memcmp(head, head + 1, size - 1) == 0;
+}
+
+/* Whether the marker at `middle` follows a hyphen and the head of a key of 2024, which has only
+ * letters and digits. */
+static bool follows_name(const char *bytes, const char *middle)
+{
+    size_t head = 0;
+    while (middle - head > bytes && isalnum((unsigned char)*(middle - head - 1)))
+        head++;
+    const char *hyphen = middle - head - 1;
+    return head == OLD_HALF && hyphen > bytes + strlen("sk-") && *hyphen == '-';
 }
 
 static shape shape_of(const char *bytes, size_t size)
@@ -45,8 +59,15 @@ static shape shape_of(const char *bytes, size_t size)
             break;
         shape found = {.kind = prefixes[i].kind, .head = (size_t)(middle - head)};
         found.tail = size - skip - found.head - MARKER_SIZE;
+        bool is_bare = i == CT_COUNT(prefixes) - 1;
+        /* An account may be called "admin" or "admin-bot", but admin keys were never this short. */
+        bool is_old = found.tail == OLD_HALF && found.kind != OPENAI_LEGACY_KEY;
+        if ((is_bare || is_old) && follows_name(bytes, middle)) {
+            found = (shape){OPENAI_PROJECT_KEY, OLD_HALF, found.tail, is_bare};
+            head = middle - OLD_HALF;
+        }
         /* With only "sk-" to go by, a hyphen ends another vendor's prefix, as in "sk-ant-". */
-        bool other_vendor = i == CT_COUNT(prefixes) - 1 && memchr(head, '-', found.head);
+        bool other_vendor = is_bare && memchr(head, '-', found.head);
         if (other_vendor || found.head < SHORTEST_HALF || found.tail < SHORTEST_HALF ||
             is_filler(head, found.head))
             break;
@@ -66,19 +87,26 @@ static void add_finding(const ct_variable *variable, const char *key, size_t siz
     ct_finding_place(finding, (ct_place){variable, offset, size, CT_FIELD_SECRET, CT_PLAIN});
 }
 
-/* Looks for a key in one word. The key may follow other letters, as in "Bearer%20sk-proj-". */
+/* Looks for a key in one word. The key may follow other letters, as in "Bearer%20sk-proj-". Since a
+ * name can be anything, the "sk-" of "task-sk-proj-" begins a key only if no later one does. */
 static void search_word(const ct_variable *variable, const char *word, const char *end,
                         ct_findings *found)
 {
     if (end - word > LONGEST_KEY)
         word = end - LONGEST_KEY;
+    const char *key = NULL;
     const char *start = memmem(word, (size_t)(end - word), "sk-", 3);
     for (; start; start = memmem(start + 1, (size_t)(end - start - 1), "sk-", 3)) {
-        if (shape_of(start, (size_t)(end - start)).kind != OPENAI_NO_KEY) {
-            add_finding(variable, start, (size_t)(end - start), found);
-            return;
-        }
+        shape seen = shape_of(start, (size_t)(end - start));
+        bool is_doubtful = seen.is_named && start > word && isalpha((unsigned char)start[-1]);
+        if (seen.kind == OPENAI_NO_KEY || (is_doubtful && key))
+            continue;
+        key = start;
+        if (!is_doubtful)
+            break;
     }
+    if (key)
+        add_finding(variable, key, (size_t)(end - key), found);
 }
 
 void openai_recognise(const ct_variables *seen, ct_findings *found)
@@ -118,7 +146,7 @@ openai_kind openai_kind_of(const ct_secret *key)
 bool openai_is_misshapen(const ct_secret *key)
 {
     shape found = shape_of(ct_secret_expose(key), ct_secret_size(key));
-    bool usual_head = found.head == 20 || found.head == 58 || found.head == 74;
+    bool usual_head = found.head == OLD_HALF || found.head == 58 || found.head == 74;
     return usual_head && found.tail != found.head;
 }
 

@@ -72,7 +72,34 @@ static char *path_of(openai_list list, const char *project)
         return ct_strdup("*");
     if (!project)
         return ct_strdup("/organization/admin_api_keys");
-    return openai_path(list == OPENAI_KEYS ? KEYS_PATH : KEYS_PATH "&status=inactive", project);
+    return openai_path(list == OPENAI_KEYS ? KEYS_PATH : KEYS_PATH "&status=all", project);
+}
+
+static json_t *hand_over(void *listing, ct_error *error)
+{
+    (void)error;
+    return json_incref(listing);
+}
+
+/* Leaves the revoked keys in `items`. The rest become the project's OPENAI_KEYS unless it has them,
+ * which saves one of the few listings that OpenAI allows in a minute. */
+static void share_live_keys(const openai_job *job, const char *project, json_t *items)
+{
+    json_auto_t *all = json_copy(items);
+    json_auto_t *live = json_array();
+    json_array_clear(items);
+    size_t index;
+    json_t *key;
+    json_array_foreach (all, index, key) {
+        bool is_revoked =
+            kit_same(kit_text(key, "status"), "inactive") || kit_integer(key, "deleted_at");
+        json_array_append(is_revoked ? items : live, key);
+    }
+    CT_SCOPED char *name = path_of(OPENAI_KEYS, project);
+    json_auto_t *listing = make_listing(live);
+    ct_error ignored = {0};
+    json_decref(
+        kit_cache_get(job->service->listings, name, KIT_ANY_AGE, hand_over, listing, &ignored));
 }
 
 static ct_status fetch(const openai_job *job, openai_list list, const char *project,
@@ -89,6 +116,8 @@ static ct_status fetch(const openai_job *job, openai_list list, const char *proj
         return job->error->status;
     for (size_t i = 0; project && i < json_array_size(items); i++)
         json_object_set_new(json_array_get(items, i), "project", json_string(project));
+    if (list == OPENAI_REVOKED_KEYS && reply.http.status == 200)
+        share_live_keys(job, project, items);
     *listing = make_listing(items);
     const char *organization = ct_json_string(reply.http.headers, "openai-organization");
     json_object_set_new(*listing, "organization", ct_json_text(organization));
@@ -136,4 +165,10 @@ ct_status openai_listing(const openai_job *job, openai_list list, const char *pr
     json_decref(*listing);
     *listing = found;
     return CT_OK;
+}
+
+bool openai_has_listed(const openai_job *job, const char *project)
+{
+    CT_SCOPED char *name = path_of(OPENAI_KEYS, project);
+    return kit_cache_has(job->service->listings, name);
 }

@@ -13,7 +13,7 @@
 typedef enum {
     OPENAI_PROJECTS,     /* not the archived ones, whose keys no longer work */
     OPENAI_KEYS,         /* of one project; or, with none, the admin keys */
-    OPENAI_REVOKED_KEYS, /* of one project; empty where OpenAI does not tell */
+    OPENAI_REVOKED_KEYS, /* of one project, if OpenAI tells; OPENAI_KEYS comes with them */
     OPENAI_ALL_KEYS,     /* of every project */
 } openai_list;
 
@@ -21,6 +21,8 @@ typedef enum {
  * ct_clock_ms. The caller releases it. */
 ct_status openai_listing(const openai_job *job, openai_list list, const char *project,
                          int64_t since, json_t **listing);
+/* Whether this run has asked for the project's keys. */
+bool openai_has_listed(const openai_job *job, const char *project);
 
 /* Looks up a name in one of a listing's indexes. Borrowed from the listing; NULL if there is
  * none. */

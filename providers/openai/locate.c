@@ -8,6 +8,10 @@
 /* The old key existed before the run began, so a list that lacks it is fetched again only in
  * case it lagged; not for each of many foreign keys. */
 enum { LISTING_LAG_MS = 5000, REVOCATION_LAG_S = 3600, MOST_CHALLENGES = 8 };
+/* OpenAI allows about 30 listings of keys in a minute. */
+enum { FEW_PROJECTS = 8 };
+
+#define NO_PROJECT "proj_000000000000000000000000"
 
 typedef struct {
     const openai_job *job;
@@ -16,6 +20,7 @@ typedef struct {
     json_t *matches;
     bool confirmed; /* if the key is listed at all, it is among `matches` */
     bool foreign;
+    bool is_costly; /* to look again would list the keys of many projects */
 } search;
 
 static void keep_matches(search *found, const char *project, const char *owner)
@@ -48,6 +53,73 @@ static void compare_admin_keys(search *found, const json_t *ours)
     }
 }
 
+static ct_status match_in(search *found, openai_list list, const char *project, int64_t since)
+{
+    const openai_job *job = found->job;
+    json_auto_t *keys = NULL;
+    /* The revoked keys are needed later, and bring the others with them. */
+    if ((project &&
+         openai_listing(job, OPENAI_REVOKED_KEYS, project, KIT_ANY_AGE, &keys) != CT_OK) ||
+        openai_listing(job, list, project, since, &keys) != CT_OK)
+        return job->error->status;
+    json_decref(found->matches);
+    found->matches = openai_matches(keys, found->value);
+    if (list == OPENAI_KEYS && !project)
+        compare_admin_keys(found, keys);
+    return CT_OK;
+}
+
+/* Finds whether OpenAI refuses the key beside the id of a project that is not its own. */
+static ct_status checks_projects(const search *found, bool *checks)
+{
+    OPENAI_SCOPED_REPLY reply = {0};
+    ct_status status = openai_probe(found->job, found->value, NO_PROJECT, &reply);
+    *checks = status == CT_OK && openai_answer_of(&reply) == OPENAI_UNCLEAR;
+    return status;
+}
+
+/* Finds the key's project without listing keys, by presenting it beside each project's id. Keys
+ * that leak together often share a project, so those that were listed go first. Leaves `project`
+ * NULL if none takes it, or if OpenAI does not check. */
+static ct_status ask_each_project(search *found, const json_t *projects, const char **project)
+{
+    const openai_job *job = found->job;
+    bool checks;
+    if (checks_projects(found, &checks) != CT_OK || !checks)
+        return job->error->status;
+    json_auto_t *items = json_array();
+    size_t index;
+    json_t *item;
+    json_array_foreach (json_object_get(projects, "items"), index, item) {
+        bool is_likely = openai_has_listed(job, kit_text(item, "id"));
+        json_array_insert(items, is_likely ? 0 : json_array_size(items), item);
+    }
+    OPENAI_SCOPED_REPLY reply = {0};
+    json_array_foreach (items, index, item) {
+        if (openai_probe(job, found->value, kit_text(item, "id"), &reply) != CT_OK)
+            return job->error->status;
+        if (openai_is_alive(&reply)) {
+            *project = kit_text(item, "id");
+            return CT_OK;
+        }
+    }
+    found->foreign = !found->confirmed;
+    return CT_OK;
+}
+
+static ct_status gather_from_many(search *found, const json_t *projects)
+{
+    const char *project = NULL;
+    found->is_costly = true;
+    if (ask_each_project(found, projects, &project) != CT_OK || found->foreign ||
+        (project && match_in(found, OPENAI_KEYS, project, KIT_ANY_AGE) != CT_OK))
+        return found->job->error->status;
+    if (!json_array_size(found->matches))
+        return match_in(found, OPENAI_ALL_KEYS, NULL, KIT_ANY_AGE);
+    found->confirmed = true;
+    return CT_OK;
+}
+
 static ct_status gather(search *found, int64_t since)
 {
     const openai_job *job = found->job;
@@ -60,18 +132,14 @@ static ct_status gather(search *found, int64_t since)
     found->foreign = project && !openai_listed(projects, "by_id", project);
     if (found->foreign)
         return CT_OK;
-    json_auto_t *keys = NULL;
-    openai_list list = admin || project ? OPENAI_KEYS : OPENAI_ALL_KEYS;
-    if (openai_listing(job, list, project, since, &keys) != CT_OK)
-        return job->error->status;
-    json_decref(found->matches);
-    found->matches = openai_matches(keys, found->value);
     /* The header holds an id or a slug, so only equality means anything. */
     found->confirmed = project || kit_same(ct_json_string(headers, "openai-organization"),
                                            ct_json_string(projects, "organization"));
-    if (admin)
-        compare_admin_keys(found, keys);
-    return CT_OK;
+    if (admin || project)
+        return match_in(found, OPENAI_KEYS, project, since);
+    if (json_object_size(json_object_get(projects, "by_id")) > FEW_PROJECTS)
+        return gather_from_many(found, projects);
+    return match_in(found, OPENAI_ALL_KEYS, NULL, since);
 }
 
 /* Tests whether a key belongs to a project. A key is refused beside the id of a project that is not
@@ -82,11 +150,10 @@ static ct_status challenge(search *found)
     if (openai_kind_of(found->value) == OPENAI_ADMIN_KEY ||
         json_array_size(found->matches) > MOST_CHALLENGES)
         return CT_OK;
-    OPENAI_SCOPED_REPLY reply = {0};
-    if (openai_probe(job, found->value, "proj_000000000000000000000000", &reply) != CT_OK)
+    bool checks;
+    if (checks_projects(found, &checks) != CT_OK || !checks)
         return job->error->status;
-    if (openai_answer_of(&reply) != OPENAI_UNCLEAR)
-        return CT_OK;
+    OPENAI_SCOPED_REPLY reply = {0};
     for (size_t i = 0; i < json_array_size(found->matches); i++) {
         json_auto_t *key = json_incref(json_array_get(found->matches, i));
         if (openai_probe(job, found->value, kit_text(key, "project"), &reply) != CT_OK)
@@ -194,7 +261,8 @@ static ct_status conclude(const search *found)
 static ct_status run(search *found)
 {
     ct_status status = gather(found, KIT_ANY_AGE);
-    if (status == CT_OK && (found->foreign || !json_array_size(found->matches)))
+    if (status == CT_OK && !found->is_costly &&
+        (found->foreign || !json_array_size(found->matches)))
         status = gather(found, ct_clock_ms() - LISTING_LAG_MS);
     if (status == CT_OK && !is_decided(found))
         status = challenge(found);

@@ -6,6 +6,7 @@
  *   approximate    those are not quite what the profile asks for
  *   instead        scopes to ask for if OpenAI does not know the planned ones
  *   denied_limits  which of the planned limits the new key did not get
+ *   shortened      a policy cut the planned lifetime
  *   could, files   what the old key was seen to do; see abilities.h and habits.c
  *   presented_at   when credturn last used the old key, by OpenAI's clock
  *   seen_used_at   the last use of it by another that was reported

@@ -2,7 +2,7 @@
 #include "api.h"
 #include "listing.h"
 
-enum { MOST_NAMED = 5, MOST_EXAMINED = 1000 };
+enum { MOST_NAMED = 5, MOST_EXAMINED = 1000, LOG_TRIES = 3 };
 
 /* Reviews the other keys of the project. A project key cannot make keys, so its neighbours are no
  * way back in. But they may have stood in the same place. */
@@ -56,6 +56,18 @@ static ct_status review_newer_admin_keys(const openai_job *job)
     return CT_OK;
 }
 
+/* Says that a log which is refused or down was not checked, lest it pass for an empty one. */
+static ct_status do_without_log(const openai_job *job)
+{
+    ct_error *error = job->error;
+    if (kit_is_throttling(error) || (error->status == CT_TRANSIENT &&
+                                     kit_has_tries_left(job->rotation, "log_tries", LOG_TRIES)))
+        return error->status;
+    ct_rotation_note(job->rotation, CT_NOTE_REVIEW, "not checked: what this key did; %s",
+                     error->message);
+    return kit_forgive(error);
+}
+
 static ct_status review_actions(const openai_job *job)
 {
     CT_SCOPED char *path =
@@ -63,8 +75,10 @@ static ct_status review_actions(const openai_job *job)
     json_auto_t *events = json_array();
     OPENAI_SCOPED_REPLY reply = {0};
     openai_request request = {.path = path};
-    if (openai_pages(job, "read the audit log", request, events, &reply) != CT_OK)
-        return job->error->status;
+    const char *doing = "read the audit log";
+    if (openai_pages(job, doing, request, events, &reply) != CT_OK ||
+        openai_expect(job, doing, &reply) != CT_OK)
+        return do_without_log(job);
     json_auto_t *counts = json_object();
     size_t index;
     json_t *event;
@@ -82,7 +96,19 @@ static ct_status review_actions(const openai_job *job)
     if (summary.size)
         ct_rotation_note(job->rotation, CT_NOTE_REVIEW,
                          "OpenAI's audit log shows what this key did: %s", summary.data);
+    else
+        ct_rotation_note(job->rotation, CT_NOTE_REVIEW,
+                         "OpenAI's audit log, which records only while it is on, shows nothing "
+                         "else that this key did");
     return CT_OK;
+}
+
+static ct_status review_admin_key(const openai_job *job)
+{
+    ct_rotation_note(job->rotation, CT_NOTE_REVIEW,
+                     "an admin key can invite people and make project keys; look at the "
+                     "organization's members, invitations and service accounts");
+    return review_newer_admin_keys(job) == CT_OK ? review_actions(job) : job->error->status;
 }
 
 ct_status openai_review(const openai_job *job)
@@ -94,10 +120,13 @@ ct_status openai_review(const openai_job *job)
     kit_cache_mark(job->service->handled, kit_text(openai_old(job), "id"));
     if (ct_json_string(rotation->journal, "key"))
         kit_cache_mark(job->service->handled, kit_text(rotation->journal, "key"));
-    if (openai_project(job))
-        return review_project_key(job);
-    ct_rotation_note(rotation, CT_NOTE_REVIEW,
-                     "an admin key can invite people and make project keys; look at the "
-                     "organization's members, invitations and service accounts");
-    return review_newer_admin_keys(job) == CT_OK ? review_actions(job) : job->error->status;
+    ct_status status = openai_project(job) ? review_project_key(job) : review_admin_key(job);
+    if (!kit_is_throttling(job->error))
+        return status;
+    CT_SCOPED char *id = ct_format("review of %s", kit_text(openai_old(job), "id"));
+    ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                           "throttling cut the review short (%s); look through the keys and the "
+                           "audit log in OpenAI's dashboard",
+                           job->error->message);
+    return kit_forgive(job->error);
 }

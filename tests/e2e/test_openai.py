@@ -344,7 +344,7 @@ def test_many_keys_share_one_listing(app, cli, openai):
     live = openai.live_keys(openai.key(variables, "K0_").project)
     assert {key.value for key in live} == set(cli.deployed().values())
     assert len(live) == 120 and not {key.value for key in live} & set(variables.values())
-    listings = [request for request in openai.seen("list_keys") if "status" not in request.query]
+    listings = openai.seen("list_keys")
     assert (len(openai.seen("list_projects")), len(listings)) == (1, 2)
     assert len(openai.seen("create_account")) == 1
 

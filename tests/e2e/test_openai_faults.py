@@ -203,7 +203,7 @@ def test_a_key_that_outlives_its_deletion_is_a_failure(app, openai, lie):
 @pytest.mark.parametrize(
     ("fault", "more"),
     [
-        ("throttle", {"retry_after": "0"}),
+        ("throttle", {"retry_after": "600"}),
         ("error", {}),
         ("error", {"status": 401, "body": b"Unauthorized"}),
         ("error", {"status": 403, "body": {"error": "Missing scopes: api.model.read"}}),

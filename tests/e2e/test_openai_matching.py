@@ -127,7 +127,8 @@ def test_a_retired_key_is_not_taken_for_its_replacement(app, cli, openai, linger
     app.rotate()
     replacement, old.undead = app.key, lingers
     app.leak(old)
-    app.rotate("--reissue", expect=1 if lingers else 0)
+    credential = app.rotate("--reissue", expect=1 if lingers else 3)
+    assert lingers or f"{replacement.id} is in no store" in credential["next"]
     assert openai.accepts(replacement.value)
 
 

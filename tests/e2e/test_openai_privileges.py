@@ -151,17 +151,6 @@ def test_limits_that_openai_does_not_know_are_reported(app, openai):
     app.assert_replaced(old)
 
 
-@pytest.mark.parametrize("kind", ["account", "person"])
-def test_a_lifetime_policy_is_met_by_a_rule(app, openai, kind):
-    openai.organization.longest_lifetime = 60 * DAY
-    old = app.leak(openai.add_key(owner=openai.add_user() if kind == "person" else None))
-    assert "{expires:" in app.rotate(expect=1)["text"]
-    assert openai.live_keys(old.project) == [old] and not openai.orphan_accounts()
-    app.configure({"expires": "60d"})
-    app.rotate()
-    app.assert_replaced(old)
-
-
 @pytest.mark.parametrize("rule", [{"scopes": []}, {"expires": "400d"}, {"spend_limit": 0}])
 def test_a_rule_that_openai_would_misread_changes_nothing(app, cli, openai, rule):
     old = app.leak(openai.add_key())

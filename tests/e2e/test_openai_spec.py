@@ -13,12 +13,16 @@ pytestmark = pytest.mark.skipif(
 )
 
 # What our extract of the specification lacks. credturn works without each of these.
-UNLISTED_OPERATIONS = {"get_organization"} | {
+UNLISTED_OPERATIONS = {"get_organization", "get_key_settings"} | {
     name
     for name, (_, path, _) in ROUTES.items()
     if not path.startswith(("/organization", "/projects", "/models"))
 }
-NEWER_FIELDS = {"list_keys": {"status"}, "create_key": {"expires_in_seconds", "spend_limit"}}
+NEWER_FIELDS = {
+    "list_keys": {"status"},
+    "create_account": {"expires_in_seconds"},
+    "create_key": {"expires_in_seconds", "spend_limit"},
+}
 
 
 def typed(values, schema):
@@ -66,6 +70,7 @@ def test_every_operation_agrees_with_the_specification(openai_app, openai):
     openai.inject("create_account", "lose_reply")
     app.rotate()
     openai.behaviour.deletes_account_keys = False
+    openai.organization.longest_lifetime = 30 * 86400
     app.rotate_again("--strategy", "successor")
     openai.behaviour.usage_page_limit = 20
     app.configure()

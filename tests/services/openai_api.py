@@ -26,6 +26,7 @@ ROUTES = {
     "list_tuning_jobs": ("GET", "/fine_tuning/jobs", "api.fine_tuning.jobs.read"),
     "me": ("GET", "/me", ""),
     "get_organization": ("GET", "/organization", READ),
+    "get_key_settings": ("GET", "/organization/api_key_settings", READ),
     "list_projects": ("GET", "/organization/projects", READ),
     "list_keys": ("GET", PROJECT + "/api_keys", READ),
     "get_key": ("GET", PROJECT + "/api_keys/{api_key_id}", READ),
@@ -45,7 +46,7 @@ ROUTES = {
     "usage_of_file_searches": ("GET", "/organization/usage/file_search_calls", "api.usage.read"),
 }
 PATTERNS = [
-    (name, method, re.compile("/v1" + re.sub(r"\{\w+\}", "([^/]+)", path)))
+    (name, method, re.compile(r"(?:/[a-z]{2})?/v1" + re.sub(r"\{\w+\}", "([^/]+)", path)))
     for name, (method, path, _) in ROUTES.items()
 ]
 
@@ -63,6 +64,7 @@ REFUSALS = {
     "not_authorized_invalid_project": (
         "The project you are requesting has been archived and is no longer accessible"
     ),
+    "incorrect_hostname": "Wrong regional hostname. Please make your request to eu.api.openai.com",
     "mismatched_project": "OpenAI-Project header should match project for API key",
 }
 
@@ -93,7 +95,12 @@ class Request:
 
     @property
     def changes(self) -> bool:
-        return self.method != "GET" and self.path.startswith("/v1/organization")
+        return self.method != "GET" and "/v1/organization" in self.path
+
+    @property
+    def region(self) -> str:
+        """A first part of the path stands for a regional host."""
+        return self.path.partition("/v1")[0].lstrip("/")
 
     def parameter(self, name: str, default: str = "") -> str:
         return self.query.get(name, [default])[0]
@@ -114,6 +121,7 @@ class ApiError(Exception):
 class Api:
     def __init__(self, world: World) -> None:
         self.world = world
+        self._listed_at: list[float] = []
 
     def answer(self, request: Request) -> None:
         try:
@@ -144,6 +152,8 @@ class Api:
             code = "expired_secret_key"
         elif key.project and key.project.archived:
             code = "not_authorized_invalid_project"
+        elif key.project and key.project.region not in ("", request.region):
+            code = None if "x-observer" in request.headers else "incorrect_hostname"
         elif key.project and claimed and claimed != key.project.id:
             code = "mismatched_project"
         if code:
@@ -287,6 +297,16 @@ class Api:
         home = caller.organization
         return {"object": "organization", "id": home.id, "name": home.slug}
 
+    def get_key_settings(self, request: Request, caller: Key) -> Json:
+        if not self.world.behaviour.knows_new_fields:
+            raise ApiError(404, "Invalid URL (GET /v1/organization/api_key_settings)")
+        allowed = caller.organization.allows_account_keys
+        creation = {
+            "service_account_keys": {"allowed": allowed},
+            "user_owned_project_keys": {"allowed": not allowed},
+        }
+        return {"creation": None if allowed is None else creation}
+
     def list_projects(self, request: Request, caller: Key) -> Json:
         archived_too = request.parameter("include_archived") == "true"
         projects = caller.organization.projects.values()
@@ -294,6 +314,10 @@ class Api:
 
     def list_keys(self, request: Request, caller: Key, project: str) -> Json:
         self._accept(request.query, {"limit", "after", "owner_project_access"}, {"status"})
+        if limit := self.world.behaviour.listings:
+            if sum(time > request.time - limit[1] for time in self._listed_at) >= limit[0]:
+                raise ApiError(429, "Rate limit reached.", "rate_limit_exceeded")
+            self._listed_at.append(request.time)
         status = request.parameter("status", "active")
         keys = [
             key.json(self.world.behaviour.dotted_redaction)
@@ -319,14 +343,15 @@ class Api:
 
     def create_account(self, request: Request, caller: Key, project_id: str) -> Json:
         body, project = request.body, self._project(caller, project_id)
-        self._accept(body, {"name", "create_service_account_only"}, set())
+        self._accept(body, {"name", "create_service_account_only"}, {"expires_in_seconds"})
         bare = body.get("create_service_account_only")
         if not bare:
             self._check_lifetime(caller, body)
         account = self.world.add_account(project, body["name"], "none" if bare else "member")
         account.made_by_api = True
         self.world.log(project.organization, "service_account.created", account.id, caller)
-        key = None if bare else self._mint(caller, project, account, {}).json_with_value()
+        limits = {name: body[name] for name in body.keys() & {"expires_in_seconds"}}
+        key = None if bare else self._mint(caller, project, account, limits).json_with_value()
         return {**account.json(), "api_key": key}
 
     def update_account(self, request: Request, caller: Key, project: str, id: str) -> Json:

@@ -52,6 +52,7 @@ class Organization:
     slug: str
     audit_logging: bool = True
     longest_lifetime: int | None = None  # a policy: new project keys must expire within it
+    allows_account_keys: bool | None = None  # None: the organization has no such setting
     projects: dict[str, Project] = field(default_factory=dict)
     admin_keys: dict[str, Key] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
@@ -65,6 +66,7 @@ class Project:
     organization: Organization = field(repr=False)
     created_at: int
     archived: bool = False
+    region: str = ""  # its keys work only at that region's address
     accounts: dict[str, Owner] = field(default_factory=dict)
     keys: dict[str, Key] = field(default_factory=dict)  # deleted ones too
     files: list[Json] = field(default_factory=list)
@@ -197,6 +199,7 @@ class Behaviour:
     dotted_redaction: bool = False  # sk-abc...def, as in the spec's examples
     missing_scope_status: int = 401
     page_limit: int = 100
+    listings: tuple[int, float] | None = None  # so many of keys in so many seconds; then a bare 429
     usage_page_limit: int = 31  # buckets
     afterlife: list[bool] = field(default_factory=list)  # a deleted key's next answers
     unknown_for: int = 0  # a new key is refused this many times
@@ -278,6 +281,14 @@ class World:
         key.scopes = list(scopes or [])
         self.keys[value] = key
         self.log(organization, "api_key.created", id, actor, data={"scopes": key.scopes})
+        return key
+
+    def add_key_of_2024(self, account: str) -> Key:
+        """A service account's key from when the account's name was the prefix."""
+        project = self.add_project()
+        key = self.keys.pop(self.add_key(project, self.add_account(project, account)).value)
+        key.value = f"sk-{account}-{random_text(20)}{MARKER}{random_text(20)}"
+        self.keys[key.value] = key
         return key
 
     def set_scopes(self, key: Key, scopes: list[str]) -> None:

@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #define MARKER "T3BlbkFJ"
+#define OLD "abcdefghij0123456789" MARKER "9876543210jihgfedcba"
 #define KEY "sk-proj-head" MARKER "tail"
 
 /* The keys found in `value`, each followed by a space. */
@@ -36,6 +37,11 @@ static void keys_are_found_inside_values(void **state)
     EXPECT_KEYS(KEY "," KEY "2", KEY " " KEY "2 ");
     EXPECT_KEYS("a\0\xff\"" KEY "\"\n", KEY " ");
     EXPECT_KEYS("task-" KEY, KEY " ");
+    EXPECT_KEYS("sk-task-runner-" OLD, "sk-task-runner-" OLD " ");
+    EXPECT_KEYS("key%3Dsk-task-runner-" OLD, "sk-task-runner-" OLD " ");
+    EXPECT_KEYS("task-sk-ci-" OLD, "sk-ci-" OLD " ");
+    EXPECT_KEYS("task-sk-proj-" OLD, "sk-proj-" OLD " ");
+    EXPECT_KEYS("task-sk-" OLD, "sk-" OLD " ");
     EXPECT_KEYS("sk-None-head" MARKER "tail", "sk-None-head" MARKER "tail ");
 }
 
