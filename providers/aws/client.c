@@ -20,6 +20,7 @@ struct aws_client {
     json_t *settings, *profiles;
     aws_site site;
     ct_error unusable; /* a fault in the environment, which matters only once AWS is needed */
+    _Atomic int64_t time;
 
     /* Apart from the rest, so that asking for it never waits for a slow link of the chain. */
     pthread_mutex_t source_lock;
@@ -136,6 +137,7 @@ ct_status aws_client_open(const json_t *settings, const char *region, aws_client
         return error->status;
 
     aws_client *made = ct_alloc(1, sizeof *made);
+    made->time = ct_now();
     made->settings = json_deep_copy(settings);
     made->profiles = json_object();
     made->chain = (aws_chain){made->settings, made->profiles, &made->site, {0}};
@@ -275,11 +277,16 @@ ct_status aws_hint_grant(ct_error *error, const char *grant)
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error)
 {
-    return aws_call_in(client, client->site.region, 0, api, action, parameters, reply, error);
+    return aws_call_with(client, (aws_options){0}, api, action, parameters, reply, error);
 }
 
-ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms, aws_api api,
-                      const char *action, json_t *parameters, aws_reply *reply, ct_error *error)
+int64_t aws_client_time(aws_client *client)
+{
+    return client->time;
+}
+
+ct_status aws_call_with(aws_client *client, aws_options options, aws_api api, const char *action,
+                        json_t *parameters, aws_reply *reply, ct_error *error)
 {
     AWS_SCOPED_KEY key = {0};
     if (!aws_client_site(client, error) || current_key(client, &key, error)) {
@@ -287,11 +294,15 @@ ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms
         aws_reply_drop(reply);
         return error->status;
     }
-    CT_SCOPED char *name = ct_strdup(region);
+    CT_SCOPED char *name = ct_strdup(first_of(options.region, client->site.region));
     aws_site site = client->site;
     site.region = name;
-    site.timeout_ms = timeout_ms;
-    if (!aws_send(&site, &key, api, action, parameters, reply, error))
+    site.timeout_ms = options.timeout_ms;
+    site.sends_once = options.sends_once;
+    ct_status status = aws_send(&site, &key, api, action, parameters, reply, error);
+    if (reply->date)
+        client->time = reply->date;
+    if (!status)
         return CT_OK;
     if (aws_reply_is_denial(reply))
         return aws_hint_grant(error, "allow it this action; docs/aws.md lists what credturn needs");

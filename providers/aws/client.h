@@ -46,9 +46,15 @@ ct_status aws_hint_grant(ct_error *error, const char *grant);
 /* aws_send, signed by credturn. */
 ct_status aws_call(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    aws_reply *reply, ct_error *error);
-/* The same in another region, and given up after `timeout_ms`. */
-ct_status aws_call_in(aws_client *client, const char *region, int64_t timeout_ms, aws_api api,
-                      const char *action, json_t *parameters, aws_reply *reply, ct_error *error);
+typedef struct {
+    const char *region; /* NULL means the client's */
+    int64_t timeout_ms; /* this and the next are as in aws_site */
+    bool sends_once;
+} aws_options;
+ct_status aws_call_with(aws_client *client, aws_options options, aws_api api, const char *action,
+                        json_t *parameters, aws_reply *reply, ct_error *error);
+/* AWS's time at the last reply to one of those calls. */
+int64_t aws_client_time(aws_client *client);
 /* aws_call for every page. On CT_OK the result is one array of all pages' `member` items. */
 ct_status aws_list(aws_client *client, aws_api api, const char *action, json_t *parameters,
                    const char *member, aws_reply *reply, ct_error *error);

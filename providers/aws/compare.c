@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-/* IAM may take this many reads to show what was just attached. */
-enum { READ_TRIES = 3 };
-
 typedef struct {
     const char *old_arn, *new_arn;
     bool loses_tags; /* the old user has tags that AWS alone may set */
@@ -153,8 +150,9 @@ ct_status aws_compare_made(ct_service *service, ct_rotation *rotation)
     if (!successor || read_back(service, successor, &parts, &rotation->error) || !parts.size)
         return rotation->error.status;
     CT_SCOPED char *subject = ct_format("IAM does not show the same %s", parts.data);
-    if (!kit_has_tries_left(rotation, "comparisons", READ_TRIES))
-        return differ(rotation, CT_FAILED, subject, "compare the two users, and mend the new one");
-    ct_fail(&rotation->error, CT_TRANSIENT, "%s", subject);
-    return aws_retry_later(service, &rotation->error);
+    ct_fail(&rotation->error, AWS_LAGS, "%s", subject);
+    if (kit_await(rotation, aws_client_time(service->client)))
+        return CT_WAIT;
+    kit_forgive(&rotation->error);
+    return differ(rotation, CT_FAILED, subject, "compare the two users, and mend the new one");
 }

@@ -46,8 +46,9 @@ ct_status aws_retry_later(const ct_service *service, ct_error *error)
  * limited to one gives a denial. */
 ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error)
 {
-    bool may_be_unknown = aws_reply_is(reply, "NoSuchEntity") || aws_reply_is_denial(reply);
-    return may_be_unknown ? aws_retry_later(service, error) : error->status;
+    if (aws_reply_is(reply, "NoSuchEntity"))
+        return error->status = AWS_LAGS;
+    return aws_reply_is_denial(reply) ? aws_retry_later(service, error) : error->status;
 }
 
 ct_status aws_keys_list(ct_service *service, const char *user, aws_reply *reply, ct_error *error)

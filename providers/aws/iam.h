@@ -41,9 +41,12 @@ json_t *aws_successor_parameters(const char *name, const json_t *user);
 /* Who credturn is: Arn and Account. Borrowed; NULL with an error. */
 const json_t *aws_admin(ct_service *service, ct_error *error);
 
-/* Has the step called again, when IAM may have caught up with a recent change. */
+/* The status for an IAM that has not caught up with a recent change. The step is called again for
+ * two minutes. */
+#define AWS_LAGS CT_CONFLICT
+/* Has the step called a few more times, for a refusal that may or may not come of such a lag. */
 ct_status aws_retry_later(const ct_service *service, ct_error *error);
-/* The same, if `reply` is what IAM says of a user that it does not know yet. */
+/* Has the step called again if `reply` is what IAM says of a user that it does not know yet. */
 ct_status aws_retry_if_unknown(const ct_service *service, const aws_reply *reply, ct_error *error);
 
 /* Lists a user's keys. The result lists AccessKeyId, Status and CreateDate. */

@@ -120,7 +120,7 @@ static ct_status explain_full_user(ct_service *service, ct_rotation *rotation, c
     const char *user = aws_journal(rotation, "target");
     ct_error *error = &rotation->error;
     if (may_have_room_soon(service, rotation, keys))
-        return aws_retry_later(service, error);
+        return error->status = AWS_LAGS;
     ct_fail(error, CT_FAILED, "both key slots of %s are taken now, by %s and %s", user,
             kit_text(json_array_get(keys, 0), "AccessKeyId"),
             kit_text(json_array_get(keys, 1), "AccessKeyId"));
@@ -138,8 +138,13 @@ static ct_status retry_if_user_is_new(ct_service *service, ct_rotation *rotation
 static ct_status request_key(ct_service *service, ct_rotation *rotation, aws_reply *reply)
 {
     json_t *parameters = aws_entity_parameters(aws_user(aws_journal(rotation, "target")));
-    if (aws_call(service->client, AWS_IAM, "CreateAccessKey", parameters, reply, &rotation->error))
-        return rotation->error.status;
+    /* The journal says when this request was sent, so a throttled one is recorded afresh. */
+    aws_options once = {.timeout_ms = CT_TIMEOUT_MS, .sends_once = true};
+    ct_error *error = &rotation->error;
+    if (aws_call_with(service->client, once, AWS_IAM, "CreateAccessKey", parameters, reply, error))
+        return kit_is_throttling(error) && error->delay_ms < KIT_PATIENCE_MS
+                   ? error->status = AWS_LAGS
+                   : error->status;
     AWS_SCOPED_KEY key = {0};
     if (aws_key_from_json(json_object_get(reply->result, "AccessKey"), &key, &rotation->error))
         return ct_fail(&rotation->error, CT_IN_DOUBT,
@@ -216,7 +221,8 @@ ct_status aws_issue(ct_service *service, ct_rotation *rotation)
         if (settle_keys(service, rotation, &keys))
             return retry_if_user_is_new(service, rotation, &keys);
         /* The wait after a doubt renews the host's patience, so the tries are counted here. */
-        if (create_key(service, rotation, &keys) && json_object_get(rotation->journal, "asked") &&
+        ct_status status = create_key(service, rotation, &keys);
+        if (status && status != AWS_LAGS && json_object_get(rotation->journal, "asked") &&
             !kit_has_tries_left(rotation, "creations", CREATE_TRIES))
             rotation->error.status = CT_FAILED;
         if (rotation->error.status)
@@ -235,7 +241,7 @@ static ct_status confirm_policies(ct_service *service, ct_rotation *rotation)
         if (aws_inline_get(service, aws_user(user), name, &reply, &rotation->error))
             return rotation->error.status;
         if (!json_equal(expected, reply.result ? reply.result : json_null()))
-            return ct_fail(&rotation->error, CT_TRANSIENT,
+            return ct_fail(&rotation->error, AWS_LAGS,
                            "IAM does not show the policy %s on %s as credturn set it", name, user);
     }
     rotation->applied =

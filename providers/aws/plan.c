@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Inspection is retried this often, and then done without: containment comes first. */
-enum { INSPECTION_TRIES = 3 };
+enum { INSPECTION_TRIES = 3, QUICK_INSPECTION_MS = 5000 };
 
 static const char *const key_actions[] = {"iam:ListAccessKeys", "iam:UpdateAccessKey",
                                           "iam:DeleteAccessKey", "iam:CreateAccessKey"};
@@ -137,8 +137,10 @@ ct_status aws_plan(ct_service *service, ct_rotation *rotation)
         return error->status;
 
     AWS_SCOPED_RIGHTS rights = {0};
+    int64_t began_ms = ct_clock_ms();
     aws_rights_read(service, aws_user(user), &rights);
-    if (rights.gap.status == CT_TRANSIENT &&
+    if (rights.gap.status == CT_TRANSIENT && !kit_is_throttling(&rights.gap) &&
+        ct_clock_ms() - began_ms < QUICK_INSPECTION_MS &&
         kit_has_tries_left(rotation, "inspections", INSPECTION_TRIES)) {
         *error = rights.gap;
         return error->status;

@@ -90,16 +90,30 @@ static bool serves(ct_service *service, ct_finding *finding)
 }
 
 /* IAM has no call that takes several keys. */
-KIT_STEP(identify_each, kit_each, aws_identify)
-KIT_STEP(plan_each, kit_each, aws_plan)
-KIT_STEP(issue_each, kit_each, aws_issue)
-KIT_STEP(verify_each, kit_each, aws_verify)
-KIT_STEP(revoke_each, kit_each, aws_revoke)
-KIT_STEP(prove_each, kit_each, aws_prove)
-KIT_STEP(withdraw_each, kit_each, aws_withdraw)
-KIT_STEP(review_each, kit_each, aws_review)
-KIT_STEP(recheck_each, kit_each, aws_recheck)
-KIT_STEP(in_use_each, kit_each, aws_in_use)
+/* Does what kit_each does, and waits where IAM lags. */
+static void each(ct_service *service, ct_rotation *const *batch, size_t count,
+                 ct_status (*work)(ct_service *service, ct_rotation *rotation))
+{
+    kit_each(service, batch, count, work);
+    for (size_t at = 0; at < count; at++) {
+        ct_status status = batch[at]->error.status;
+        if (status == AWS_LAGS)
+            kit_await(batch[at], aws_client_time(service->client));
+        else if (status == CT_OK || status == CT_FAILED)
+            kit_stop_awaiting(batch[at]);
+    }
+}
+
+KIT_STEP(identify_each, each, aws_identify)
+KIT_STEP(plan_each, each, aws_plan)
+KIT_STEP(issue_each, each, aws_issue)
+KIT_STEP(verify_each, each, aws_verify)
+KIT_STEP(revoke_each, each, aws_revoke)
+KIT_STEP(prove_each, each, aws_prove)
+KIT_STEP(withdraw_each, each, aws_withdraw)
+KIT_STEP(review_each, each, aws_review)
+KIT_STEP(recheck_each, each, aws_recheck)
+KIT_STEP(in_use_each, each, aws_in_use)
 
 const ct_provider aws_provider = {
     .version = CT_VERSION,

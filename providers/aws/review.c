@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { CONSOLE_TRIES = 3 };
+enum { CONSOLE_TRIES = 3, REMOVAL_TRIES = 4 };
 
 static const struct {
     const char *what, *action, *member, *id, *date;
@@ -22,7 +22,7 @@ typedef struct {
     ct_rotation *rotation;
     const char *user;
     size_t found;
-    ct_text unread;
+    ct_text unread, throttled; /* what was not checked, by the cause */
 } review;
 
 /* Whether it was made after the leaked key. What is older than the leaked key was not made with it.
@@ -72,8 +72,24 @@ static void review_keys(review *self)
     }
 }
 
-/* Looks at the user's console login. A changed password keeps the date of its login. Only a passing
- * fault is an error. */
+/* Reports a console login. A changed password keeps the date of its login, so each leaked key that
+ * could set it is another finding. */
+static void report_console(review *self, const char *date)
+{
+    ct_rotation *rotation = self->rotation;
+    if (!kit_flag(rotation->journal, "sets_password")) {
+        report_login(self, "console login", "", date, true);
+        return;
+    }
+    CT_SCOPED char *id = ct_format("console password that %s could set", rotation->old.id);
+    self->found++;
+    ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                           "%s has a console login, made on %.10s, whose password the leaked key "
+                           "may have set; change it, or delete the login unless it is yours",
+                           self->user, date);
+}
+
+/* Looks at the user's console login. Only a passing fault is an error. */
 static ct_status review_console(review *self)
 {
     ct_rotation *rotation = self->rotation;
@@ -81,13 +97,12 @@ static ct_status review_console(review *self)
     ct_status status =
         aws_call(self->service->client, AWS_IAM, "GetLoginProfile",
                  aws_entity_parameters(aws_user(self->user)), &reply, &rotation->error);
-    if (status == CT_TRANSIENT && kit_has_tries_left(rotation, "console_reads", CONSOLE_TRIES))
+    if (status == CT_TRANSIENT && !kit_is_throttling(&rotation->error) &&
+        kit_has_tries_left(rotation, "console_reads", CONSOLE_TRIES))
         return status;
     const char *date = kit_text(json_object_get(reply.result, "LoginProfile"), "CreateDate");
-    if (status == CT_OK && !is_newer(self, date) && kit_flag(rotation->journal, "sets_password")) {
-        report(self, "console login", "", date, "that key could set its password, so change it");
-    } else if (status == CT_OK) {
-        report_login(self, "console login", "", date, true);
+    if (status == CT_OK) {
+        report_console(self, date);
     } else if (!aws_reply_is(&reply, "NoSuchEntity")) {
         CT_SCOPED char *id = ct_format("unread console login of %s", aws_first_user(rotation));
         ct_rotation_leave_open(rotation, CT_WAY_IN, id,
@@ -106,7 +121,8 @@ static void review_other_logins(review *self)
         if (aws_list(self->service->client, AWS_IAM, other_logins[kind].action,
                      aws_entity_parameters(aws_user(self->user)), other_logins[kind].member, &reply,
                      &error)) {
-            ct_text_printf(&self->unread, "any %s, ", other_logins[kind].what);
+            ct_text_printf(kit_is_throttling(&error) ? &self->throttled : &self->unread, "any %s, ",
+                           other_logins[kind].what);
             continue;
         }
         size_t at;
@@ -124,7 +140,7 @@ static ct_status remove_superseded(const review *self)
     bool is_superseded = aws_origin(rotation) && rotation->fresh.id &&
                          strcmp(kit_text(rotation->lineage, "holder"), self->user) == 0 &&
                          strcmp(aws_journal(rotation, "target"), self->user) != 0;
-    if (!is_superseded || self->found > 0 ||
+    if (!is_superseded || self->found > 0 || self->throttled.size ||
         json_array_size(json_object_get(rotation->journal, "remaining")) > 0)
         return CT_OK;
     ct_error failure = {0};
@@ -132,8 +148,14 @@ static ct_status remove_superseded(const review *self)
         /* The user lives on, and may have lost the deny of its sessions. */
         if (aws_sessions_deny(self->service, rotation, true))
             return rotation->error.status;
-        rotation->error = failure;
-        return ct_wrap(&rotation->error, "cannot delete credturn's earlier user %s", self->user);
+        ct_wrap(&failure, "cannot delete credturn's earlier user %s", self->user);
+        if (failure.status != CT_FAILED &&
+            kit_has_tries_left(rotation, "removals", REMOVAL_TRIES)) {
+            rotation->error = failure;
+            return failure.status;
+        }
+        ct_rotation_note(rotation, CT_NOTE_WARNING, "%s", failure.message);
+        return CT_OK;
     }
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "delete credturn's earlier user %s", self->user);
     return CT_OK;
@@ -141,10 +163,13 @@ static ct_status remove_superseded(const review *self)
 
 void aws_review_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights)
 {
-    bool sets_password = aws_policy_may_allow(rights->statements, "iam:UpdateLoginProfile",
-                                              aws_journal(rotation, "arn"));
+    json_auto_t *statements = aws_rights_at_most(rights);
+    bool sets_password =
+        aws_policy_may_allow(statements, "iam:UpdateLoginProfile", aws_journal(rotation, "arn"));
     json_object_set_new(rotation->journal, "sets_password", json_boolean(sets_password));
     aws_survivors_plan(service, rotation, rights);
+    bool is_cut = kit_is_throttling(&rights->gap) || aws_roles_were_throttled(service);
+    json_object_set_new(rotation->journal, "throttled", json_boolean(is_cut));
 }
 
 /* Plans the review of a rotation that a schedule began, and whose key was exposed later. */
@@ -155,23 +180,47 @@ static void plan_late(ct_service *service, ct_rotation *rotation)
     aws_review_plan(service, rotation, &rights);
 }
 
+static void report_unchecked(review *self)
+{
+    ct_rotation *rotation = self->rotation;
+    CT_SCOPED char *id = ct_format("throttled review of %s", rotation->old.id);
+    if (self->throttled.size)
+        ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                               "AWS throttled the review, which could not look for %sso look at "
+                               "the user %s in the IAM console and in CloudTrail",
+                               self->throttled.data, self->user);
+    ct_error ignored = {0};
+    const aws_site *site = aws_client_site(self->service->client, &ignored);
+    ct_rotation_note(rotation, CT_NOTE_REVIEW,
+                     "not checked: %snew users and roles, changed policies and new resources; "
+                     "see what the key did in IAM with: aws cloudtrail lookup-events --region %s "
+                     "--lookup-attributes AttributeKey=AccessKeyId,AttributeValue=%s",
+                     ct_text_string(&self->unread), site ? aws_site_regions(site)[0] : "us-east-1",
+                     rotation->old.id);
+}
+
+static ct_status look_around(review *self)
+{
+    ct_rotation *rotation = self->rotation;
+    if (!json_object_get(rotation->journal, "assumable"))
+        plan_late(self->service, rotation);
+    if (review_console(self))
+        return rotation->error.status;
+    review_keys(self);
+    review_other_logins(self);
+    bool is_cut = !aws_survivors_review(self->service, rotation);
+    if (is_cut || kit_flag(rotation->journal, "throttled"))
+        ct_text_puts(&self->throttled, "what else the key could reach, ");
+    report_unchecked(self);
+    return CT_OK;
+}
+
 ct_status aws_review(ct_service *service, ct_rotation *rotation)
 {
-    review self = {service, rotation, aws_journal(rotation, "user"), 0, {0}};
-    if (!rotation->scheduled) {
-        if (!json_object_get(rotation->journal, "assumable"))
-            plan_late(service, rotation);
-        if (review_console(&self))
-            return rotation->error.status;
-        review_keys(&self);
-        review_other_logins(&self);
-        aws_survivors_review(service, rotation);
-        ct_rotation_note(rotation, CT_NOTE_REVIEW,
-                         "not checked: %snew users and roles, changed policies and new resources; "
-                         "see what the key did with: aws cloudtrail lookup-events "
-                         "--lookup-attributes AttributeKey=AccessKeyId,AttributeValue=%s",
-                         ct_text_string(&self.unread), rotation->old.id);
-        ct_text_drop(&self.unread);
-    }
-    return remove_superseded(&self);
+    review self = {.service = service, .rotation = rotation, .user = aws_journal(rotation, "user")};
+    if (rotation->scheduled || !look_around(&self))
+        remove_superseded(&self);
+    ct_text_drop(&self.unread);
+    ct_text_drop(&self.throttled);
+    return rotation->error.status;
 }

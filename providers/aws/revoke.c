@@ -46,7 +46,7 @@ static ct_status check_unlisted(ct_service *service, ct_rotation *rotation)
         !aws_reply_is(&keys, "NoSuchEntity"))
         return rotation->error.status;
     if (aws_keys_find(keys.result, rotation->old.id))
-        return ct_fail(&rotation->error, CT_TRANSIENT,
+        return ct_fail(&rotation->error, AWS_LAGS,
                        "IAM still lists the key %s, so it can be switched on again",
                        rotation->old.id);
     json_object_set(rotation->journal, "remaining", keys.result);

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define ROLES_THROTTLED "roles throttled"
+
 void aws_rights_drop(aws_rights *rights)
 {
     json_decref(rights->inline_policies);
@@ -15,7 +17,7 @@ void aws_rights_drop(aws_rights *rights)
 
 static void add_gap(aws_rights *rights, const ct_error *error)
 {
-    if (rights->gap.status != CT_TRANSIENT)
+    if (rights->gap.status != CT_TRANSIENT || kit_is_throttling(error))
         rights->gap = *error;
 }
 
@@ -173,8 +175,11 @@ static json_t *read_roles(void *context, ct_error *error)
     ct_service *service = context;
     AWS_SCOPED_REPLY reply = {0};
     if (aws_list(service->client, AWS_IAM, "ListRoles", json_pack("{s:s}", "MaxItems", "1000"),
-                 "Roles", &reply, error))
+                 "Roles", &reply, error)) {
+        if (kit_is_throttling(error))
+            kit_cache_mark(service->known, ROLES_THROTTLED);
         return json_null();
+    }
     size_t at;
     json_t *role;
     json_array_foreach (reply.result, at, role) {
@@ -187,6 +192,11 @@ static json_t *read_roles(void *context, ct_error *error)
 const json_t *aws_roles(ct_service *service)
 {
     return read_once(service, "roles", read_roles);
+}
+
+bool aws_roles_were_throttled(ct_service *service)
+{
+    return kit_cache_has(service->known, ROLES_THROTTLED);
 }
 
 json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws_rights *rights)

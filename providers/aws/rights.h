@@ -31,6 +31,8 @@ const json_t *aws_admin_statements(ct_service *service);
 /* The account's roles, each with its trust policy's statements as `Trust`. Borrowed; NULL if they
  * cannot be listed. */
 const json_t *aws_roles(ct_service *service);
+/* Whether it was throttling that kept them from being listed. */
+bool aws_roles_were_throttled(ct_service *service);
 /* The names of this account's roles that the user could assume; NULL if roles cannot be listed. */
 json_t *aws_assumable_roles(ct_service *service, const char *user_arn, const aws_rights *rights);
 

@@ -51,7 +51,7 @@ static ct_status ensure_deny(ct_service *service, aws_entity owner, int64_t cuto
         return error->status;
     if (aws_sessions_cutoff(reply.result) >= cutoff)
         return CT_OK;
-    return ct_fail(error, CT_TRANSIENT, "IAM does not show the policy %s on %s as credturn set it",
+    return ct_fail(error, AWS_LAGS, "IAM does not show the policy %s on %s as credturn set it",
                    name, owner.name);
 }
 

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { STANDARD_LIMIT = 4096, ADVANCED_LIMIT = 8192 };
+enum { STANDARD_LIMIT = 4096, ADVANCED_LIMIT = 8192, NAMES_IN_A_FILTER = 50 };
 
 static const ct_setting settings[] = {
     {"path", CT_SETTING_TEXT, true,
@@ -90,22 +90,6 @@ static ct_status read_path(ct_store *store, ct_snapshot *snapshot, ct_error *err
     return CT_OK;
 }
 
-/* Describes a parameter. Only the description has the KMS key, and it may lag behind the value. The
- * result is it. */
-static ct_status describe(ct_store *store, const char *name, aws_reply *reply, ct_error *error)
-{
-    json_t *request = json_pack("{s:[{s:s, s:s, s:[s]}]}", "ParameterFilters", "Key", "Name",
-                                "Option", "Equals", "Values", name);
-    if (aws_list(store->client, AWS_SSM, "DescribeParameters", request, "Parameters", reply, error))
-        return error->status;
-    json_t *description = json_incref(json_array_get(reply->result, 0));
-    json_decref(reply->result);
-    reply->result = description;
-    if (strcmp(kit_text(description, "Name"), name) != 0)
-        return ct_fail(error, CT_CONFLICT, "the parameter %s is gone", name);
-    return CT_OK;
-}
-
 static const json_t *parameter_of(const ct_snapshot *snapshot, const ct_edit *edit)
 {
     return json_array_get(snapshot->own, edit->variable->index);
@@ -120,16 +104,51 @@ static size_t run_length(const ct_edit *edits, size_t count)
     return length;
 }
 
+static const char *name_of(const ct_snapshot *snapshot, const ct_edit *edit)
+{
+    return kit_text(parameter_of(snapshot, edit), "Name");
+}
+
+/* Adds the description of each edited parameter to an object, by name. Only the description has
+ * the KMS key, and it may lag behind the value. */
+static ct_status describe(ct_store *store, const ct_snapshot *snapshot, const ct_edit *edits,
+                          size_t count, json_t *descriptions, ct_error *error)
+{
+    for (size_t at = 0; at < count;) {
+        json_t *names = json_array();
+        for (; at < count && json_array_size(names) < NAMES_IN_A_FILTER;
+             at += run_length(edits + at, count - at))
+            json_array_append_new(names, json_string(name_of(snapshot, edits + at)));
+        json_t *request =
+            json_pack("{s:[{s:s, s:s, s:o}], s:i}", "ParameterFilters", "Key", "Name", "Option",
+                      "Equals", "Values", names, "MaxResults", NAMES_IN_A_FILTER);
+        AWS_SCOPED_REPLY reply = {0};
+        if (aws_list(store->client, AWS_SSM, "DescribeParameters", request, "Parameters", &reply,
+                     error))
+            return error->status;
+        size_t index;
+        json_t *description;
+        json_array_foreach (reply.result, index, description)
+            json_object_set(descriptions, kit_text(description, "Name"), description);
+    }
+    for (size_t at = 0; at < count; at++)
+        if (!json_object_get(descriptions, name_of(snapshot, edits + at)))
+            return ct_fail(error, CT_CONFLICT, "the parameter %s is gone",
+                           name_of(snapshot, edits + at));
+    return CT_OK;
+}
+
 static ct_status prepare(ct_store *store, const ct_snapshot *snapshot, ct_edit *edits, size_t count,
                          ct_error *error)
 {
+    json_auto_t *descriptions = json_object();
+    if (describe(store, snapshot, edits, count, descriptions, error))
+        return error->status;
     for (size_t at = 0, length; at < count; at += length) {
         length = run_length(edits + at, count - at);
-        AWS_SCOPED_REPLY reply = {0};
-        if (describe(store, kit_text(parameter_of(snapshot, edits + at), "Name"), &reply, error))
-            return error->status;
+        const json_t *description = json_object_get(descriptions, name_of(snapshot, edits + at));
         CT_SCOPED_VARIABLES changed = ct_edits_apply(edits + at, length);
-        bool is_advanced = strcmp(kit_text(reply.result, "Tier"), "Advanced") == 0;
+        bool is_advanced = strcmp(kit_text(description, "Tier"), "Advanced") == 0;
         if (ct_secret_size(ct_variables_at(changed, 0)->value) >
             (is_advanced ? ADVANCED_LIMIT : STANDARD_LIMIT))
             edits[at].refusal = "the new value would be too long for the parameter's tier";
@@ -184,21 +203,21 @@ static ct_status restore_overwritten(ct_store *store, const json_t *description,
     return ct_hint(error, "their value is in the history, as %s", selector);
 }
 
-static ct_status write_parameter(ct_store *store, const json_t *read, const char *value,
-                                 ct_error *error)
+static ct_status write_parameter(ct_store *store, const json_t *read, const json_t *descriptions,
+                                 const char *value, ct_error *error)
 {
     const char *name = kit_text(read, "Name");
-    AWS_SCOPED_REPLY description = {0};
+    const json_t *description = json_object_get(descriptions, name);
     AWS_SCOPED_REPLY now = {0};
-    if (describe(store, name, &description, error) || get(store, name, &now, error))
+    if (get(store, name, &now, error))
         return error->status;
     if (version_of(json_object_get(now.result, "Parameter")) != version_of(read))
         return ct_fail(error, CT_CONFLICT, "someone else changed %s", name);
     json_int_t version = 0;
-    if (put(store, description.result, value, &version, error))
+    if (put(store, description, value, &version, error))
         return error->status;
     if (version > version_of(read) + 1)
-        return restore_overwritten(store, description.result, version - 1, error);
+        return restore_overwritten(store, description, version - 1, error);
     return CT_OK;
 }
 
@@ -206,10 +225,14 @@ static ct_status write_path(ct_store *store, const ct_snapshot *snapshot, const 
                             size_t count, const char *token, ct_error *error)
 {
     (void)token;
+    /* All first, so that no refusal of this falls between the halves of a key pair. */
+    json_auto_t *descriptions = json_object();
+    if (describe(store, snapshot, edits, count, descriptions, error))
+        return error->status;
     for (size_t at = 0, length; at < count; at += length) {
         length = run_length(edits + at, count - at);
         CT_SCOPED_VARIABLES changed = ct_edits_apply(edits + at, length);
-        if (write_parameter(store, parameter_of(snapshot, edits + at),
+        if (write_parameter(store, parameter_of(snapshot, edits + at), descriptions,
                             ct_secret_expose(ct_variables_at(changed, 0)->value), error))
             return error->status;
     }

@@ -13,6 +13,7 @@
  *   assumable         roles that get no deny; null if they are unknown      from plan
  *   sets_password     the old key could set its user's console password     from plan
  *   may_assume        the policies that were read allow sts:AssumeRole      from plan
+ *   throttled         throttling hid some of those policies, or the roles   from plan
  *   administers       administration that the default must take, in words   from plan
  *   gave_up           the profile cannot be applied                         from plan and issue
  *   hits_application  the deny of sessions may end the application's        from plan and revoke
@@ -21,7 +22,7 @@
  *   alive_at          AWS's time when the old key was last known to work    from revoke and prove
  *   denied            the cutoff now on the user and the listed roles       from revoke and prove
  *   remaining         the user's keys after the proof                       from prove
- * and the marks of kit_settle and kit_has_tries_left.
+ * and the marks of kit_settle, kit_await and kit_has_tries_left.
  * The memory holds `key`, the old key's id; `user` and `holder`, the owners of the old and the new
  * key; where credturn made the holder, `origin`: the user from which it descends; and `spared_at`,
  * when a schedule deleted the old key and left its sessions alone. */
@@ -80,8 +81,9 @@ bool aws_sessions_lists_role(const ct_service *service, const char *name);
 /* Record what the review must know of the rights that the old key had. */
 void aws_review_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
 void aws_survivors_plan(ct_service *service, ct_rotation *rotation, const aws_rights *rights);
-/* Leave open the sessions that got no deny: after a revocation, and of a key that was gone. */
-void aws_survivors_review(ct_service *service, ct_rotation *rotation);
+/* Leave open the sessions that got no deny: after a revocation, and of a key that was gone. The
+ * first returns false if throttling cut it short and it left nothing open for that. */
+bool aws_survivors_review(ct_service *service, ct_rotation *rotation);
 void aws_survivors_of_gone_key(ct_service *service, ct_rotation *rotation);
 
 static inline const char *aws_journal(const ct_rotation *rotation, const char *name)

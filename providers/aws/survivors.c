@@ -51,6 +51,7 @@ static void read_calls(ct_service *service, const ct_rotation *rotation, aws_tra
         .since = ct_now() - USER_SESSION_S - ROLE_SESSION_S,
         .used_in = kit_text(json_object_get(rotation->journal, "last_use"), "Region"),
         .everywhere = true,
+        .is_patient = true,
         .deadline_ms = ct_clock_ms() + AWS_TRAIL_TIMEOUT_MS,
     };
     aws_trail_read(service, &query, trail);
@@ -160,11 +161,11 @@ static void report_unlisted(ct_rotation *rotation, const aws_trail *trail, const
                          trail->gap.message);
 }
 
-void aws_survivors_review(ct_service *service, ct_rotation *rotation)
+bool aws_survivors_review(ct_service *service, ct_rotation *rotation)
 {
     json_auto_t *roles = json_copy(json_object_get(rotation->journal, "assumable"));
     if (json_is_array(roles) && json_array_size(roles) == 0)
-        return;
+        return true;
     AWS_SCOPED_TRAIL trail = {0};
     read_calls(service, rotation, &trail);
     report_assumed(service, rotation, &trail, true, roles);
@@ -172,14 +173,15 @@ void aws_survivors_review(ct_service *service, ct_rotation *rotation)
     if (json_is_null(roles))
         report_unlisted(rotation, &trail, doubt);
     if (json_array_size(roles) == 0)
-        return;
+        return !kit_is_throttling(&trail.gap) ||
+               (json_is_null(roles) && kit_flag(rotation->journal, "may_assume"));
 
     CT_SCOPED_TEXT names = {0};
     aws_text_add_names(&names, roles, NAMED_ROLES_LIMIT);
     if (!doubt) {
         ct_rotation_note(rotation, CT_NOTE_REVIEW, "CloudTrail shows no call that assumed %s",
                          names.data);
-        return;
+        return true;
     }
     CT_SCOPED_TEXT id = {0};
     ct_text_printf(&id, "%s could assume ", aws_first_user(rotation));
@@ -189,6 +191,7 @@ void aws_survivors_review(ct_service *service, ct_rotation *rotation)
                            "the IAM console, choose \"Revoke active sessions\" on each role. "
                            "CloudTrail does not rule it out: %s",
                            names.data, doubt);
+    return true;
 }
 
 static void leave_user_sessions(ct_rotation *rotation, const char *cause, int64_t obtained_at)

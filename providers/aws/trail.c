@@ -14,6 +14,7 @@ typedef struct {
     const char *name;
     json_t *events;
     bool has_answered;
+    int64_t deadline_ms;
     ct_error error;
 } region;
 
@@ -59,14 +60,19 @@ static void add_events(region *place, const json_t *page)
 static ct_status read_page(const look *self, region *place, const char *token, aws_reply *reply)
 {
     const aws_trail_query *query = self->query;
-    int64_t left_ms = query->deadline_ms - ct_clock_ms();
-    if (left_ms <= 0)
+    bool waits = query->is_patient && !token;
+    aws_options options = {
+        place->name, waits ? AWS_TRAIL_TIMEOUT_MS : place->deadline_ms - ct_clock_ms(), !waits};
+    if (options.timeout_ms <= 0)
         return ct_fail(&place->error, CT_TRANSIENT, "no time was left");
     json_t *parameters = json_pack("{s:[{s:s, s:s}], s:I, s:s*}", "LookupAttributes",
                                    "AttributeKey", query->attribute, "AttributeValue", query->value,
                                    "StartTime", (json_int_t)query->since, "NextToken", token);
-    return aws_call_in(self->service->client, place->name, left_ms, AWS_CLOUDTRAIL, "LookupEvents",
-                       parameters, reply, &place->error);
+    aws_call_with(self->service->client, options, AWS_CLOUDTRAIL, "LookupEvents", parameters, reply,
+                  &place->error);
+    if (waits)
+        place->deadline_ms = ct_clock_ms() + AWS_TRAIL_TIMEOUT_MS;
+    return place->error.status;
 }
 
 static void read_region(const look *self, region *place)
@@ -83,7 +89,7 @@ static void read_region(const look *self, region *place)
             token = ct_strdup(kit_text(reply.result, "NextToken"));
         } else if (!token || place->error.status != CT_TRANSIENT) {
             return;
-        } else if (ct_clock_ms() + PAGE_PAUSE_MS < self->query->deadline_ms) {
+        } else if (ct_clock_ms() + PAGE_PAUSE_MS < place->deadline_ms) {
             kit_forgive(&place->error);
             ct_sleep_ms(PAGE_PAUSE_MS);
         } else {
@@ -126,7 +132,8 @@ static void add_region(look *self, const char *name)
         if (strcmp(self->regions[at].name, name) == 0)
             return;
     if (self->count < REGION_LIMIT)
-        self->regions[self->count++] = (region){.name = name, .events = json_array()};
+        self->regions[self->count++] =
+            (region){.name = name, .events = json_array(), .deadline_ms = self->query->deadline_ms};
 }
 
 /* Whether it is a region's name. Only a name like eu-west-1 may become part of a host's. IAM says

@@ -14,6 +14,7 @@ typedef struct {
     /* The near regions are that one, credturn's own, and the one that records global services.
      * This adds all that an account has without opting in. */
     bool everywhere;
+    bool is_patient;     /* a region's time runs from its first page, which outwaits throttling */
     int64_t deadline_ms; /* by ct_clock_ms */
 } aws_trail_query;
 

@@ -9,8 +9,7 @@
 #define UPPER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define THROTTLING_CODES                                                                           \
     "Throttling|ThrottlingException|TooManyRequestsException|RequestLimitExceeded"
-#define BUSY_CODES                                                                                 \
-    "ConcurrentModification|EntityTemporarilyUnmodifiable|TooManyUpdates|IDPCommunicationError"
+#define BUSY_CODES "ConcurrentModification|EntityTemporarilyUnmodifiable|TooManyUpdates"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 
 static const struct {
@@ -230,7 +229,8 @@ static bool is_throttled(const ct_http_reply *http)
     json_auto_t *document = parse_body(&http->body);
     aws_reply reply = {0};
     read_code(find_fault(document), &reply);
-    return http->status == 429 || kit_span_is(kit_span_of(reply.code), THROTTLING_CODES);
+    return http->status == 429 ||
+           kit_span_is(kit_span_of(reply.code), THROTTLING_CODES "|" BUSY_CODES);
 }
 
 /* Gives AWS's message where it is safe to show, else "". Other messages may quote the request, and
@@ -249,16 +249,14 @@ static ct_status read_refusal(const ct_http_reply *http, const json_t *document,
     const json_t *fault = find_fault(document);
     if (http->status >= 400 && http->status < 500)
         read_code(fault, reply);
-    if (is_throttled(http) || kit_span_is(kit_span_of(reply->code), BUSY_CODES)) {
-        reply->code[0] = '\0';
-        ct_fail(error, CT_TRANSIENT, "AWS asks for fewer requests (HTTP %ld)", http->status);
-    } else if (!reply->code[0] || kit_starts_with(reply->code, "RequestTimeout")) {
+    if (!reply->code[0] || kit_starts_with(reply->code, "RequestTimeout") ||
+        aws_reply_is(reply, "IDPCommunicationError")) {
         ct_fail(error, unsure, "no usable answer (HTTP %ld)", http->status);
     } else {
         const char *message = safe_message(fault, reply);
         ct_fail(error, CT_FAILED, "%s%s%.300s", reply->code, *message ? ": " : "", message);
     }
-    return kit_retry_after(http, error);
+    return error->status;
 }
 
 static ct_status read_reply(const ct_http_reply *http, aws_api api, const char *action,
@@ -332,8 +330,10 @@ ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const 
     CT_SCOPED_REPLY http = {0};
     ct_debug("aws: %s:%s", apis[api].name, action);
     CT_SCOPED char *lane = ct_format("%s %s %s", url, scope, key ? key->login.id : "");
-    if (kit_send(lane, is_throttled, &request, &http, error) ||
-        read_reply(&http, api, action, reply, error))
+    ct_status status = site->sends_once
+                           ? kit_send(lane, is_throttled, &request, &http, error)
+                           : kit_send_patiently(lane, is_throttled, &request, &http, error);
+    if (status || read_reply(&http, api, action, reply, error))
         return ct_wrap(error, "%s:%s", apis[api].name, action);
     return CT_OK;
 }

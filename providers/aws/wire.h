@@ -19,6 +19,7 @@ typedef struct {
     char *endpoints[AWS_API_COUNT]; /* NULL means AWS's own */
     const char *ca_file;            /* borrowed; NULL means the system's authorities */
     int64_t timeout_ms;             /* of one request; 0 means the host's */
+    bool sends_once;                /* a throttled request is not sent again; needs timeout_ms */
 } aws_site;
 
 /* What signs a request. */
@@ -53,9 +54,10 @@ char *aws_authority(const char *url);
 /* Whether a lower-case "host:port" is under one of AWS's domains. */
 bool aws_is_own_host(const char *authority);
 
-/* Sends `action` once, unsigned if `key` is NULL. Takes over `parameters`, which may be NULL, and
- * replaces what `reply` held. Throttling is CT_TRANSIENT. A server error or an unreadable reply
- * is that too for a read, and CT_IN_DOUBT for a change. Any other refusal is CT_FAILED. */
+/* Sends `action`, unsigned if `key` is NULL. Takes over `parameters`, which may be NULL, and
+ * replaces what `reply` held. Throttling that outlasts the limiter is CT_TRANSIENT. A server error
+ * or an unreadable reply is that too for a read, and CT_IN_DOUBT for a change. Any other refusal is
+ * CT_FAILED. */
 ct_status aws_send(const aws_site *site, const aws_key *key, aws_api api, const char *action,
                    json_t *parameters, aws_reply *reply, ct_error *error);
 

@@ -182,6 +182,39 @@ def test_an_older_console_password_is_open_if_the_key_could_set_it(aws_app, aws,
     assert "console login" in " ".join(aws_app.rotate(expect=code)["review"])
 
 
+@pytest.mark.parametrize("reads_policies", [True, False])
+def test_a_console_password_that_the_key_reset_is_open_for_each_leak(
+    aws_app, cli, aws, reads_policies
+):
+    key, iam = aws_app.leak(aws.create(actions=["s3:Get*"])), aws.client("iam")
+    user = aws.user(key)
+    iam.create_group(GroupName=user)
+    resets = json.dumps(policy(["iam:UpdateLoginProfile"]))
+    iam.put_group_policy(GroupName=user, PolicyName="resets", PolicyDocument=resets)
+    iam.add_user_to_group(GroupName=user, UserName=user)
+    iam.create_login_profile(UserName=user, Password="a long pass phrase")
+    if not reads_policies:
+        forbid(aws, "ListGroupsForUser")
+    for _ in range(2):
+        aws.backdate(aws_app.key, days=-1)
+        aws.client("iam", aws_app.key).update_login_profile(UserName=user, Password="the thief's")
+        credential = aws_app.rotate_again("--privileges", "keep", expect=3)
+        assert "may have set" in open_work(credential)
+        assert "before the leaked key" not in credential["text"]
+        ack(cli)
+
+
+def test_the_printed_command_finds_what_the_key_did_in_iam(aws_app, aws):
+    old = aws_app.leak()
+    aws_app.configure(region="eu-west-1")
+    aws.record(old, "iam:CreateUser", region="us-east-1")
+    words = aws_app.rotate()["review"][-1].split()
+    attribute = dict(part.split("=") for part in words[-1].split(","))
+    trail = aws.client("cloudtrail", region=words[words.index("--region") + 1])
+    (event,) = trail.lookup_events(LookupAttributes=[attribute])["Events"]
+    assert event["EventName"] == "CreateUser"
+
+
 @pytest.mark.parametrize("obstacle", ["another key", "refused"])
 def test_a_named_profile_that_is_not_applied_is_open(aws_app, aws, obstacle):
     first = aws.create()
@@ -232,6 +265,7 @@ def test_a_successor_that_differs_stops_a_schedule_and_is_open_after_an_exposure
     old = aws_app.leak()
     aws.backdate(old, days=100)
     sign = differ(aws, old)
+    aws.behaviour.seconds_a_request = 20 * (code == 1)
     aws_app.configure(top={"rules": [{"variable": "*", "strategy": "successor"}]})
     assert sign in aws_app.run("rotate", "--due", "--yes", expect=code)["text"]
     assert aws_app.key == old and aws.works(old) and aws.family(old) == [aws.user(old)]

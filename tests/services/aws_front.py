@@ -58,6 +58,7 @@ class Request:
     key_id: str
     region: str
     is_json: bool
+    was_throttled: bool = False
 
     @property
     def changes(self) -> bool:
@@ -116,12 +117,34 @@ class Front(ThreadingHTTPServer):
         self.faults: list[Fault] = []
         self.requests: list[Request] = []
         self.web_tokens: set[str] = set()
+        self._taken: dict[bool, list[float]] = {}
+        self._put_at: dict[tuple[str, str], float] = {}
         self.before: Callable[[Request], object] | None = None
         self.after: Callable[[Request], object] | None = None
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
+
+    def hold_back(self, request: Request) -> Reply | None:
+        """What credturn gets in place of the answer, by the behaviour's limits and lags."""
+        behaviour, now, params = self.model.behaviour, time.monotonic(), request.params
+        behaviour.clock_offset += behaviour.seconds_a_request
+        is_free = request.operation in ("GetCallerIdentity", "LookupEvents")
+        if behaviour.calls_a_second and not is_free and (request.is_json or behaviour.limits_iam):
+            recent = [at for at in self._taken.get(request.is_json, []) if at > now - 1]
+            if len(recent) >= behaviour.calls_a_second:
+                request.was_throttled = True
+                code = "ThrottlingException" if request.is_json else "Throttling"
+                return refusal(request, 400, code)
+            self._taken[request.is_json] = [*recent, now]
+        if behaviour.policy_lag and request.operation in ("PutUserPolicy", "GetUserPolicy"):
+            policy = params["UserName"], params["PolicyName"]
+            if request.changes:
+                self._put_at.setdefault(policy, now)
+            elif policy in self._put_at and now < self._put_at[policy] + behaviour.policy_lag:
+                return refusal(request, 404, "NoSuchEntity")
+        return None
 
     def answer(self, request: Request, environ: dict[str, Any]) -> Reply:
         """What AWS would say."""
@@ -294,7 +317,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.connection.recv(1)
             return None
         with front.lock:
-            reply = (
+            reply = front.hold_back(request) or (
                 front.answer_with(fault, request, environ)
                 if fault
                 else front.answer(request, environ)

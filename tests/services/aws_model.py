@@ -29,6 +29,10 @@ class Behaviour:
     hides_unknown_keys: bool = False  # GetAccessKeyLastUsed answers AccessDenied, as AWS does
     clock_offset: float = 0
     throttles_lookups: bool = False  # CloudTrail answers two calls a second, as AWS does
+    calls_a_second: float | None = None  # that IAM, or Parameter Store, takes before it throttles
+    limits_iam: bool = True  # else that limit binds the stores alone
+    policy_lag: float = 0  # seconds for which GetUserPolicy does not show a policy's first version
+    seconds_a_request: float = 0  # by which each of credturn's requests moves the clock on
     drops_boundaries: bool = False  # CreateUser takes a permissions boundary and forgets it
     # If set, credturn's other actions are limited to a path, and so denied for a missing user.
     pathless_actions: list[str] | None = None
