@@ -140,7 +140,7 @@ def test_a_key_that_survives_its_deletion_is_a_failure(aws_app, aws):
 def test_a_key_that_is_only_inactive_is_not_proven_dead(aws_app, aws):
     aws_app.leak()
     aws.inject("DeleteAccessKey", "ignore", times=None)
-    aws.behaviour.seconds_a_request = 20
+    aws.behaviour.seconds_a_request = 130
     credential = aws_app.rotate(expect=1)
     assert credential["state"] == "failed" and "still lists" in credential["text"]
 

@@ -265,7 +265,7 @@ def test_a_successor_that_differs_stops_a_schedule_and_is_open_after_an_exposure
     old = aws_app.leak()
     aws.backdate(old, days=100)
     sign = differ(aws, old)
-    aws.behaviour.seconds_a_request = 20 * (code == 1)
+    aws.behaviour.seconds_a_request = 130 * (code == 1)
     aws_app.configure(top={"rules": [{"variable": "*", "strategy": "successor"}]})
     assert sign in aws_app.run("rotate", "--due", "--yes", expect=code)["text"]
     assert aws_app.key == old and aws.works(old) and aws.family(old) == [aws.user(old)]

@@ -166,7 +166,7 @@ def test_with_no_room_for_the_deny_sessions_come_first(aws_app, aws):
 
 def test_a_deny_that_does_not_stick_is_never_called_applied(aws_app, aws):
     aws_app.leak()
-    aws.behaviour.seconds_a_request = 20
+    aws.behaviour.seconds_a_request = 130
     aws.inject(
         "PutUserPolicy",
         "ignore",

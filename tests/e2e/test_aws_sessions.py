@@ -88,7 +88,7 @@ def test_a_refused_deny_is_left_to_a_person(aws_app, aws):
 def test_a_deny_that_does_not_stick_is_no_proof(aws_app, aws):
     aws_app.leak()
     aws.inject("PutUserPolicy", "ignore", times=None)
-    aws.behaviour.seconds_a_request = 20
+    aws.behaviour.seconds_a_request = 130
     assert aws_app.rotate("--privileges", "keep", expect=1)["state"] == "failed"
 
 

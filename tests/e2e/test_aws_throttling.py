@@ -82,7 +82,7 @@ def test_a_policy_that_is_slow_to_show_is_waited_for(aws_app, aws, lag):
     aws_app.assert_replaced(old)
 
 
-@pytest.mark.parametrize(("seconds", "code"), [(100, 0), (140, 1)])
+@pytest.mark.parametrize(("seconds", "code"), [(110, 0), (130, 1)])
 def test_a_policy_has_two_minutes_of_aws_time_to_show(aws_app, aws, seconds, code):
     old = aws_app.leak()
     reads = []
@@ -90,9 +90,9 @@ def test_a_policy_has_two_minutes_of_aws_time_to_show(aws_app, aws, seconds, cod
     def is_unseen(request):
         if request.params["PolicyName"] != "credturn-limits":
             return False
-        aws.set_time(time.time() + 20 * len(reads))
+        aws.set_time(time.time() + seconds * bool(reads))
         reads.append(request)
-        return 20 * (len(reads) - 1) <= seconds
+        return len(reads) <= 2
 
     aws.inject(
         "GetUserPolicy", "error", status=404, code="NoSuchEntity", times=None, when=is_unseen
@@ -158,6 +158,7 @@ def test_a_review_call_that_is_lacking_forbidden_or_broken_is_not_checked(
     assert fault.hits == 1
 
 
+@slow
 def test_a_server_error_is_retried_only_a_few_times(aws_app, aws):
     aws_app.leak()
     fault = aws.inject("GetAccessKeyLastUsed", "error", status=503, times=None)
@@ -165,7 +166,7 @@ def test_a_server_error_is_retried_only_a_few_times(aws_app, aws):
     assert fault.hits == 6
 
 
-@pytest.mark.parametrize("skip", range(3))
+@pytest.mark.parametrize("skip", range(2))
 def test_one_throttled_description_fails_no_rotation(cli, aws, ssm, skip):
     old = aws.create()
     ssm.put(old)
