@@ -6,6 +6,7 @@
 #include "core/deliver/output.h"
 #include "core/deliver/round.h"
 #include "core/job/commit.h"
+#include "core/job/describe.h"
 
 #include <string.h>
 
@@ -134,7 +135,7 @@ static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction
 
 bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search)
 {
-    return store->info.write_only || search->holds_new ||
+    return store->info.write_only || search->holds_new || ct_job_only_reloads(job, store) ||
            (search->holds_new_id && !ct_json_has(job->secret_in, store->info.name));
 }
 

@@ -1,6 +1,7 @@
 #include "core/discover/discover.h"
 #include "core/classify/heuristics.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -220,6 +221,19 @@ static void take_rest(merger *state, const ct_variable *variable, const char *re
         take_manual(state, variable, class);
 }
 
+/* Puts stars for a place, and for the ${NAME:-...} whose default it is. */
+static void blank_place(char *value, const ct_place *place)
+{
+    size_t from = place->offset, to = from + place->size, open = from;
+    while (open && (isalnum((unsigned char)value[open - 1]) || strchr("_.:=-", value[open - 1])))
+        open--;
+    if (open >= 2 && strncmp(value + open - 2, "${", 2) == 0 && value[to] == '}') {
+        from = open - 2;
+        to++;
+    }
+    memset(value + from, '*', to - from);
+}
+
 static void take_unclaimed(merger *state, const ct_survey *survey)
 {
     size_t count = ct_variables_count(survey->variables);
@@ -231,7 +245,7 @@ static void take_unclaimed(merger *state, const ct_survey *survey)
             const ct_secret *value = place->variable->value;
             if (!*rest)
                 *rest = ct_strndup(ct_secret_expose(value), ct_secret_size(value));
-            memset(*rest + place->offset, '*', place->size);
+            blank_place(*rest, place);
         }
     }
     bool reading_claimed = false;

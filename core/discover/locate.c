@@ -266,7 +266,10 @@ static void note_leftover(const sweep *all, ct_search *search, const ct_place *h
     if (all->editable && (ct_search_covers(search, hit) ||
                           ct_search_changes_otherwise(all->survey, search, variable)))
         return;
-    bool stranded = ct_is_stranded(all->survey, search, hit, !all->editable);
+    bool rare = !all->editable && (variable->flags & CT_VARIABLE_OTHER_READING);
+    if (rare && !ct_is_only_read_so(all->survey, search, hit))
+        return;
+    bool stranded = rare || ct_is_stranded(all->survey, search, hit, !all->editable);
     ct_list *list = stranded ? &search->stranded : &search->leftovers;
     if ((stranded || !all->editable || !ct_search_has_place_in(search, variable)) &&
         !(list->count && list->items[list->count - 1] == variable))
@@ -311,12 +314,12 @@ void ct_locate(const ct_survey *survey, ct_search *searches, size_t count)
         add_needles(&all, &searches[i]);
     }
     search_all(&all, survey->variables, true);
-    search_all(&all, survey->remarks, false);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         sort_places(&searches[i]);
+    search_all(&all, survey->remarks, false);
+    for (size_t i = 0; i < count; i++)
         if (!searches[i].to)
             ct_find_stranded(survey, &searches[i]);
-    }
     ct_find_disguised(survey, searches, count);
     CT_EACH (probe, each, &all.probes)
         ct_free(each);

@@ -1,6 +1,7 @@
 #include "core/discover/matches.h"
 
 #include "core/classify/heuristics.h"
+#include "core/discover/literals.h"
 #include "core/report/search.h"
 #include "core/util/findings.h"
 
@@ -291,6 +292,23 @@ static bool mark_doubtful(matcher *state)
     return any;
 }
 
+/* Exposes the words of the stores' unread text that the reports show. It comes last, since a word
+ * may be part of a credential that a later report shows. */
+static void expose_literals(const ct_list *matches, const ct_list *stores, ct_discovery *found)
+{
+    ct_literals literals = {0};
+    ct_literals_gather(&literals, stores);
+    CT_EACH (ct_match, match, matches) {
+        CT_SCOPED_LIST shown = ct_literals_expose(&literals, &match->report->text, found);
+        CT_EACH (ct_credential, each, &shown) {
+            ct_list_add(&match->shown, each);
+            json_array_append(match->report->matched, json_array_get(each->variables, 0));
+            match->needed = true;
+        }
+    }
+    ct_literals_drop(&literals);
+}
+
 static void drop_matcher(matcher *state)
 {
     ct_list *credentials = &state->stored.credentials;
@@ -335,6 +353,7 @@ ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct
     if (state.stored.credentials.count && mark_doubtful(&state))
         CT_EACH (ct_match, match, &matches)
             match->needed = true;
+    expose_literals(&matches, stores, found);
     return matches;
 }
 
@@ -358,7 +377,8 @@ ct_status ct_match_or_refuse(const ct_site *site, ct_report *report, ct_error *e
     CT_EACH (const ct_variables, environment, &report->environments)
         ct_list_add(&surveys, ct_survey_new(site, environment, NULL));
     CT_EACH (const ct_site_store, store, &site->stores)
-        ct_list_add(&stores, ct_survey_new(site, store->snapshot.variables, NULL));
+        ct_list_add(&stores,
+                    ct_survey_new(site, store->snapshot.variables, store->snapshot.remarks));
     ct_list matches =
         ct_match_stores(&(ct_list){(void *[]){report}, 1, 1}, &surveys, &stores, &found);
     ct_matches_drop(&matches);

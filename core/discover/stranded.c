@@ -78,6 +78,32 @@ static bool is_beside(const char *name, const ct_place *hit)
     return false;
 }
 
+static bool shows(const ct_variable *variable, const ct_place *hit)
+{
+    return variable != hit->variable &&
+           memmem(ct_secret_expose(variable->value), ct_secret_size(variable->value),
+                  ct_secret_expose(hit->variable->value) + hit->offset, hit->size);
+}
+
+bool ct_is_only_read_so(const ct_survey *survey, const ct_search *search, const ct_place *hit)
+{
+    const ct_variable *usual = ct_variables_find(survey->variables, hit->variable->name);
+    for (; usual; usual = ct_variables_earlier(survey->variables, usual))
+        if (ct_search_has_place_in(search, usual) || shows(usual, hit))
+            return false;
+    if (hit->size == ct_secret_size(hit->variable->value))
+        return true;
+    const ct_variables *lists[] = {survey->variables, survey->remarks};
+    for (size_t list = 0; list < CT_COUNT(lists); list++) {
+        for (size_t i = 0; i < ct_variables_count(lists[list]); i++) {
+            const ct_variable *other = ct_variables_at(lists[list], i);
+            if (!(other->flags & CT_VARIABLE_OTHER_READING) && shows(other, hit))
+                return false;
+        }
+    }
+    return !is_common(search->from->secret);
+}
+
 bool ct_is_stranded(const ct_survey *survey, const ct_search *search, const ct_place *hit,
                     bool is_remark)
 {
@@ -143,6 +169,8 @@ static void look_through(second_look *look, const ct_variables *variables, bool 
     look->is_remark = are_remarks;
     for (size_t i = 0; i < ct_variables_count(variables); i++) {
         look->variable = ct_variables_at(variables, i);
+        if (are_remarks && (look->variable->flags & CT_VARIABLE_OTHER_READING))
+            continue;
         ct_span value = span_of_secret(look->variable->value);
         CT_SCOPED_TEXT decoded = {0};
         look->is_base64 = ct_text_decode_base64(&decoded, value.data, value.size);

@@ -13,6 +13,10 @@ void ct_find_stranded(const ct_survey *survey, ct_search *search);
 bool ct_is_stranded(const ct_survey *survey, const ct_search *search, const ct_place *hit,
                     bool is_remark);
 
+/* Whether the secret at `hit`, in a remark that is a rare reading of a variable, shows in that
+ * reading alone. */
+bool ct_is_only_read_so(const ct_survey *survey, const ct_search *search, const ct_place *hit);
+
 /* Lists the copies that no search has met because they are escaped or in base64, as a file inside
  * one value may be. For the searches with no `to`, once all else is known. */
 void ct_find_disguised(const ct_survey *survey, ct_search *searches, size_t count);

@@ -4,6 +4,7 @@
 #include "core/deliver/templates.h"
 #include "core/discover/sieve.h"
 #include "core/job/work.h"
+#include "core/plan/mentions.h"
 
 #include <string.h>
 
@@ -156,7 +157,8 @@ static void gather_all_carriers(ct_run *run, ct_sieve *sieve)
         gather_carriers(&write_only, sieve, survey);
 }
 
-static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *seen)
+static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *seen,
+                         ct_mentions *mentions)
 {
     CT_SCOPED_LIST jobs = jobs_of(seen);
     CT_SCOPED_EDITS located = ct_edits_locate(store, survey, &jobs);
@@ -170,6 +172,21 @@ static void search_store(ct_site_store *store, const ct_survey *survey, const ct
     CT_EACH (halves, each, seen) {
         note_leftovers(each->job, store, &set->searches[each_at], &taken);
         take_search(each->job, store, &set->searches[each_at], each);
+        ct_mentions_add(mentions, survey, &set->searches[each_at], each->job);
+    }
+}
+
+/* Keeps the user of each login that some store mentions, and has that store reloaded. */
+static void keep_mentioned_users(const ct_run *run, ct_mentions *mentions)
+{
+    CT_EACH (const ct_survey, survey, &run->store_surveys) {
+        ct_site_store *store = run->site.stores.items[survey_at];
+        CT_SCOPED_LIST jobs = ct_mentions_find(mentions, survey);
+        CT_EACH (ct_job, job, &jobs) {
+            job->rotation.id_writable = false;
+            if (ct_site_store_has_hook(store, "reload") && !ct_job_is_in(job, store))
+                ct_list_add(&job->stores, store);
+        }
     }
 }
 
@@ -202,15 +219,17 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
     }
     gather_all_carriers(run, &sieve);
     CT_SCOPED_LIST unread = {0};
+    CT_SCOPED_MENTIONS mentions = {0};
     CT_EACH (ct_site_store, store, &run->site.stores) {
         if (store->error.status != CT_OK) {
             ct_list_add(&unread, store);
         } else if (store_at < run->store_surveys.count) {
             const ct_survey *survey = run->store_surveys.items[store_at];
             CT_SCOPED_LIST found = ct_sieve_pass(&sieve, survey);
-            search_store(store, survey, store->info.write_only ? &everyone : &found);
+            search_store(store, survey, store->info.write_only ? &everyone : &found, &mentions);
         }
     }
+    keep_mentioned_users(run, &mentions);
     CT_EACH (const halves, seen, &everyone) {
         ct_job *job = seen->job;
         CT_EACH (const ct_site_store, store, &unread)

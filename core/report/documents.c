@@ -302,6 +302,18 @@ static bool is_empty_list(ct_span text)
     return (!before.size || span_ends(before, "\n")) && !span_find_byte(before, '{');
 }
 
+/* Whether the brace at `at` opens a reference inside a URL, as in postgres://${USER:-app}@db. */
+static bool opens_reference(const char *start, const char *at)
+{
+    enum { URL_LIMIT = 512 };
+    const char *word = at;
+    if (at == start || at[-1] != '$')
+        return false;
+    while (word > start && at - word < URL_LIMIT && !byte_among(word[-1], " \t\n"))
+        word--;
+    return span_find(span_between(word, at), "://") != NULL;
+}
+
 void ct_read_documents(ct_report_reader *reader)
 {
     ct_span rest = span_of_text(reader->text);
@@ -317,7 +329,7 @@ void ct_read_documents(ct_report_reader *reader)
         if (!rest.size || !ct_reader_count(reader))
             break;
         bool line_start = rest.data == reader->text->data || rest.data[-1] == '\n';
-        if (rest.data[0] == '{' || rest.data[0] == '[')
+        if (rest.data[0] != '#' && !opens_reference(reader->text->data, rest.data))
             read_literal(reader, &rest, &any);
         else
             rest = span_after(rest, line_start && of_lines ? span_count_until(rest, "\n") : 1);

@@ -11,7 +11,10 @@
 typedef struct {
     ct_variables *variables; /* as the application sees them; made and dropped by the host */
     ct_variables *remarks;   /* likewise: text that is never changed, in which a copy of a secret
-                                is reported. The name says where: "a comment on line 7" */
+                                is reported. The name says where: "a comment on line 7". With
+                                CT_VARIABLE_UNNAMED a program may use that text; with
+                                CT_VARIABLE_OTHER_READING it is how some program reads the variable
+                                of that name */
     void *own;               /* the store's: raw content, version; freed by `release` */
 } ct_snapshot;
 

@@ -212,3 +212,9 @@ void doc_unread(document *doc, size_t from, size_t to)
 {
     add_remark(doc, "the text", from, to, CT_VARIABLE_UNNAMED);
 }
+
+void doc_odd_reading(document *doc, const char *name, const char *bytes, size_t size)
+{
+    if (doc_spend(doc, VARIABLE_OVERHEAD + size) && doc->remarks)
+        ct_variables_add(doc->remarks, name, bytes, size)->flags = CT_VARIABLE_OTHER_READING;
+}

@@ -92,5 +92,7 @@ void doc_finish_readings(document *doc, const char *name, size_t dialects, doc_b
 void doc_remark(document *doc, const char *what, size_t from, size_t to);
 /* A remark for text that is no entry, but that the application may well use. */
 void doc_unread(document *doc, size_t from, size_t to);
+/* A remark for a reading of the entry `name` in which nothing can be replaced. */
+void doc_odd_reading(document *doc, const char *name, const char *bytes, size_t size);
 
 #endif

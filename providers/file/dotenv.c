@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+enum { JOIN_LIMIT = 16 };
+
 static bool ends_statement(const document *doc, size_t at)
 {
     at = scan_blanks(doc, at);
@@ -58,6 +60,26 @@ static size_t name_end(const document *doc, size_t at)
     return at;
 }
 
+/* Makes remarks of two rare readings of the value at `at`: Docker's, which keeps quotes and a
+ * comment, and a shell's, which joins a line that ends in a backslash to the next. */
+static void remark_on_line(document *doc, const char *name, size_t at)
+{
+    size_t end = scan_line_end(doc, at), lines = 1;
+    if (scan_until(doc, at, "\"'`#\r\n") < end)
+        doc_odd_reading(doc, name, doc->text + at, scan_trim(doc, at, end) - at);
+    CT_SCOPED_TEXT joined = {0};
+    for (; end > at && end < doc->size && doc->text[end - 1] == '\\' && lines < JOIN_LIMIT;
+         lines++) {
+        ct_text_add(&joined, doc->text + at, end - 1 - at);
+        at = end + 1 + scan_has(doc, end, "\r\n");
+        end = scan_line_end(doc, at);
+    }
+    if (lines == 1)
+        return;
+    ct_text_add(&joined, doc->text + at, end - at);
+    doc_odd_reading(doc, name, ct_text_string(&joined), joined.size);
+}
+
 static size_t parse_statement(document *doc, size_t start)
 {
     size_t at = start;
@@ -77,6 +99,7 @@ static size_t parse_statement(document *doc, size_t start)
     CT_SCOPED char *name = ct_strndup(doc->text + from, to - from);
     size_t rest;
     dotenv_add_entry(doc, name, find_value(doc, scan_blanks(doc, sign + 1), &rest));
+    remark_on_line(doc, name, scan_blanks(doc, sign + 1));
     return scan_comment(doc, rest);
 }
 

@@ -195,9 +195,9 @@ static void build(document *doc, const void *context, size_t index)
     read_range(&r, from, to, 0);
 }
 
-/* Makes a remark of each unused default. In ${NAME:-secret} with NAME defined, no value shows the
- * secret, but the file holds it. */
-static void remark_on_defaults(document *doc, const entry *e)
+/* Makes remarks of what no value shows: the default in ${NAME:-secret} where NAME is defined, and
+ * the name where it is not. */
+static void remark_on_references(document *doc, const entry *e)
 {
     reader r = {doc, e, 0, &dialects[0], .spelling = SPELL_PLAIN};
     for (size_t at = e->span.from; at < e->span.to; at++) {
@@ -205,7 +205,10 @@ static void remark_on_defaults(document *doc, const entry *e)
             continue;
         size_t name_end = scan_over(doc, at + 2, SCAN_WORD ".");
         size_t sign = name_end + (doc->text[name_end] == ':');
-        if (doc->text[sign] != '-' || look_up(&r, at + 2, name_end) == DOC_NONE)
+        bool defined = look_up(&r, at + 2, name_end) != DOC_NONE;
+        if (!defined)
+            doc_unread(doc, at + 2, name_end);
+        if (doc->text[sign] != '-' || !defined)
             continue;
         at = closing_brace(&r, sign, e->span.to);
         if (!at)
@@ -223,5 +226,5 @@ void dotenv_add_entry(document *doc, const char *name, dotenv_span span)
         return;
     }
     doc_finish_readings(doc, name, DOC_READINGS, build, &e);
-    remark_on_defaults(doc, &e);
+    remark_on_references(doc, &e);
 }
