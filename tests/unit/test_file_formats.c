@@ -6,12 +6,13 @@ typedef struct {
     const char *variables, *remarks; /* as name=value| */
 } sample;
 
-static void assert_lists(const ct_variables *list, const char *expected)
+static void assert_lists(const ct_variables *list, unsigned left_out, const char *expected)
 {
     CT_SCOPED_TEXT text = {0};
     for (size_t i = 0; i < ct_variables_count(list); i++) {
         const ct_variable *variable = ct_variables_at(list, i);
-        ct_text_printf(&text, "%s=%s|", variable->name, ct_secret_expose(variable->value));
+        if (!(variable->flags & left_out))
+            ct_text_printf(&text, "%s=%s|", variable->name, ct_secret_expose(variable->value));
     }
     assert_string_equal(ct_text_string(&text), expected);
 }
@@ -22,9 +23,17 @@ static void assert_reads(const sample *samples, size_t count)
         put(s->file, s->content);
         OPENED o = open_store(s->file, NULL);
         assert_string_equal(o.error.message, "");
-        assert_lists(o.snapshot.variables, s->variables);
-        assert_lists(o.snapshot.remarks, s->remarks);
+        assert_lists(o.snapshot.variables, 0, s->variables);
+        assert_lists(o.snapshot.remarks, CT_VARIABLE_OTHER_READING, s->remarks);
     }
+}
+
+static void dotenv_rare_readings(void **state)
+{
+    (void)state;
+    put("a.env", "A=\"x\" # c\nB=plain\nC=x\\\r\nD=y\n");
+    OPENED o = open_store("a.env", NULL);
+    assert_lists(o.snapshot.remarks, 0, "A=\"x\" # c|a comment on line 1=# c|C=xD=y|");
 }
 
 static void dotenv_lines(void **state)
@@ -54,11 +63,14 @@ static void dotenv_references(void **state)
     (void)state;
     static const sample samples[] = {
         {".env", "A=1\nB=${A}2\nA=3\nC=\"${B}${A}\"", "A=1|B=12|A=3|C=123|", ""},
-        {".env", "A=1\nA=${A}2\nB=x${LATER}y\nLATER=z", "A=1|A=12|B=xy|LATER=z|", ""},
-        {".env", "A=1\nB=${X:-${A}2}\nC=${A:?unset}\nD=${X-d}", "A=1|B=12|C=1|D=d|", ""},
+        {".env", "A=1\nA=${A}2\nB=x${LATER}y\nLATER=z", "A=1|A=12|B=xy|LATER=z|",
+         "the text on line 3=LATER|"},
+        {".env", "A=1\nB=${X:-${A}2}\nC=${A:?unset}\nD=${X-d}", "A=1|B=12|C=1|D=d|",
+         "the text on line 2=X|the text on line 4=X|"},
         {".env", "A=1\nB=${A:-spare}", "A=1|B=1|", "an unused default on line 2=spare|"},
         {".env", "A=\nB=x${A:-d}", "A=|B=xd|B=x|", "an unused default on line 2=d|"},
-        {".env", "A=${B\nC=${}$\nD=${E:-${F", "A=${B|C=${}$|D=${E:-${F|", ""},
+        {".env", "A=${B\nC=${}$\nD=${E:-${F", "A=${B|C=${}$|D=${E:-${F|",
+         "the text on line 1=B|the text on line 3=E|the text on line 3=F|"},
     };
     assert_reads(samples, CT_COUNT(samples));
 }
@@ -73,7 +85,7 @@ static void dotenv_readings(void **state)
         {".env", "A=p$q", "A=p|A=p$q|", ""},
         {".env", "B=1\nA=p$B", "B=1|A=p$B|A=p1|", ""},
         {".env", "B=1\nA='p${B}$B'", "B=1|A=p${B}$B|A=p1$B|", ""},
-        {".env", "A=p${q}r", "A=p${q}r|A=pr|", ""},
+        {".env", "A=p${q}r", "A=p${q}r|A=pr|", "the text on line 1=q|"},
         {".env", "A=x\\y", "A=xy|A=x\\y|", ""},
         {".env", "A=\"x\\ny\\\"\"", "A=x\\ny\\\"|A=x\ny\\\"|A=x\\ny\"|A=x\ny\"|", ""},
         {".env", "A=p$$q\nB=<${A}>", "A=p$q|A=p$$q|B=<p$q>|B=<p$$q>|", ""},
@@ -188,9 +200,9 @@ static void the_setting_beats_name_and_content(void **state)
     (void)state;
     put("a.json", "A_B=c\n");
     OPENED whole = open_store("./a.json", "secret");
-    assert_lists(whole.snapshot.variables, "a.json=A_B=c|");
+    assert_lists(whole.snapshot.variables, 0, "a.json=A_B=c|");
     OPENED ini = open_store("a.json", "ini");
-    assert_lists(ini.snapshot.variables, "A_B=c|");
+    assert_lists(ini.snapshot.variables, 0, "A_B=c|");
 }
 
 static void assert_refused(const char *file, const char *content, size_t size, const char *message)
@@ -279,6 +291,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         IN_FOLDER(dotenv_lines),
+        IN_FOLDER(dotenv_rare_readings),
         IN_FOLDER(dotenv_references),
         IN_FOLDER(dotenv_readings),
         IN_FOLDER(json),
