@@ -99,6 +99,12 @@ static void identified(ct_job *job)
     job->unaccounted |= job->rotation.liveness == CT_REJECTED;
     if (may_live_elsewhere(job) && pass_to_next_service(job))
         return;
+    if (may_live_elsewhere(job) && job->foreign) { /* no refusal outweighs a login that worked */
+        ct_job_reset(job);
+        job->rotation.liveness = CT_LIVE;
+        ct_job_end(job, CT_OUTCOME_REFUSED, job->foreign);
+        return;
+    }
     if (may_live_elsewhere(job) && job->unaccounted)
         job->rotation.liveness = CT_REJECTED;
     ct_policy_after_identify(job);
@@ -170,6 +176,10 @@ static ct_record succeeded(ct_job *job, ct_step_name step)
 
 static void turned_away(ct_job *job, const ct_error *error)
 {
+    if (error->status == CT_FOREIGN && job->rotation.liveness == CT_LIVE && !job->foreign) {
+        job->foreign = ct_alloc(1, sizeof *job->foreign);
+        *job->foreign = *error;
+    }
     if (error->status == CT_FOREIGN && ct_matches_by_value(job->provider) &&
         pass_to_next_service(job))
         return;

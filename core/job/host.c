@@ -74,7 +74,7 @@ bool ct_rotation_settle(ct_rotation *rotation, bool agrees, int64_t settle_ms,
         job->settling.began_ms = 0;
         return true;
     }
-    if (!agrees && now - job->settling.began_ms > LEAST_PATIENCE_MS + 6 * settle_ms) {
+    if (!agrees && now - job->settling.began_ms > LEAST_PATIENCE_MS + 12 * settle_ms) {
         ct_fail(&rotation->error, CT_FAILED, "%s", otherwise);
         return false;
     }

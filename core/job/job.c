@@ -94,6 +94,7 @@ void ct_job_free(ct_job *job)
     ct_free(job->new_key);
     ct_free(job->folded_journal);
     ct_free(job->unseen);
+    ct_free(job->foreign);
     ct_free(job->resource);
     ct_free(job);
 }

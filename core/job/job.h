@@ -60,6 +60,7 @@ typedef struct ct_job {
     char *resource;     /* what it claims, once planned */
     bool doubtful;      /* read from a comment, or perhaps misread: left out if it is dead */
     bool superseded;    /* unseen, and a store has another value in its place */
+    ct_error *foreign;  /* why a service at which it works passed it on; or NULL */
     bool unaccounted;   /* some service refused it without showing it gone */
     bool claimed;       /* it has a row in the state, which this run owns */
     bool adopted;       /* that row was begun by another run */

@@ -1,5 +1,6 @@
 #include "core/site/site.h"
 #include "core/config/paths.h"
+#include "core/process/command.h"
 
 #include <pthread.h>
 #include <regex.h>
@@ -198,8 +199,10 @@ static ct_status read_into(ct_site_store *store, unsigned retries, ct_snapshot *
         ct_error error = {0};
         ct_status status = store->type->read(store->store, snapshot, &error);
         store->error = status == CT_OK ? (ct_error){0} : error;
-        if (status == CT_OK)
+        if (status == CT_OK) {
+            ct_command_withhold_values(snapshot->variables);
             return CT_OK;
+        }
         store->error.status = status;
         drop_snapshot(store, snapshot);
         *snapshot = empty_snapshot();

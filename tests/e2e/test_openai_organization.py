@@ -174,7 +174,7 @@ def test_a_key_of_another_region_goes_to_that_regions_provider(app, cli, openai)
     cli.run("status", "--verify", expect=0)
 
 
-@pytest.mark.parametrize("first", [False])
+@pytest.mark.parametrize("first", [True, False])
 def test_a_key_of_another_region_is_not_dead_because_a_third_refuses_it(app, cli, openai, first):
     old = app.leak(openai.add_key())
     old.project.region = "eu"

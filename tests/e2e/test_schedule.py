@@ -187,8 +187,8 @@ def test_verify_finds_a_dead_store_and_a_credential_that_came_back(cli, postgres
     assert back["state"] == "failed" and "can be used again" in back["error"]
     postgres.sql(f'ALTER ROLE "{role}" NOLOGIN PASSWORD NULL')
     cli.deploy(old)
-    assert cli.run("status", "--json", expect=3).states == ["already-dead"]
-    assert cli.run("status", "--verify", "--json", expect=1).states == ["failed"]
+    assert cli.run("status", "--json", expect=3).states == ["already-dead", "exposed"]
+    assert cli.run("status", "--verify", "--json", expect=1).states == ["failed", "exposed"]
 
 
 def test_metrics_for_the_textfile_collector(small_world, cli):
