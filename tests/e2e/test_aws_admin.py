@@ -95,8 +95,10 @@ def test_credential_process_keeps_its_own_secrets_alone(aws_app, cli, aws, files
     (tmp_path / "answer").write_text(json.dumps(answer))
     files(f"[default]\ncredential_process = sh -c 'cd {tmp_path}; env >seen; cat answer'\n")
     old = aws_app.leak()
+    stored = {"SESSION_SECRET": "Zq8" + old[ID][::-1]}
+    cli.deploy({**old, **stored})
     own = {"AWS_VAULT_FILE_PASSPHRASE": "kX7pQ2mV9rT4wL8z", "OP_SESSION_TOKEN": "bN3cF6hJ1sD5gY0a"}
-    others = {"VAULT_TOKEN": "hvs.uE4iO7aZ2xC9vB6n", "COPY": old[SECRET]}
+    others = {"VAULT_TOKEN": "hvs.uE4iO7aZ2xC9vB6n", "COPY": old[SECRET], **stored}
     aws_app.configure(store={"check": ["sh", "-c", 'test -z "$AWS_VAULT_FILE_PASSPHRASE"']})
     aws_app.sign_in({**own, **others})
     aws_app.rotate()
