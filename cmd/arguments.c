@@ -285,6 +285,7 @@ static ct_status load_config(const cmd_arguments *arguments, bool no_file, ct_co
         .store_paths = cmd_values(arguments, "store"),
         .reload = cmd_value(arguments, "reload"),
         .check = cmd_value(arguments, "check"),
+        .aliases = cmd_values(arguments, "alias"),
         .no_file = no_file,
     };
     if (!no_file && check_file_name(options.path, "configuration", error))

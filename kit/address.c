@@ -60,11 +60,40 @@ bool kit_address_split(kit_span text, kit_span *host, int *port)
     return *port != 0;
 }
 
+bool kit_address_split_listed(kit_span text, kit_span *host, int *port)
+{
+    const char *colon =
+        text.size && text.data[0] == '/' ? memrchr(text.data, ':', text.size) : NULL;
+    size_t size = colon ? (size_t)(colon - text.data) : 0;
+    int number = colon ? kit_port_parse((kit_span){colon + 1, text.size - size - 1}) : 0;
+    if (number) {
+        *port = number;
+        text.size = size;
+    }
+    return kit_address_split(text, host, port);
+}
+
+/* Formats a socket folder. Some drivers want the socket's own path, and /var/run is /run. */
+static char *format_folder(kit_span folder, int port)
+{
+    CT_SCOPED char *path = ct_strndup(folder.data, folder.size);
+    char *end = strstr(path, "/.s.");
+    if (!end)
+        end = path + strlen(path);
+    while (end > path + 1 && end[-1] == '/')
+        end--;
+    end[end == path] = '\0';
+    return ct_format("%s:%d", path + (kit_starts_with(path, "/var/run/") ? strlen("/var") : 0),
+                     port);
+}
+
 char *kit_address_format(kit_span host, int port)
 {
+    if (host.size && host.data[0] == '/')
+        return format_folder(host, port);
     if (host.size && host.data[host.size - 1] == '.')
         host.size--;
-    if (!host.size || host.data[0] == '/' || kit_span_is(host, "127.0.0.1|::1"))
+    if (!host.size || kit_span_is(host, "127.0.0.1|::1"))
         host = kit_span_of("localhost");
     bool bracketed = memchr(host.data, ':', host.size) != NULL;
     char *address = ct_format(bracketed ? "[%.*s]:%d" : "%.*s:%d", (int)host.size, host.data, port);
@@ -75,7 +104,7 @@ char *kit_address_format(kit_span host, int port)
 
 bool kit_address_is_local(const char *address)
 {
-    return kit_starts_with(address, "localhost:");
+    return *address == '/' || kit_starts_with(address, "localhost:");
 }
 
 json_t *kit_addresses_parse(kit_span hosts, kit_span ports, int default_port)

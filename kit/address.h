@@ -1,7 +1,7 @@
 /* Server addresses in a normal form, "host:port", so that two spellings compare equal.
  *
- * Host names are in lower case. Every way of naming this machine (localhost, 127.0.0.1, ::1, a
- * socket folder, no host at all) is "localhost". */
+ * Host names are in lower case. Every way of naming this machine (localhost, 127.0.0.1, ::1, no
+ * host at all) is "localhost". A socket folder stands for itself, as in "/run/postgresql:5432". */
 #ifndef KIT_ADDRESS_H
 #define KIT_ADDRESS_H
 
@@ -12,6 +12,8 @@ int kit_port_parse(kit_span text);
 
 /* Splits "host", "host:port", "[::1]:port" or "::1". `port` changes only if the text has one. */
 bool kit_address_split(kit_span text, kit_span *host, int *port);
+/* The same, where a socket folder may be followed by a port too, as in a URL. */
+bool kit_address_split_listed(kit_span text, kit_span *host, int *port);
 char *kit_address_format(kit_span host, int port); /* caller frees */
 bool kit_address_is_local(const char *address);
 

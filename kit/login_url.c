@@ -60,26 +60,12 @@ static void read_query_hosts(ct_text *hosts, kit_span query)
 {
     while (query.size) {
         kit_span value = kit_span_cut(&query, '&');
-        if (!kit_span_is(kit_span_cut(&value, '='), "host") || !value.size)
+        if (!kit_span_is(kit_span_cut(&value, '='), "host|socket|unix_sock") || !value.size)
             continue;
         if (hosts->size)
             ct_text_putc(hosts, ',');
         kit_decode(hosts, value, KIT_DECODE);
     }
-}
-
-/* Splits a host from its port. In a URL, a socket folder takes one as any host does. */
-static bool split_host(kit_span text, kit_span *host, int *port)
-{
-    const char *colon =
-        text.size && text.data[0] == '/' ? memrchr(text.data, ':', text.size) : NULL;
-    size_t size = colon ? (size_t)(colon - text.data) : 0;
-    int number = colon ? kit_port_parse((kit_span){colon + 1, text.size - size - 1}) : 0;
-    if (number) {
-        *port = number;
-        text.size = size;
-    }
-    return kit_address_split(text, host, port);
 }
 
 /* Turns "a:1,b" into the lists "a,b" and "1,5432". */
@@ -91,7 +77,7 @@ static bool split_hosts(kit_span raw, int default_port, ct_text *hosts, ct_text 
     do {
         kit_span host;
         int port = default_port;
-        if (!split_host(kit_span_trim(kit_span_cut(&rest, ',')), &host, &port))
+        if (!kit_address_split_listed(kit_span_trim(kit_span_cut(&rest, ',')), &host, &port))
             return false;
         bool bracketed = has_byte(host, ':') && host.data[0] != '/';
         if (host.size)

@@ -119,6 +119,7 @@ ct_status ct_config_load(const ct_config_options *options, ct_config **config, c
     made->protect = section(settings, "protect");
     made->notify = section(settings, "notify");
     if (place_state(made, options->state, json_object_get(settings, "state"), error) ||
+        ct_providers_add_aliases(made->providers, options->aliases, error) ||
         ct_stores_add_options(made->stores, options, error))
         return CT_INVALID;
     *config = made;

@@ -16,6 +16,7 @@ typedef struct {
     const char *state;          /* --state */
     const json_t *store_paths;  /* each --store */
     const char *reload, *check; /* their hooks, as shell commands; reload may be "none" */
+    const json_t *aliases;      /* each --alias */
     bool no_file;               /* look for none: the environment alone gives the providers */
 } ct_config_options;
 

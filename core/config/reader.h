@@ -53,5 +53,7 @@ json_t *ct_read_config(const ct_config_reader *reader, const char *bytes, size_t
 
 /* Adds the --store files to `stores`. */
 ct_status ct_stores_add_options(json_t *stores, const ct_config_options *options, ct_error *error);
+/* Adds each --alias to the one provider that has `aliases`. */
+ct_status ct_providers_add_aliases(json_t *providers, const json_t *aliases, ct_error *error);
 
 #endif

@@ -41,6 +41,31 @@ json_t *ct_read_providers(const ct_config_reader *reader, const char *name, cons
     return ct_read_list(reader, name, node, read_provider);
 }
 
+ct_status ct_providers_add_aliases(json_t *providers, const json_t *aliases, ct_error *error)
+{
+    if (!aliases)
+        return CT_OK;
+    json_t *chosen = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(providers); i++) {
+        json_t *each = json_array_get(providers, i);
+        if (ct_setting_find(ct_provider_find(ct_json_string(each, "type"))->settings, "aliases")) {
+            chosen = each;
+            count++;
+        }
+    }
+    if (count != 1) {
+        ct_fail(error, CT_INVALID, "--alias applies to one database server, and %s configured",
+                count ? "several are" : "none is");
+        return ct_hint(error, count ? "list the address under that provider's aliases"
+                                    : "give credturn the server's administrator first");
+    }
+    if (!json_object_get(chosen, "aliases"))
+        json_object_set_new(chosen, "aliases", json_array());
+    json_array_extend(json_object_get(chosen, "aliases"), (json_t *)aliases);
+    return CT_OK;
+}
+
 static json_t *read_reload(const ct_config_reader *reader, const char *name, const ct_node *node)
 {
     if (strcmp(node->text, "none") == 0)

@@ -56,7 +56,7 @@ static void no_service(ct_job *job)
         ct_job_refuse(job, "its address matches no configured %s provider, so it was not contacted",
                       provider->name);
         ct_job_advise(job, "if that server is yours, configure a provider for it, or add the "
-                           "address to one's aliases");
+                           "address to one's aliases, as --alias HOST:PORT does");
     } else {
         ct_job_refuse(job, "no %s provider is configured", provider->name);
         ct_job_advise(job, "%s", provider->setup ? provider->setup : "add one under `providers`");

@@ -53,12 +53,24 @@ static ct_status unreachable(postgres_db *db, const char *cause, ct_error *error
                           "local folder with --state");
 }
 
+static ct_status refuse_pooler(const postgres_db *db, ct_error *error)
+{
+    ct_fail(error, CT_FAILED,
+            "cannot keep the state in %s: that is a pooler in transaction mode, which loses a "
+            "run's lock",
+            db->base.where);
+    return ct_hint(error,
+                   "name the server itself in `state.postgres`, or a pooler in session mode");
+}
+
 static ct_status refusal(postgres_db *db, const PGresult *result, ct_error *error)
 {
     const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *cause = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (!code || !cause)
         return unreachable(db, PQresultErrorMessage(result), error);
+    if (!strcmp(code, "26000") || !strcmp(code, "42P05")) /* another session's statements */
+        return refuse_pooler(db, error);
     if (!strcmp(code, "42P01") || !strcmp(code, "42703") || !strcmp(code, "23505") ||
         !strncmp(code, "XX", 2))
         return ct_db_damaged(&db->base, cause, error);
@@ -328,6 +340,37 @@ ct_status ct_db_open_postgres(const json_t *reference, const ct_db_first_rows *f
     return status;
 }
 
+static ct_status take_number(void *number, const char *const *columns, ct_error *error)
+{
+    (void)error;
+    *(long *)number = strtol(columns[0], NULL, 10);
+    return CT_OK;
+}
+
+static ct_status find_session(ct_db *base, long *pid, ct_error *error)
+{
+    postgres_db *db = (postgres_db *)base;
+    return collect(db, PQsendQuery(db->connection, "SELECT pg_backend_pid()"),
+                   &(ct_query){.row = take_number, .context = pid}, error);
+}
+
+/* Fails unless a client has a session to itself. A pool that goes by transactions hands out either
+ * the session that was used last, which a second client then gets too, or each in turn. */
+static ct_status check_session(ct_db *db, const json_t *reference, ct_error *error)
+{
+    long ours = 0, again = 0, theirs = 0;
+    if (find_session(db, &ours, error) || ours == PQbackendPID(((postgres_db *)db)->connection))
+        return error->status;
+    ct_db *other = NULL;
+    if (open_db(reference, &other, error) == CT_OK && find_session(db, &again, error) == CT_OK &&
+        find_session(other, &theirs, error) == CT_OK &&
+        (again != ours || theirs == ours ||
+         (find_session(db, &again, error) == CT_OK && again != ours)))
+        refuse_pooler((postgres_db *)db, error);
+    ct_db_close(&other);
+    return error->status;
+}
+
 ct_status ct_db_check_postgres(const json_t *reference, ct_error *error)
 {
     static const char sql[] =
@@ -341,6 +384,8 @@ ct_status ct_db_check_postgres(const json_t *reference, ct_error *error)
     ct_db *db = NULL;
     CT_SCOPED char *obstacle = NULL;
     ct_status status = open_db(reference, &db, error);
+    if (status == CT_OK)
+        status = check_session(db, reference, error);
     if (status == CT_OK)
         status = ct_db_value(db, sql, NULL, &obstacle, error);
     if (status == CT_OK && obstacle && *obstacle) {

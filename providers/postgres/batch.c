@@ -1,5 +1,7 @@
 #include "batch.h"
 
+#include "selection.h"
+
 #include <string.h>
 
 enum { TIMEOUTS_TO_WAIT = 4 };
@@ -113,6 +115,11 @@ const char *pg_marked(const ct_rotation *rotation, const char *key)
     return ct_json_string(json_object_get(rotation->journal, "mark"), key);
 }
 
+bool pg_changes_itself(const ct_rotation *rotation)
+{
+    return kit_flag(rotation->journal, "itself");
+}
+
 void pg_differ(ct_rotation *rotation, const char *what, const char *cure)
 {
     if (rotation->scheduled) {
@@ -134,9 +141,16 @@ bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint)
 
 void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias)
 {
-    ct_rotation_note(rotation, CT_NOTE_WARNING,
-                     "%s cannot be reached from here, so logins were tested at the server alone",
-                     alias->address);
+    ct_rotation_note(rotation, CT_NOTE_WARNING, PG_UNREACHABLE, alias->address);
+}
+
+bool pg_is_standby(const pg_batch *batch, const pg_endpoint *endpoint)
+{
+    bool found = endpoint->kind == PG_STANDBY;
+    for (size_t at = 0; !found && at < batch->count; at++)
+        found =
+            kit_list_has(json_object_get(batch->items[at]->journal, "readers"), endpoint->address);
+    return found;
 }
 
 bool pg_has_time_left(const ct_service *service, json_t *progress, const char *key)

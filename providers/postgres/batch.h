@@ -43,13 +43,19 @@ void pg_note(ct_rotation *rotation, const char *key, const char *text); /* NULL 
 void pg_set_flag(ct_rotation *rotation, const char *key, bool value);
 const char *pg_marked(const ct_rotation *rotation, const char *key); /* of the journal's "mark" */
 
+/* Whether the old role sets its own new password, since no administrator may. */
+bool pg_changes_itself(const ct_rotation *rotation);
+
 /* Reports how the replacement differs from the old login. That stops a schedule; an exposure goes
  * on, and leaves it open. */
 void pg_differ(ct_rotation *rotation, const char *what, const char *cure);
 
 /* Whether the credential was seen with this endpoint's address. */
 bool pg_uses(const ct_rotation *rotation, const pg_endpoint *endpoint);
+#define PG_UNREACHABLE "%s cannot be reached from here, so logins are tested at the server alone"
 void pg_warn_unreachable(ct_rotation *rotation, const pg_endpoint *alias);
+/* Whether the endpoint is listed as a standby, or is an alias that a plan found to be one. */
+bool pg_is_standby(const pg_batch *batch, const pg_endpoint *endpoint);
 
 /* For a wait that has no end of its own: true until a few timeouts after the first call with this
  * key, whose time `progress` keeps. */

@@ -1,8 +1,18 @@
 #include "connection.h"
 
+#include "route.h"
+
 #include <string.h>
 
-enum { IDLE_LIMIT = 16, LOCK_TIMEOUT_MS = 1000, SCRIPT_BYTES_PER_MS = 16 };
+/* With fewer free slots than this, the steps take turns and no connection is kept idle. */
+enum { AMPLE_SLOTS = 32 };
+enum {
+    IDLE_LIMIT = 3,
+    LOCK_TIMEOUT_MS = 1000,
+    SCRIPT_BYTES_PER_MS = 16,
+    SLOT_FREEING_MS = 20,
+    OUTLINE_SIZE = 60
+};
 
 /* A database's owner can give every session in it a search path, a role and other defaults. */
 static const char prepare_session[] =
@@ -16,8 +26,18 @@ static const char prepare_session[] =
     "  'may_signal', pg_has_role('pg_signal_backend', 'USAGE'),"
     "  'iterations', current_setting('scram_iterations', true)::int,"
     "  'statistics', current_setting('pg_stat_statements.max', true) IS NOT NULL,"
-    "  'standby', pg_is_in_recovery(), 'pid', pg_backend_pid())"
-    " FROM pg_roles WHERE rolname = session_user";
+    "  'encryption', current_setting('password_encryption'),"
+    "  'neon', current_setting('neon.tenant_id', true) IS NOT NULL,"
+    "  'own_grants', (SELECT json_object_agg(pg_get_userbyid(roleid), m ORDER BY grantor = r.oid)"
+    "    FROM pg_auth_members m WHERE member = r.oid"
+    "    AND (current_setting('server_version_num')::int < 160000"
+    "      OR (grantor <> 10 AND pg_has_role(grantor, 'USAGE')))),"
+    "  'free_slots', current_setting('max_connections')::int"
+    "    - current_setting('superuser_reserved_connections')::int"
+    "    - (SELECT count(datid) FROM pg_stat_get_activity(NULL)"
+    "      WHERE application_name <> current_setting('application_name')),"
+    "  'standby', pg_is_in_recovery())"
+    " FROM pg_roles r WHERE rolname = session_user";
 
 static void add_escaped(const pg_connection *connection, ct_text *script, char kind,
                         const char *text)
@@ -44,10 +64,30 @@ void pg_sql(const pg_connection *connection, ct_text *script, const char *format
     va_end(arguments);
 }
 
-static ct_status fail_statement(const pg_connection *connection, const pg_fault *fault,
-                                bool changes, ct_error *error)
+/* Gives the start of a script, without names, and up to its first literal, which may be a secret.
+ */
+static char *outline(const char *sql)
+{
+    ct_text start = {0};
+    for (bool in_name = false; *sql && start.size < OUTLINE_SIZE && (in_name || *sql != '\'');
+         sql++) {
+        if (*sql == '"' || !in_name)
+            ct_text_putc(&start, *sql);
+        in_name ^= *sql == '"';
+    }
+    ct_text_puts(&start, "...");
+    return ct_text_take(&start);
+}
+
+static ct_status fail_statement(const pg_connection *connection, const char *sql,
+                                const pg_fault *fault, bool changes, ct_error *error)
 {
     const char *address = connection->endpoint->address;
+    if (kit_same(fault->reason, PG_LOST)) {
+        CT_SCOPED char *start = outline(sql);
+        return ct_fail(error, kit_unsure(changes), "PostgreSQL at %s, during `%s`: " PG_LOST,
+                       address, start);
+    }
     if (!fault->state[0] || pg_fault_is(fault, "08|57P"))
         return ct_fail(error, kit_unsure(changes), "PostgreSQL at %s: %s", address, fault->reason);
     ct_status status = CT_FAILED;
@@ -73,7 +113,7 @@ PGresult *pg_query_rows(pg_connection *connection, const char *sql, const json_t
     PGresult *rows =
         pg_wire_run(connection->handle, sql, encoded.data, connection->service->timeout_ms, &fault);
     if (!rows)
-        fail_statement(connection, &fault, false, error);
+        fail_statement(connection, sql, &fault, false, error);
     return rows;
 }
 
@@ -102,7 +142,7 @@ ct_status pg_execute(pg_connection *connection, const char *script, ct_error *er
     int64_t limit = connection->service->timeout_ms + (int64_t)strlen(script) / SCRIPT_BYTES_PER_MS;
     PGresult *result = pg_wire_run(connection->handle, script, NULL, limit, &fault);
     if (!result)
-        return fail_statement(connection, &fault, true, error);
+        return fail_statement(connection, script, &fault, true, error);
     PQclear(result);
     return CT_OK;
 }
@@ -123,41 +163,51 @@ static void fail_login(const pg_destination *to, const pg_fault *fault, ct_error
 {
     const char *address = to->endpoint->address;
     bool tls = strstr(fault->reason, "SSL") || strstr(fault->reason, "certificate");
-    bool lasting = pg_fault_is(fault, "28|3D|42|55|08P01") ||
+    bool lasting = pg_fault_is(fault, "28|3D|42|55|08P01") || pg_fault_is_relayed_refusal(fault) ||
                    strstr(fault->reason, "no password") || strstr(fault->reason, "certificate") ||
                    strstr(fault->reason, "support SSL");
     ct_fail(error, lasting ? CT_FAILED : CT_TRANSIENT,
-            "cannot log in to PostgreSQL at %s as the administrator \"%s\": %s", address, to->user,
-            fault->reason);
+            "cannot log in to PostgreSQL at %s as the administrator \"%s\": %s%s", address,
+            to->user, fault->reason, pg_fault_is(fault, "53300") ? PG_FULL_MARK : "");
     if (tls && !fault->state[0])
         ct_hint(error, "name the server's CA with sslrootcert=FILE in the administrator's URL, or "
                        "choose another sslmode there");
+    else if (pg_fault_is(fault, "53300"))
+        ct_hint(error, "free a connection slot there");
     else if (lasting)
         ct_hint(error, "check the administrator's URL, then run: credturn doctor");
     else
         ct_hint(error, "check that the server is up and can be reached from here");
 }
 
-static PGconn *log_in(ct_service *service, const pg_endpoint *endpoint, const char *database,
-                      ct_error *error)
+PGconn *pg_connect(ct_service *service, const pg_destination *to, pg_fault *fault)
+{
+    PGconn *handle = pg_wire_connect(service, to, fault);
+    if (handle || !pg_fault_is(fault, "53300") || !pg_connections_close_idle(service))
+        return handle;
+    service->short_of_slots = true;
+    ct_sleep_ms(SLOT_FREEING_MS);
+    return pg_wire_connect(service, to, fault);
+}
+
+ct_login pg_admin_login(ct_service *service)
 {
     pthread_mutex_lock(&service->lock);
     ct_login admin = {ct_strdup(service->admin.id), ct_secret_copy(service->admin.secret)};
     pthread_mutex_unlock(&service->lock);
-    pg_fault fault;
-    pg_destination to = {endpoint, admin.id, database, admin.secret, NULL, false};
-    PGconn *handle = pg_wire_connect(service, &to, &fault);
-    ct_login successor = kit_current_admin(&admin);
-    if (!handle && pg_fault_is(&fault, "28") && admin.secret && successor.id &&
-        !ct_secret_equal(successor.secret, admin.secret)) {
-        to = (pg_destination){endpoint, successor.id, database, successor.secret, NULL, false};
-        handle = pg_wire_connect(service, &to, &fault);
-    }
-    if (!handle)
-        fail_login(&to, &fault, error);
-    ct_login_drop(&admin);
-    ct_login_drop(&successor);
-    return handle;
+    return admin;
+}
+
+/* The login to try once `admin` is refused: the one before it, or its replacement. */
+static ct_login other_admin(ct_service *service, const ct_login *admin)
+{
+    pthread_mutex_lock(&service->lock);
+    const ct_login *former = &service->former_admin;
+    ct_login other = {0};
+    if (former->id)
+        other = (ct_login){ct_strdup(former->id), ct_secret_copy(former->secret)};
+    pthread_mutex_unlock(&service->lock);
+    return other.id ? other : kit_current_admin(admin);
 }
 
 static ct_status prepare(pg_connection *connection, ct_error *error)
@@ -171,11 +221,9 @@ static ct_status prepare(pg_connection *connection, ct_error *error)
     connection->admin = json_incref(json_array_get(rows, 0));
     if (!ct_json_string(connection->admin, "name") || !ct_json_string(connection->admin, "quoted"))
         return ct_fail(error, CT_FAILED, "PostgreSQL at %s does not know its own user", address);
-    if (kit_integer(connection->admin, "pid") != PQbackendPID(connection->handle)) {
-        ct_fail(error, CT_FAILED, "%s is a connection pooler", address);
-        return ct_hint(error, "give credturn the server's own address, and list the pooler under "
-                              "aliases");
-    }
+    if (connection->endpoint->kind == PG_PRIMARY &&
+        kit_integer(connection->admin, "free_slots") < AMPLE_SLOTS)
+        connection->service->short_of_slots = true;
     if (connection->endpoint->kind == PG_PRIMARY && pg_admin_has(connection, "standby")) {
         ct_fail(error, CT_FAILED, "PostgreSQL at %s is a standby", address);
         return ct_hint(error, "point the administrator's URL at the primary, and list this server "
@@ -193,18 +241,37 @@ static const char *database_or_default(const ct_service *service, const char *da
     return pg_option(service, "dbname") ? pg_option(service, "dbname") : "postgres";
 }
 
-/* Takes over the handle, which may be NULL. */
-static pg_connection *start_connection(ct_service *service, const pg_endpoint *endpoint,
+/* Finds the connection's route, which is explored once for each endpoint. */
+static ct_status find_route(pg_connection *connection, const pg_destination *to, ct_error *error)
+{
+    ct_service *service = connection->service;
+    pg_route *route = &service->endpoints[to->endpoint - service->endpoints].route;
+    pg_fault fault = {0};
+    pthread_mutex_lock(&service->exploring);
+    if (*route == PG_UNEXPLORED)
+        *route = pg_route_explore(service, to, connection->handle, &fault);
+    connection->route = *route;
+    pthread_mutex_unlock(&service->exploring);
+    if (connection->route == PG_UNEXPLORED)
+        return fail_statement(connection, "SELECT", &fault, false, error);
+    if (connection->route != PG_TRANSACTION_POOL)
+        return CT_OK;
+    ct_fail(error, CT_FAILED, "%s is a connection pooler in transaction mode",
+            to->endpoint->address);
+    return ct_hint(error, "give credturn the server's own address or a pooler in session mode, and "
+                          "list this one under aliases");
+}
+
+/* Takes over the handle. */
+static pg_connection *start_connection(ct_service *service, const pg_destination *to,
                                        PGconn *handle, ct_error *error)
 {
-    if (!handle)
-        return NULL;
     pg_connection *connection = ct_alloc(1, sizeof *connection);
     *connection = (pg_connection){.service = service,
-                                  .endpoint = endpoint,
+                                  .endpoint = to->endpoint,
                                   .handle = handle,
                                   .version = PQserverVersion(handle)};
-    if (prepare(connection, error) == CT_OK)
+    if (find_route(connection, to, error) == CT_OK && prepare(connection, error) == CT_OK)
         return connection;
     close_connection(connection);
     return NULL;
@@ -213,8 +280,27 @@ static pg_connection *start_connection(ct_service *service, const pg_endpoint *e
 pg_connection *pg_connection_open(ct_service *service, const pg_endpoint *endpoint,
                                   const char *database, ct_error *error)
 {
-    PGconn *handle = log_in(service, endpoint, database_or_default(service, database), error);
-    return start_connection(service, endpoint, handle, error);
+    ct_login admin = pg_admin_login(service), other = {0};
+    pg_destination to = {.endpoint = endpoint,
+                         .user = admin.id,
+                         .database = database_or_default(service, database),
+                         .password = admin.secret};
+    pg_fault fault;
+    PGconn *handle = pg_connect(service, &to, &fault);
+    if (!handle && admin.secret &&
+        (pg_fault_is(&fault, "28") || pg_fault_is_relayed_refusal(&fault)))
+        other = other_admin(service, &admin);
+    if (other.id && !ct_secret_equal(other.secret, admin.secret)) {
+        to.user = other.id;
+        to.password = other.secret;
+        handle = pg_connect(service, &to, &fault);
+    }
+    if (!handle)
+        fail_login(&to, &fault, error);
+    pg_connection *connection = handle ? start_connection(service, &to, handle, error) : NULL;
+    ct_login_drop(&admin);
+    ct_login_drop(&other);
+    return connection;
 }
 
 pg_connection *pg_connection_open_as(ct_service *service, const ct_login *login,
@@ -223,12 +309,12 @@ pg_connection *pg_connection_open_as(ct_service *service, const ct_login *login,
     pg_fault fault;
     pg_destination to = {.endpoint = service->endpoints,
                          .user = login->id,
-                         .database = database,
+                         .database = database_or_default(service, database),
                          .password = login->secret};
-    PGconn *handle = pg_wire_connect(service, &to, &fault);
+    PGconn *handle = pg_connect(service, &to, &fault);
     if (!handle)
         ct_fail(error, CT_FAILED, "%s", fault.reason);
-    pg_connection *connection = start_connection(service, to.endpoint, handle, error);
+    pg_connection *connection = handle ? start_connection(service, &to, handle, error) : NULL;
     if (connection)
         connection->spent = true;
     return connection;
@@ -267,8 +353,9 @@ void pg_connection_release(pg_connection **slot)
     *slot = NULL;
     ct_service *service = connection->service;
     pthread_mutex_lock(&service->lock);
-    if (!connection->spent && PQtransactionStatus(connection->handle) == PQTRANS_IDLE &&
-        strcmp(PQuser(connection->handle), service->admin.id) == 0) {
+    if (!connection->spent && !service->short_of_slots &&
+        PQtransactionStatus(connection->handle) == PQTRANS_IDLE &&
+        kit_same(ct_json_string(connection->admin, "name"), service->admin.id)) {
         connection->next_idle = service->idle;
         service->idle = connection;
         for (size_t count = 1; connection->next_idle && count < IDLE_LIMIT; count++)
@@ -281,22 +368,32 @@ void pg_connection_release(pg_connection **slot)
         close_connection(surplus);
 }
 
-void pg_connections_close_idle(ct_service *service)
+bool pg_connections_close_idle(ct_service *service)
 {
     pthread_mutex_lock(&service->lock);
+    bool any = service->idle != NULL;
     while (service->idle) {
         pg_connection *connection = service->idle;
         service->idle = connection->next_idle;
         close_connection(connection);
     }
     pthread_mutex_unlock(&service->lock);
+    return any;
 }
 
 void pg_connections_adopt(ct_service *service, const ct_login *login)
 {
     pthread_mutex_lock(&service->lock);
-    ct_login_drop(&service->admin);
-    service->admin = (ct_login){ct_strdup(login->id), ct_secret_copy(login->secret)};
+    bool changes = !service->admin.secret || !ct_secret_equal(service->admin.secret, login->secret);
+    if (changes) {
+        ct_login_drop(&service->former_admin);
+        if (kit_same(service->admin.id, login->id) && service->admin.secret)
+            service->former_admin = service->admin;
+        else
+            ct_login_drop(&service->admin);
+        service->admin = (ct_login){ct_strdup(login->id), ct_secret_copy(login->secret)};
+    }
     pthread_mutex_unlock(&service->lock);
-    pg_connections_close_idle(service);
+    if (changes)
+        pg_connections_close_idle(service);
 }

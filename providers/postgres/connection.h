@@ -12,13 +12,18 @@ enum { PG_SCOPED_CREATEROLE = 160000 };
 /* And from this one on, the right to set a setting can be granted. */
 enum { PG_PARAMETER_GRANTS = 150000 };
 
+/* Ends the message of a login that found no free slot. */
+#define PG_FULL_MARK " (SQLSTATE 53300)"
+
 typedef struct pg_connection {
     ct_service *service;
     const pg_endpoint *endpoint;
     PGconn *handle;
     int version;
-    /* name, quoted, superuser, createrole, replication, may_signal, iterations, standby; and
-     * statistics, if the server has loaded pg_stat_statements */
+    pg_route route;
+    /* name, quoted, superuser, createrole, replication, may_signal, iterations, encryption, neon,
+     * free_slots, standby; statistics, if the server has loaded pg_stat_statements; and own_grants,
+     * the rows of pg_auth_members that the administrator's own GRANT or REVOKE would change */
     json_t *admin;
     bool spent; /* close it instead of keeping it */
     struct pg_connection *next_idle;
@@ -30,7 +35,7 @@ pg_connection *pg_connection_take(ct_service *service, const pg_endpoint *endpoi
                                   const char *database, ct_error *error);
 void pg_connection_release(pg_connection **slot);
 #define PG_SCOPED_CONNECTION __attribute__((cleanup(pg_connection_release))) pg_connection *
-void pg_connections_close_idle(ct_service *service);
+bool pg_connections_close_idle(ct_service *service); /* false if there were none */
 /* Logs in afresh, which shows that the server is checking passwords and accepts a right one. */
 pg_connection *pg_connection_open(ct_service *service, const pg_endpoint *endpoint,
                                   const char *database, ct_error *error);
@@ -38,7 +43,12 @@ pg_connection *pg_connection_open(ct_service *service, const pg_endpoint *endpoi
  * It is never pooled. */
 pg_connection *pg_connection_open_as(ct_service *service, const ct_login *login,
                                      const char *database, ct_error *error);
-/* From now on the administrator is this login. */
+/* Logs in as pg_wire_connect does, and gives up the idle connections if the server is full. */
+PGconn *pg_connect(ct_service *service, const pg_destination *to, pg_fault *fault);
+/* Copies the administrator's login. */
+ct_login pg_admin_login(ct_service *service);
+/* From now on the administrator is this login. Under the same name, the earlier password is still
+ * tried after this one. */
 void pg_connections_adopt(ct_service *service, const ct_login *login);
 
 bool pg_admin_has(const pg_connection *connection, const char *attribute);

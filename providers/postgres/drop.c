@@ -1,5 +1,6 @@
 /* Drops roles that credturn made: a withdrawn successor, or one that has been replaced. DROP OWNED
  * is never used, so a role that owns anything stays, locked, and no data goes with it. */
+#include "itself.h"
 #include "lockout.h"
 #include "profile.h"
 #include "rights.h"
@@ -117,6 +118,8 @@ void pg_withdraw(pg_connection *admin, const pg_batch *all)
         ct_rotation *rotation = all->items[at];
         const json_t *login = pg_role_at(logins, all, at);
         json_auto_t *mark = login ? pg_mark_read(login, "login") : NULL;
+        if (pg_changes_itself(rotation) && rotation->error.status == CT_OK)
+            pg_itself_withdraw(admin, rotation);
         if (kit_flag(rotation->journal, "in_place"))
             continue;
         successors.items[successors.count++] = rotation;

@@ -1,4 +1,5 @@
-/* `credturn doctor`: the administrator's login and rights, and each listed standby. */
+/* `credturn doctor`: the administrator's login and rights, and each listed standby and alias. */
+#include "aliases.h"
 #include "lockout.h"
 #include "predecessor.h"
 #include "steps.h"
@@ -29,5 +30,5 @@ ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_e
                    superuser ? "superuser" : "CREATEROLE", version ? version : "");
     if (!superuser && admin->version >= PG_SCOPED_CREATEROLE)
         ct_text_puts(summary, ", for the roles granted to it WITH ADMIN");
-    return CT_OK;
+    return pg_aliases_examine(admin, summary, error);
 }

@@ -1,6 +1,7 @@
 /* Whose a password is, and whether it works. */
 #include "probe.h"
 #include "roles.h"
+#include "selection.h"
 #include "steps.h"
 
 #include <string.h>
@@ -116,6 +117,18 @@ static ct_status check_absence(pg_connection *admin, ct_rotation *rotation)
                                      "password, or make sure that its role was dropped");
 }
 
+/* Fails for a refused login whose socket folder was only taken for this server's. It may be another
+ * server's, and work there. */
+static ct_status check_folder(const pg_connection *admin, ct_rotation *rotation)
+{
+    const char *folder = pg_unlisted_folder(admin->service, rotation->facts);
+    if (!folder || rotation->lineage)
+        return CT_OK;
+    ct_fail(&rotation->error, CT_REFUSED, "%s refuses this login, but %s may be another server",
+            admin->endpoint->address, folder);
+    return ct_hint(&rotation->error, "configure that server, or list the folder under aliases");
+}
+
 /* Finds out whether the old login is live. False if the server gave no answer at all. */
 static bool judge(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
@@ -125,7 +138,8 @@ static bool judge(pg_connection *admin, ct_rotation *rotation, const json_t *rol
     bool locked = answer.verdict == PG_DISALLOWED && answer.fault.used_password && role &&
                   !kit_flag(role, "login");
     if (answer.verdict == PG_REFUSED) {
-        if (check_aliases(admin, rotation, attempt) == CT_OK &&
+        if (check_folder(admin, rotation) == CT_OK &&
+            check_aliases(admin, rotation, attempt) == CT_OK &&
             (role || check_absence(admin, rotation) == CT_OK))
             rotation->liveness = role ? CT_REJECTED : CT_GONE;
     } else if (role && (answer.verdict == PG_ENTERED || answer.verdict == PG_BARRED || locked)) {

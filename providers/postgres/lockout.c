@@ -1,10 +1,12 @@
 #include "lockout.h"
 
+#include "password.h"
+#include "probe.h"
 #include "roles.h"
 #include "sessions.h"
 
 enum { LOCK, DRAIN, CLEAR, DRAIN_AGAIN, STANDBYS /* plus the endpoint's position */ };
-enum { FIGHT_ROUNDS = 4, WAIT_MS = 50 };
+enum { FIGHT_ROUNDS = 4, WAIT_MS = 50, PASSWORD_LENGTH = 40 };
 
 /* A blocked role must not hold up its batch for long; it gets a longer try on its own. */
 #define BRIEF_WAIT "SET LOCAL lock_timeout = 20;"
@@ -12,6 +14,8 @@ enum { FIGHT_ROUNDS = 4, WAIT_MS = 50 };
 
 static const char cluster_sql[] =
     "SELECT to_json(system_identifier::text) FROM pg_control_system()";
+static const char locked_sql[] =
+    "SELECT to_json(NOT rolcanlogin) FROM pg_roles WHERE rolname = ($1::json ->> 'name')::name";
 static const char written_sql[] = "SELECT to_json(pg_current_wal_lsn()::text)";
 static const char replayed_sql[] =
     "SELECT to_json(pg_last_wal_replay_lsn() >= ($1::json ->> 0)::pg_lsn)";
@@ -46,11 +50,31 @@ static void advance(const cohort *members, size_t stage)
         }
 }
 
-static void add_lock(const pg_connection *admin, ct_text *script, const json_t *progress)
+/* Whether a locked role gets a password that nobody knows, in place of none. A service that checks
+ * passwords in a proxy, against a copy of its own, may take none to mean the last one. */
+static bool needs_password(const pg_connection *admin, const ct_rotation *rotation)
 {
-    if (kit_flag(progress, "exists"))
-        pg_sql(admin, script, "ALTER ROLE %I NOLOGIN PASSWORD NULL;",
-               ct_json_string(progress, "name"));
+    bool stays_open =
+        kit_flag(rotation->journal, "reopen") && !kit_flag(rotation->journal, "in_place");
+    return !stays_open &&
+           (admin->service->plaintext || admin->route == PG_PROXY || pg_admin_has(admin, "neon"));
+}
+
+static void add_lock(const pg_connection *admin, ct_text *script, ct_rotation *rotation,
+                     const json_t *progress)
+{
+    const char *name = ct_json_string(progress, "name");
+    if (!kit_flag(progress, "exists"))
+        return;
+    if (pg_changes_itself(rotation)) {
+        pg_add_own_password(admin, script, rotation->fresh.secret, &rotation->error);
+    } else if (needs_password(admin, rotation)) {
+        CT_SCOPED_SECRET unknown = ct_secret_random(PASSWORD_LENGTH);
+        pg_sql(admin, script, "ALTER ROLE %I NOLOGIN PASSWORD '%s';", name,
+               ct_secret_expose(unknown));
+    } else {
+        pg_sql(admin, script, "ALTER ROLE %I NOLOGIN PASSWORD NULL;", name);
+    }
 }
 
 /* Locks the role against sessions that resist. An uncommitted change to the role's row blocks ours,
@@ -61,7 +85,7 @@ static void fight(pg_connection *admin, ct_rotation *rotation, json_t *progress)
     CT_SCOPED_TEXT script = {0};
     ct_text_puts(&script, LONGER_WAIT);
     pg_add_termination(&script, oid);
-    add_lock(admin, &script, progress);
+    add_lock(admin, &script, rotation, progress);
     for (int round = 0; round < FIGHT_ROUNDS && rotation->error.status == CT_CONFLICT; round++) {
         rotation->error = (ct_error){0};
         if (!round || pg_roll_back_role_changes(admin, oid, &rotation->error) == CT_OK)
@@ -82,7 +106,7 @@ static void lock(pg_connection *admin, const cohort *members)
 {
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < members->batch.count; at++)
-        add_lock(admin, &scripts[at], members->progress[at]);
+        add_lock(admin, &scripts[at], members->batch.items[at], members->progress[at]);
     pg_batch_execute(admin, &members->batch, BRIEF_WAIT, scripts);
     for (size_t at = 0; at < members->batch.count; at++) {
         ct_rotation *rotation = members->batch.items[at];
@@ -129,12 +153,30 @@ static void note_unswept(ct_rotation *rotation, const pg_endpoint *standby, cons
                            name, standby->address, why);
 }
 
-/* Whether the standby has replayed the lock, whose place in the log `progress` keeps. */
-static bool has_replayed(pg_connection *standby, const json_t *progress, ct_error *error)
+/* Whether the standby shows the lock itself. A role that changes its own password is not locked. */
+static bool shows_lock(pg_connection *standby, ct_rotation *rotation, const json_t *progress)
 {
-    json_auto_t *replayed =
-        pg_query(standby, replayed_sql, json_object_get(progress, "lsn"), error);
-    return json_is_true(json_array_get(replayed, 0));
+    if (pg_changes_itself(rotation)) {
+        pg_attempt attempt = {standby->endpoint, &rotation->fresh, pg_noted(rotation, "database"),
+                              rotation->facts, false};
+        return pg_probe(standby, &attempt).verdict != PG_REFUSED;
+    }
+    json_auto_t *locked = pg_query(standby, locked_sql, progress, &rotation->error);
+    return json_array_size(locked) ? json_is_true(json_array_get(locked, 0))
+                                   : locked && !kit_flag(progress, "exists");
+}
+
+/* Whether the standby has replayed the lock's place in the log, which `progress` keeps. Readers on
+ * shared storage have no such place: `lsn` is then taken out of `progress`. */
+static bool has_replayed(pg_connection *standby, ct_rotation *rotation, json_t *progress)
+{
+    const json_t *lsn = json_object_get(progress, "lsn");
+    json_auto_t *replayed = lsn ? pg_query(standby, replayed_sql, lsn, &rotation->error) : NULL;
+    if (json_is_boolean(json_array_get(replayed, 0)) || rotation->error.status == CT_TRANSIENT)
+        return json_is_true(json_array_get(replayed, 0));
+    kit_forgive(&rotation->error);
+    json_object_del(progress, "lsn");
+    return shows_lock(standby, rotation, progress);
 }
 
 static void await_replay(pg_connection *standby, const cohort *members)
@@ -144,7 +186,7 @@ static void await_replay(pg_connection *standby, const cohort *members)
         ct_rotation *rotation = members->batch.items[at];
         json_t *progress = members->progress[at];
         if (json_equal(passed, json_object_get(progress, "lsn")) ||
-            has_replayed(standby, progress, &rotation->error)) {
+            has_replayed(standby, rotation, progress)) {
             passed = json_object_get(progress, "lsn");
         } else if (rotation->error.status != CT_OK) {
             continue;
@@ -161,7 +203,7 @@ static void sweep_standby(pg_connection *admin, const pg_batch *batch, size_t po
 {
     const pg_endpoint *endpoint = &admin->service->endpoints[position];
     cohort members = at_stage(batch, STANDBYS + position);
-    if (!members.batch.count || endpoint->kind != PG_STANDBY)
+    if (!members.batch.count || !pg_is_standby(batch, endpoint))
         return;
     ct_error error = {0};
     PG_SCOPED_CONNECTION standby = pg_standby_take(admin, endpoint, &error);
@@ -171,12 +213,14 @@ static void sweep_standby(pg_connection *admin, const pg_batch *batch, size_t po
         return;
     }
     json_auto_t *written = pg_query(admin, written_sql, NULL, &error);
-    pg_batch_fail(&members.batch, &error);
+    if (error.status == CT_TRANSIENT) {
+        pg_batch_fail(&members.batch, &error);
+        return;
+    }
     for (size_t at = 0; written && at < members.batch.count; at++)
         if (!json_object_get(members.progress[at], "lsn"))
             json_object_set_new(members.progress[at], "lsn", json_deep_copy(written));
-    if (written)
-        await_replay(standby, &members);
+    await_replay(standby, &members);
     members = at_stage(batch, STANDBYS + position);
     pg_drain(standby, &members.batch, members.progress);
 }
@@ -193,7 +237,7 @@ static void find_targets(pg_connection *admin, const pg_batch *batch, const char
         if (rotation->error.status != CT_OK)
             continue;
         if (!kit_same(ct_json_string(progress, "name"), pg_noted(rotation, key)) ||
-            kit_flag(role, "login")) {
+            (kit_flag(role, "login") && !pg_changes_itself(rotation))) {
             progress = json_pack("{sOsO*}", "name", json_object_get(rotation->journal, key),
                                  "since", json_object_get(progress, "since"));
             json_object_set_new(rotation->journal, "lockout", progress);

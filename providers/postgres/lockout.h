@@ -6,7 +6,9 @@
  *   2. wait out the logins under way, and end all sessions
  *   3. no password again, in case a session set one
  *   4. if the name will log in again, wait out the logins that read that one
- *   5. on each standby, wait for all this to arrive, and do 2 */
+ *   5. on each standby, wait for all this to arrive, and do 2
+ *
+ * A role that changes its own password cannot set NOLOGIN, and sets the new password in 1 and 3. */
 #ifndef POSTGRES_LOCKOUT_H
 #define POSTGRES_LOCKOUT_H
 

@@ -1,4 +1,6 @@
 /* Chooses between a successor and a change in place, and what the successor is made of. */
+#include "aliases.h"
+#include "itself.h"
 #include "memberships.h"
 #include "names.h"
 #include "predecessor.h"
@@ -35,6 +37,8 @@ static char *successor_name(const char *origin, const char *tag)
 static const pg_endpoint *find_pooler(const pg_connection *admin, const ct_rotation *rotation)
 {
     const ct_service *service = admin->service;
+    if (admin->route == PG_SESSION_POOL)
+        return admin->endpoint;
     for (size_t at = 0; at < service->endpoint_count; at++) {
         pg_attempt attempt = {&service->endpoints[at], &rotation->old,
                               pg_noted(rotation, "database"), rotation->facts, true};
@@ -325,6 +329,7 @@ static void forget_plan(ct_rotation *rotation)
 
 void pg_plan(pg_connection *admin, const pg_batch *batch)
 {
+    pg_aliases_plan(admin, batch);
     json_auto_t *roles = pg_batch_roles(admin, batch, "role", PG_FULL);
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
@@ -344,7 +349,9 @@ void pg_plan(pg_connection *admin, const pg_batch *batch)
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
         const json_t *role = pg_role_at(roles, batch, at);
-        if (role && rotation->replace)
+        if (role && pg_changes_itself(rotation))
+            pg_itself_plan(admin, rotation);
+        else if (role && rotation->replace)
             choose_strategy(admin, rotation, role);
         else if (role)
             plan_lockout(admin, rotation, role);

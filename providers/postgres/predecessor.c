@@ -25,48 +25,88 @@ ct_status pg_check_admin(const pg_connection *admin, ct_status status, ct_error 
         pg_sql(admin, &cure, " GRANT pg_signal_backend TO %s;", quoted);
     ct_fail(error, status, "the administrator %s may not %s", quoted,
             alters ? "end other roles' sessions" : "alter roles");
-    return ct_hint(error, "as a superuser, run:%s", cure.data);
+    return ct_hint(error, "as the master user or a superuser, run:%s", cure.data);
 }
 
 void pg_refuse_ungrantable(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     const char *me = ct_json_string(admin->admin, "quoted"), *it = ct_json_string(role, "quoted");
+    ct_error *error = &rotation->error;
+    bool exposed = rotation->replace && !rotation->scheduled && rotation->liveness == CT_LIVE &&
+                   kit_same(ct_json_string(role, "name"), pg_noted(rotation, "role"));
+    const char *own_way =
+        exposed ? "let it change its own password with --strategy in-place; or " : "";
     if (kit_flag(role, "superuser") || admin->version < PG_SCOPED_CREATEROLE) {
-        ct_fail(&rotation->error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
+        ct_fail(error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
                 kit_flag(role, "superuser") ? "superuser" : "replication role");
-        ct_hint(&rotation->error, "run this again with a superuser as credturn's administrator");
+        ct_hint(error, "%srun this again with a superuser as credturn's administrator", own_way);
         return;
     }
-    ct_fail(&rotation->error, CT_REFUSED, "the administrator %s may not manage role %s", me, it);
-    ct_hint(&rotation->error,
-            "as a superuser, run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT FALSE, SET FALSE;", it,
-            me);
+    ct_fail(error, CT_REFUSED, "the administrator %s may not manage role %s", me, it);
+    if (kit_flag(role, "createrole") && !exposed)
+        ct_hint(error,
+                "if it is a master user, reset its password in your service's console; or "
+                "as the role that made it, run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT "
+                "FALSE, SET FALSE;",
+                it, me);
+    else
+        ct_hint(error,
+                "%sas the role that made it, run: GRANT %s TO %s WITH ADMIN TRUE, INHERIT "
+                "FALSE, SET FALSE;",
+                own_way, it, me);
 }
 
-static ct_status refuse_own_admin(ct_rotation *rotation, const char *why)
+static bool may_manage(const pg_connection *admin, const json_t *role)
 {
+    return kit_flag(role, "may_grant") &&
+           (pg_admin_has(admin, "superuser") || !kit_flag(role, "replication") ||
+            admin->version >= PG_SCOPED_CREATEROLE);
+}
+
+/* Whether the role must change its own password. Only a superuser can hand credturn's own rights
+ * to a successor, and nobody may manage a hosted service's master user. */
+static bool must_change_itself(const pg_connection *admin, const ct_rotation *rotation,
+                               const json_t *role)
+{
+    bool asked = rotation->strategy == CT_IN_PLACE;
+    if (!rotation->replace || rotation->scheduled || rotation->liveness != CT_LIVE ||
+        rotation->strategy == CT_SUCCESSOR)
+        return false;
+    if (rotation->is_admin)
+        return asked || !rotation->id_writable || !pg_admin_has(admin, "superuser");
+    return !may_manage(admin, role) &&
+           (asked || (kit_flag(role, "createrole") && !kit_flag(role, "superuser")));
+}
+
+static ct_status check_own_admin(const pg_connection *admin, ct_rotation *rotation)
+{
+    const char *why = NULL;
+    if (!rotation->id_writable || rotation->strategy == CT_IN_PLACE ||
+        !pg_admin_has(admin, "superuser"))
+        why = "it can only change its own password, with a gap";
+    else if (rotation->scheduled && admin->service->admin_from_environment)
+        why = "the schedule's next run would be locked out";
+    if (!why)
+        return CT_OK;
     ct_fail(&rotation->error, CT_REFUSED, "this is credturn's own administrator, and %s", why);
-    return ct_hint(&rotation->error,
-                   "make a second administrator (see configs/postgres-admin.sql), "
-                   "configure credturn with it, and run this again");
+    return ct_hint(&rotation->error, "give the application a login of its own, or rotate this one "
+                                     "with --variable and --strategy in-place");
 }
 
 static ct_status check_authority(const pg_connection *admin, ct_rotation *rotation,
                                  const json_t *role)
 {
-    bool superuser = pg_admin_has(admin, "superuser");
-    if (pg_check_admin(admin, CT_REFUSED, &rotation->error) != CT_OK)
+    if (rotation->replace && pg_admin_has(admin, "neon") && !admin->service->plaintext) {
+        ct_fail(&rotation->error, CT_REFUSED, "Neon takes a new password only as plaintext");
+        return ct_hint(&rotation->error, "set plaintext_passwords: true for this provider");
+    }
+    pg_set_flag(rotation, "itself", must_change_itself(admin, rotation, role));
+    if (pg_changes_itself(rotation))
+        return CT_OK;
+    if ((rotation->is_admin && check_own_admin(admin, rotation) != CT_OK) ||
+        pg_check_admin(admin, CT_REFUSED, &rotation->error) != CT_OK)
         return CT_REFUSED;
-    if (rotation->is_admin && !rotation->replace)
-        return refuse_own_admin(rotation, "revoking it would lock credturn out");
-    if (rotation->is_admin && (!rotation->id_writable || rotation->strategy == CT_IN_PLACE))
-        return refuse_own_admin(rotation, "it cannot be locked out under its own name");
-    if (rotation->is_admin && rotation->scheduled && admin->service->admin_from_environment)
-        return refuse_own_admin(rotation, "the schedule's next run would be locked out");
-    if (rotation->is_admin && !superuser)
-        return refuse_own_admin(rotation, "only a superuser can hand its rights to a successor");
-    if (!kit_flag(role, "may_grant") ||
-        (!superuser && kit_flag(role, "replication") && admin->version < PG_SCOPED_CREATEROLE))
+    if (!may_manage(admin, role))
         pg_refuse_ungrantable(admin, rotation, role);
     return rotation->error.status;
 }

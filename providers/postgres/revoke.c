@@ -9,6 +9,16 @@ static const char senders_sql[] =
     "SELECT to_json(count(*)) FROM pg_stat_replication WHERE pid NOT IN (SELECT active_pid"
     " FROM pg_replication_slots WHERE slot_type = 'logical' AND active_pid IS NOT NULL)";
 
+static const char receivers_sql[] = "SELECT to_json(count(*)) FROM pg_stat_wal_receiver";
+/* It tells whether two addresses lead to one standby. */
+static const char started_sql[] =
+    "SELECT to_json(extract(epoch FROM pg_postmaster_start_time())::text)";
+
+/* Aurora's readers share the primary's storage, and do not stream. */
+static const char is_aurora_sql[] = "SELECT to_json(count(to_regproc('aurora_replica_status')))";
+static const char aurora_readers_sql[] = "SELECT to_json(count(*)) FROM aurora_replica_status()"
+                                         " WHERE session_id <> 'MASTER_SESSION_ID'";
+
 static const char survivors_sql[] =
     "SELECT json_build_object('renamed', (SELECT rolname FROM pg_roles WHERE oid = o.oid::oid),"
     "   'connected', o.oid::oid IN (SELECT usesysid FROM pg_stat_activity"
@@ -22,10 +32,33 @@ static bool still_old(const ct_rotation *rotation)
     return !kit_flag(rotation->journal, "in_place") || !rotation->fresh.secret;
 }
 
-static json_int_t count_senders(pg_connection *connection, ct_error *error)
+static json_int_t ask_number(pg_connection *connection, const char *sql, ct_error *error)
 {
-    json_auto_t *rows = pg_query(connection, senders_sql, NULL, error);
+    json_auto_t *rows = pg_query(connection, sql, NULL, error);
     return json_integer_value(json_array_get(rows, 0));
+}
+
+/* Counts the attached standbys that no listed address leads to. */
+static json_int_t count_unlisted(pg_connection *admin, const pg_batch *batch, ct_error *error)
+{
+    bool aurora = ask_number(admin, is_aurora_sql, error);
+    json_int_t unlisted = ask_number(admin, aurora ? aurora_readers_sql : senders_sql, error);
+    json_auto_t *seen = json_array();
+    for (size_t at = 0; unlisted && at < admin->service->endpoint_count; at++) {
+        const pg_endpoint *endpoint = &admin->service->endpoints[at];
+        ct_error ignored = {0}; /* the lock-out has noted it */
+        PG_SCOPED_CONNECTION standby =
+            pg_is_standby(batch, endpoint) ? pg_standby_take(admin, endpoint, &ignored) : NULL;
+        json_auto_t *rows = standby ? pg_query(standby, started_sql, NULL, &ignored) : NULL;
+        const char *started = json_string_value(json_array_get(rows, 0));
+        if (!started || kit_list_has(seen, started))
+            continue;
+        kit_list_add_once(seen, started);
+        unlisted -= aurora ? 1
+                           : ask_number(standby, receivers_sql, &ignored) -
+                                 ask_number(standby, senders_sql, &ignored);
+    }
+    return unlisted;
 }
 
 /* Reports standbys that the configuration lacks. The administrator may not see a standby's address,
@@ -33,15 +66,7 @@ static json_int_t count_senders(pg_connection *connection, ct_error *error)
 static void note_unlisted_standbys(pg_connection *admin, const pg_batch *batch)
 {
     ct_error error = {0};
-    json_int_t unlisted = count_senders(admin, &error);
-    for (size_t at = 0; unlisted && at < admin->service->endpoint_count; at++) {
-        const pg_endpoint *endpoint = &admin->service->endpoints[at];
-        ct_error ignored = {0}; /* the lock-out has noted it */
-        PG_SCOPED_CONNECTION standby =
-            endpoint->kind == PG_STANDBY ? pg_standby_take(admin, endpoint, &ignored) : NULL;
-        if (standby)
-            unlisted += count_senders(standby, &ignored) - 1;
-    }
+    json_int_t unlisted = count_unlisted(admin, batch, &error);
     pg_batch_fail(batch, &error);
     CT_SCOPED char *id = ct_format("%lld unlisted standbys", (long long)unlisted);
     for (size_t at = 0; unlisted > 0 && at < batch->count; at++) {
@@ -57,11 +82,16 @@ static void note_unlisted_standbys(pg_connection *admin, const pg_batch *batch)
     }
 }
 
+static bool is_retiring(const ct_rotation *rotation)
+{
+    return still_old(rotation) || pg_changes_itself(rotation);
+}
+
 void pg_revoke(pg_connection *admin, const pg_batch *all)
 {
     pg_batch batch = pg_batch_select(all, still_old);
     pg_lock_out(admin, &batch, "role");
-    batch = pg_batch_select(&batch, NULL);
+    batch = pg_batch_select(all, is_retiring);
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     for (size_t at = 0; at < batch.count; at++) {
         ct_rotation *rotation = batch.items[at];
@@ -115,6 +145,7 @@ static bool prove_at_primary(const pg_connection *admin, ct_rotation *rotation)
         pg_probe_fail(&attempt, &answer, &rotation->error);
         ct_wrap(&rotation->error, "the old password could not be tested");
     }
+    pg_note(rotation, "refusal", answer.fault.state);
     return !pg_is_silence(&answer);
 }
 
@@ -124,11 +155,18 @@ static bool prove_elsewhere(const pg_connection *admin, ct_rotation *rotation,
     pg_attempt attempt = {endpoint, &rotation->old, pg_noted(rotation, "database"), rotation->facts,
                           true};
     pg_answer answer = pg_probe(admin, &attempt);
+    if (answer.verdict == PG_INSECURE) {
+        CT_SCOPED char *id = ct_format("TLS with %s", endpoint->address);
+        ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                               "TLS with %s fails (%s), so try the old password there by hand, and "
+                               "give that address TLS settings of its own",
+                               endpoint->address, answer.fault.reason);
+    }
     if (!is_accepted(answer.verdict))
         return !pg_is_silence(&answer);
     fail_alive(rotation, "the old password is still accepted at ", endpoint->address);
     ct_hint(&rotation->error, "%s, then run: credturn resume",
-            endpoint->kind == PG_STANDBY
+            endpoint->kind == PG_STANDBY || (answer.standby && !answer.pooled)
                 ? "let that standby catch up"
                 : "take it off that pooler's own user list and restart the pooler");
     return true;
@@ -190,10 +228,11 @@ void pg_prove(pg_connection *admin, const pg_batch *batch)
             continue;
         rotation->liveness = pg_role_at(roles, batch, at) ? CT_REJECTED : CT_GONE;
         ct_rotation_note(rotation, CT_NOTE_PROOF,
-                         "%s refused the old password (SQLSTATE 28P01) and accepted the "
+                         "%s refused the old password (SQLSTATE %s) and accepted the "
                          "administrator %s%s%s; the old "
                          "sessions were ended",
-                         admin->endpoint->address, ct_json_string(control->admin, "name"),
+                         admin->endpoint->address, pg_noted(rotation, "refusal"),
+                         ct_json_string(control->admin, "name"),
                          rotation->fresh.id ? " and the new login " : "",
                          rotation->fresh.id ? rotation->fresh.id : "");
     }

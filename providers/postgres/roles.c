@@ -192,13 +192,21 @@ ct_status pg_query_new_logins(pg_connection *connection, const char *sql, const 
     return query_with(connection, sql, subjects, batch, take, error);
 }
 
+/* The grantee is always named: SESSION_USER there crashes a server with supautils before 3.2.3. */
 void pg_borrow(ct_text *script, const pg_connection *connection, const char *role)
 {
-    pg_sql(connection, script, "GRANT %I TO SESSION_USER%s;", role,
+    pg_sql(connection, script, "GRANT %I TO %I%s;", role, ct_json_string(connection->admin, "name"),
            connection->version >= PG_SCOPED_CREATEROLE ? " WITH INHERIT TRUE, SET TRUE" : "");
 }
 
 void pg_give_back(const pg_connection *admin, ct_text *script, const char *role)
 {
-    pg_sql(admin, script, "REVOKE %I FROM SESSION_USER;", role);
+    const char *name = ct_json_string(admin->admin, "name");
+    const json_t *earlier = json_object_get(json_object_get(admin->admin, "own_grants"), role);
+    if (!earlier)
+        pg_sql(admin, script, "REVOKE %I FROM %I;", role, name);
+    else if (admin->version >= PG_SCOPED_CREATEROLE)
+        pg_sql(admin, script, "GRANT %I TO %I WITH INHERIT %s, SET %s;", role, name,
+               kit_flag(earlier, "inherit_option") ? "TRUE" : "FALSE",
+               kit_flag(earlier, "set_option") ? "TRUE" : "FALSE");
 }

@@ -53,7 +53,7 @@ ct_status pg_query_new_logins(pg_connection *connection, const char *sql, const 
     "  ELSE pg_has_role(r.oid, 'MEMBER WITH ADMIN OPTION') END"                                    \
     " FROM pg_roles me WHERE me.rolname = session_user)"
 
-/* Statements that give the administrator a role's rights, and that take them back. */
+/* Statements that give the administrator a role's rights, and that leave it as it was before. */
 void pg_borrow(ct_text *script, const pg_connection *connection, const char *role);
 void pg_give_back(const pg_connection *admin, ct_text *script, const char *role);
 

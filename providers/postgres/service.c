@@ -2,16 +2,26 @@
 
 #include "connection.h"
 #include "recognise.h"
+#include "selection.h"
 
 #include <string.h>
 
+#define TLS_SETTINGS                                                                               \
+    "sslmode|sslrootcert|sslcert|sslkey|sslcrl|sslsni|sslnegotiation|channel_binding"
+/* Prisma's, and the mark that Vercel puts on Supabase's URLs. */
+#define DRIVER_SETTINGS                                                                            \
+    "pgbouncer|schema|connection_limit|pool_timeout|socket_timeout|statement_cache_size|supa"
+
 const ct_setting pg_settings[] = {
     {"admin", CT_SETTING_SECRET, true,
-     "The administrator's connection URL, for a direct connection to the primary.", NULL},
+     "The administrator's connection URL, for the primary or a session-mode pooler before it.",
+     NULL},
     {"aliases", CT_SETTING_TEXT_LIST, false,
-     "Other addresses of this server, such as a pooler's, each as host:port.", NULL},
+     "Other addresses of this server, such as a pooler's, each as host:port, "
+     "with ?sslmode=...&sslrootcert=... where its TLS differs.",
+     NULL},
     {"standbys", CT_SETTING_TEXT_LIST, false,
-     "Its streaming standbys, each as host:port; sessions there are ended too.", NULL},
+     "Its standbys and readers, written as aliases are; sessions there are ended too.", NULL},
     {"project", CT_SETTING_TEXT, false,
      "The reference that a shared pooler wants after user names, as in Supabase's app.PROJECT.",
      NULL},
@@ -29,17 +39,31 @@ json_t *pg_from_environment(void)
     return json_pack("{s{ss}}", "admin", "env", PG_ADMIN_VARIABLE);
 }
 
-static bool add_endpoint(ct_service *service, pg_endpoint_kind kind, const char *text, int port)
+static pg_endpoint *add_endpoint(ct_service *service, pg_endpoint_kind kind, kit_span text,
+                                 int port)
 {
     kit_span host;
-    if (!port || !kit_address_split(kit_span_of(text), &host, &port))
-        return false;
+    if (!port || !kit_address_split_listed(text, &host, &port))
+        return NULL;
     service->endpoints =
         ct_resize(service->endpoints, service->endpoint_count + 1, sizeof *service->endpoints);
-    service->endpoints[service->endpoint_count++] =
-        (pg_endpoint){kind, ct_strndup(host.data, host.size), ct_format("%d", port),
-                      kit_address_format(host, port)};
-    return true;
+    pg_endpoint *endpoint = &service->endpoints[service->endpoint_count++];
+    *endpoint = (pg_endpoint){.kind = kind,
+                              .host = ct_strndup(host.data, host.size),
+                              .port = ct_format("%d", port),
+                              .address = kit_address_format(host, port)};
+    return endpoint;
+}
+
+/* Reads what follows an address's question mark. False unless it holds TLS settings alone. */
+static bool read_tls(pg_endpoint *endpoint, const char *query)
+{
+    CT_SCOPED char *url = ct_format("postgresql://?%s", query);
+    endpoint->tls = PQconninfoParse(url, NULL);
+    for (const PQconninfoOption *option = endpoint->tls; option && option->keyword; option++)
+        if (option->val && !kit_span_is(kit_span_of(option->keyword), TLS_SETTINGS))
+            return false;
+    return endpoint->tls != NULL;
 }
 
 static ct_status add_endpoints(ct_service *service, pg_endpoint_kind kind, const json_t *settings,
@@ -47,13 +71,39 @@ static ct_status add_endpoints(ct_service *service, pg_endpoint_kind kind, const
 {
     const json_t *list = json_object_get(settings, key);
     for (size_t at = 0; at < json_array_size(list); at++) {
-        const char *text = json_string_value(json_array_get(list, at));
-        if (!text || !*text || !add_endpoint(service, kind, text, PG_DEFAULT_PORT)) {
-            ct_fail(error, CT_INVALID, "entry %zu of the PostgreSQL %s is no address", at + 1, key);
-            return ct_hint(error, "write it as host:port, such as db.internal:5432");
+        kit_span query = kit_span_of(json_string_value(json_array_get(list, at)));
+        kit_span text = kit_span_cut(&query, '?');
+        pg_endpoint *added = text.size ? add_endpoint(service, kind, text, PG_DEFAULT_PORT) : NULL;
+        if (!added || (query.size && !read_tls(added, query.data))) {
+            ct_fail(error, CT_INVALID, "entry %zu of the PostgreSQL %s %s", at + 1, key,
+                    added ? "has other settings than those of TLS" : "is no address");
+            return ct_hint(error, "write it as host:port, such as db.internal:5432 or "
+                                  "db.internal:5432?sslmode=verify-full&sslrootcert=/etc/ca.pem");
         }
     }
     return CT_OK;
+}
+
+/* Parses a URL as a dashboard hands it out, with parameters that are not meant for libpq. libpq's
+ * own explanation of a mistake can quote the password, so it is not asked for. */
+static PQconninfoOption *parse_url(const char *url)
+{
+    const char *host = strchr(url, '@');
+    const char *mark = kit_starts_with(url, "postgres") ? strchr(host ? host : url, '?') : NULL;
+    if (!mark)
+        return PQconninfoParse(url, NULL);
+    CT_SCOPED_TEXT kept = {0};
+    ct_text_add(&kept, url, (size_t)(mark - url));
+    char separator = '?';
+    for (kit_span rest = kit_span_of(mark + 1); rest.size;) {
+        kit_span parameter = kit_span_cut(&rest, '&'), value = parameter;
+        if (kit_span_is(kit_span_cut(&value, '='), DRIVER_SETTINGS))
+            continue;
+        ct_text_putc(&kept, separator);
+        ct_text_add(&kept, parameter.data, parameter.size);
+        separator = '&';
+    }
+    return PQconninfoParse(kept.data, NULL);
 }
 
 static ct_status read_admin(ct_service *service, const json_t *reference, ct_error *error)
@@ -61,8 +111,7 @@ static ct_status read_admin(ct_service *service, const json_t *reference, ct_err
     CT_SCOPED_SECRET url = NULL;
     if (ct_secret_resolve(reference, &url, error) != CT_OK)
         return ct_wrap(error, "cannot read the PostgreSQL administrator's URL");
-    /* libpq's own explanation can quote the password, so it is not asked for. */
-    service->options = PQconninfoParse(ct_secret_expose(url), NULL);
+    service->options = parse_url(ct_secret_expose(url));
     const char *host = NULL, *port = NULL;
     if (service->options) {
         host = pg_option(service, "host") ? pg_option(service, "host")
@@ -71,7 +120,7 @@ static ct_status read_admin(ct_service *service, const json_t *reference, ct_err
     }
     if (!service->options || !pg_option(service, "user") || pg_option(service, "service") ||
         (pg_option(service, "dbname") && strchr(pg_option(service, "dbname"), '@')) ||
-        !add_endpoint(service, PG_PRIMARY, host ? host : "",
+        !add_endpoint(service, PG_PRIMARY, kit_span_of(host ? host : ""),
                       port ? kit_port_parse(kit_span_of(port)) : PG_DEFAULT_PORT)) {
         ct_fail(error, CT_INVALID, "the PostgreSQL administrator's URL is malformed");
         return ct_hint(error, "write it as postgresql://USER:PASSWORD@HOST:PORT/postgres, with one "
@@ -87,20 +136,32 @@ static ct_status read_admin(ct_service *service, const json_t *reference, ct_err
     return CT_OK;
 }
 
+/* Chooses the suffix. An administrator whose own name has it goes through the shared pooler. */
+static void choose_suffix(ct_service *service, const char *project)
+{
+    char *dot = strrchr(service->admin.id, '.');
+    if (project)
+        service->suffix = ct_format(".%s", project);
+    else if (dot && strstr(service->endpoints->address, ".pooler.supabase.com:"))
+        service->suffix = ct_strdup(dot);
+    service->endpoints->shared = kit_same(dot, service->suffix);
+    if (dot && service->endpoints->shared)
+        *dot = '\0';
+}
+
 static ct_status configure(ct_service *service, const json_t *settings, ct_error *error)
 {
     if (read_admin(service, json_object_get(settings, "admin"), error) != CT_OK ||
         add_endpoints(service, PG_ALIAS, settings, "aliases", error) != CT_OK ||
         add_endpoints(service, PG_STANDBY, settings, "standbys", error) != CT_OK)
         return error->status;
-    service->sslmode = pg_option(service, "sslmode");
+    const char *sslmode = pg_option(service, "sslmode");
     service->timeout_ms = ct_setting_integer(settings, "timeout", CT_TIMEOUT_MS);
     service->plaintext = kit_flag(settings, "plaintext_passwords");
-    if (ct_json_string(settings, "project"))
-        service->suffix = ct_format(".%s", ct_json_string(settings, "project"));
+    choose_suffix(service, ct_json_string(settings, "project"));
     if (service->timeout_ms <= 0 || service->timeout_ms > 3600 * 1000L)
         return ct_fail(error, CT_INVALID, "the PostgreSQL timeout must be from 1ms to 1h");
-    if (service->plaintext && service->sslmode && strcmp(service->sslmode, "verify-full") != 0 &&
+    if (service->plaintext && sslmode && strcmp(sslmode, "verify-full") != 0 &&
         !kit_address_is_local(service->endpoints->address)) {
         ct_fail(error, CT_INVALID, "plaintext_passwords needs verified TLS");
         return ct_hint(error, "put sslmode=verify-full in the administrator's URL");
@@ -113,12 +174,19 @@ ct_status pg_open(const json_t *settings, ct_service **service, char **name, ct_
     ct_service *opened = ct_alloc(1, sizeof *opened);
     pthread_mutex_init(&opened->lock, NULL);
     pthread_mutex_init(&opened->granting, NULL);
+    pthread_mutex_init(&opened->exploring, NULL);
+    pthread_mutex_init(&opened->turn, NULL);
     if (configure(opened, settings, error) != CT_OK) {
         pg_close(opened);
         return error->status;
     }
     *service = opened;
-    *name = ct_format("%s%s", opened->endpoints->address, opened->suffix ? opened->suffix : "");
+    pg_selection_add(opened);
+    const pg_endpoint *primary = opened->endpoints;
+    const char *suffix = opened->suffix ? opened->suffix : "";
+    *name = pg_is_usual_folder(primary->address)
+                ? ct_format("localhost:%s%s", primary->port, suffix)
+                : ct_format("%s%s", primary->address, suffix);
     return CT_OK;
 }
 
@@ -126,79 +194,25 @@ void pg_close(ct_service *service)
 {
     if (!service)
         return;
+    pg_selection_remove(service);
     pg_connections_close_idle(service);
     for (size_t at = 0; at < service->endpoint_count; at++) {
         ct_free(service->endpoints[at].host);
         ct_free(service->endpoints[at].port);
         ct_free(service->endpoints[at].address);
+        PQconninfoFree(service->endpoints[at].tls);
     }
     for (PQconninfoOption *option = service->options; option && option->keyword; option++)
         if (option->val)
             explicit_bzero(option->val, strlen(option->val));
     PQconninfoFree(service->options);
     ct_login_drop(&service->admin);
+    ct_login_drop(&service->former_admin);
+    pthread_mutex_destroy(&service->exploring);
+    pthread_mutex_destroy(&service->turn);
     pthread_mutex_destroy(&service->lock);
     pthread_mutex_destroy(&service->granting);
     ct_free(service->endpoints);
     ct_free(service->suffix);
     ct_free(service);
-}
-
-bool pg_facts_name(const json_t *facts, const pg_endpoint *endpoint)
-{
-    const json_t *addresses = json_object_get(facts, "addresses");
-    for (size_t at = 0; at < json_array_size(addresses); at++) {
-        const char *address = json_string_value(json_array_get(addresses, at));
-        if (address && strcmp(address, endpoint->address) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool selects(const json_t *facts, const pg_endpoint *endpoint)
-{
-    if (json_object_get(facts, "addresses"))
-        return pg_facts_name(facts, endpoint);
-    const json_t *port = json_object_get(facts, "port");
-    return !port || json_integer_value(port) == kit_port_parse(kit_span_of(endpoint->port));
-}
-
-static bool ends_with(const char *bytes, size_t size, const char *suffix)
-{
-    size_t length = strlen(suffix);
-    return size > length && memcmp(bytes + size - length, suffix, length) == 0;
-}
-
-/* Leaves the suffix outside the id and its places, so that the new name gets it too. */
-static bool strip_suffix(ct_finding *finding, const char *suffix)
-{
-    char *id = finding->login.id;
-    if (!ends_with(id, strlen(id), suffix))
-        return false;
-    for (size_t at = 0; at < finding->place_count; at++) {
-        const ct_place *place = &finding->places[at];
-        const char *bytes = ct_secret_expose(place->variable->value) + place->offset;
-        if (place->field == CT_FIELD_ID && !ends_with(bytes, place->size, suffix))
-            return false;
-    }
-    for (size_t at = 0; at < finding->place_count; at++)
-        if (finding->places[at].field == CT_FIELD_ID)
-            finding->places[at].size -= strlen(suffix);
-    id[strlen(id) - strlen(suffix)] = '\0';
-    json_object_set_new(finding->facts, "suffixed", json_true());
-    return true;
-}
-
-bool pg_serves(ct_service *service, ct_finding *finding)
-{
-    const pg_endpoint *endpoint = service->endpoints, *end = endpoint + service->endpoint_count;
-    while (endpoint < end && !selects(finding->facts, endpoint))
-        endpoint++;
-    if (endpoint == end)
-        return false;
-    if (!service->suffix || !finding->login.id || json_object_get(finding->facts, "suffixed"))
-        return true;
-    /* A shared pooler has one address for many projects, and only the suffix tells them apart. */
-    return strip_suffix(finding, service->suffix) || endpoint->kind != PG_ALIAS ||
-           !strchr(finding->login.id, '.');
 }

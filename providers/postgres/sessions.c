@@ -147,7 +147,8 @@ static ct_status roll_back(const pg_connection *admin, const json_t *prepared, c
     if (error->status == CT_OK)
         return CT_OK;
     ct_wrap(error, "cannot roll back the prepared transaction that blocks it");
-    return ct_hint(error, "as a superuser, in database \"%s\", run: %s", database, rollback.data);
+    return ct_hint(error, "as role \"%s\", in database \"%s\", run: %s", owner, database,
+                   rollback.data);
 }
 
 ct_status pg_roll_back_role_changes(pg_connection *admin, json_int_t oid, ct_error *error)

@@ -17,6 +17,9 @@
  *   parents      if it is credturn's own, the roles that it is directly in and can use
  *   estate       the roles whose objects are its own
  *   in_place     whether it keeps its name
+ *   itself       whether it also sets its own password
+ *   readers      the aliases that lead to a standby
+ *   lost         this step's errors for statements that lost the connection
  *   reopen       whether it gets LOGIN back after the lock-out
  *   login        the successor's name
  *   parent       the role that the successor acts as
@@ -25,6 +28,7 @@
  *   demote, promote    whether the first role of the line loses CREATEROLE, or gets it back
  *   unapplied    whether a named profile had to give way
  *   memberships, attributes, settings, mark    what else the successor is made with
+ *   refusal      the SQLSTATE with which the old password was refused
  *   lockout      how far the lock-out has come */
 #ifndef POSTGRES_STEPS_H
 #define POSTGRES_STEPS_H

@@ -60,7 +60,7 @@ void pg_in_use(pg_connection *admin, const pg_batch *batch)
         const pg_endpoint *endpoint = &admin->service->endpoints[at];
         ct_error ignored = {0}; /* the lock-out ends nothing there either, and leaves that open */
         PG_SCOPED_CONNECTION standby =
-            endpoint->kind == PG_STANDBY ? pg_standby_take(admin, endpoint, &ignored) : NULL;
+            pg_is_standby(batch, endpoint) ? pg_standby_take(admin, endpoint, &ignored) : NULL;
         if (standby)
             find_users(standby, oids, users, &error);
     }

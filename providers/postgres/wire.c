@@ -21,17 +21,38 @@ static void set(parameters *list, const char *keyword, const char *value)
     list->values[list->count++] = value;
 }
 
+static const char *find_option(const PQconninfoOption *options, const char *keyword)
+{
+    for (; options && options->keyword; options++)
+        if (strcmp(options->keyword, keyword) == 0)
+            return options->val && *options->val ? options->val : NULL;
+    return NULL;
+}
+
+const char *pg_option(const ct_service *service, const char *keyword)
+{
+    return find_option(service->options, keyword);
+}
+
 static void set_transport(parameters *list, const ct_service *service, const pg_destination *to)
 {
-    const char *mode = service->sslmode;
+    const PQconninfoOption *own = to->endpoint->tls;
+    for (const PQconninfoOption *option = own; option && option->keyword; option++)
+        set(list, option->keyword, option->val);
+    const char *mode = find_option(find_option(own, "sslmode") ? own : service->options, "sslmode");
     if (!mode)
         mode = kit_address_is_local(to->endpoint->address) ? "prefer" : "verify-full";
     /* These modes try twice, which makes two failed logins and hides the first one's answer. */
     if (to->like && kit_span_is(kit_span_of(mode), "prefer|allow"))
         mode = PQsslInUse((PGconn *)to->like) ? "require" : "disable";
     set(list, "sslmode", mode);
-    if (strcmp(mode, "verify-full") == 0 && !pg_option(service, "sslrootcert"))
+    bool verifies = kit_starts_with(mode, "verify-");
+    if (strcmp(mode, "verify-full") == 0 && !pg_option(service, "sslrootcert") &&
+        !find_option(own, "sslrootcert"))
         set(list, "sslrootcert", ct_libpq_roots());
+    /* Given any roots, libpq verifies under `require` too, and the server's are not the alias's. */
+    if (!verifies && find_option(own, "sslmode") && !find_option(own, "sslrootcert"))
+        set(list, "sslrootcert", "/dev/null/none");
     set(list, "host", to->endpoint->host);
     set(list, "port", to->endpoint->port);
     if (to->like)
@@ -53,7 +74,6 @@ static void choose_parameters(parameters *list, const ct_service *service, const
     }
     set_transport(list, service, to);
     set(list, "client_encoding", "UTF8");
-    set(list, "user", to->user);
     set(list, "dbname", to->database);
     /* With a password given, libpq reads no password file. */
     set(list, "password", to->password ? ct_secret_expose(to->password) : NULL);
@@ -111,9 +131,12 @@ static void ignore_notice(void *context, const char *message)
 
 PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_fault *fault)
 {
-    int64_t deadline = ct_clock_ms() + service->timeout_ms;
+    int64_t timeout_ms = to->timeout_ms ? to->timeout_ms : service->timeout_ms;
+    int64_t deadline = ct_clock_ms() + timeout_ms;
+    CT_SCOPED char *user = ct_format("%s%s", to->user, to->endpoint->shared ? service->suffix : "");
     parameters list = {0};
     choose_parameters(&list, service, to);
+    set(&list, "user", user);
     *fault = (pg_fault){0};
     /* The database's name is never expanded, or a report could name another host in it. */
     PGconn *connection = PQconnectStartParams(list.keywords, list.values, 0);
@@ -121,9 +144,12 @@ PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     PostgresPollingStatusType next =
         PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    bool reached = false;
     while ((next == PGRES_POLLING_READING || next == PGRES_POLLING_WRITING) &&
-           await_socket(connection, next == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline))
+           await_socket(connection, next == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline)) {
+        reached |= next == PGRES_POLLING_READING;
         next = PQconnectPoll(connection);
+    }
     fault->used_password = PQconnectionUsedPassword(connection);
     fault->wants_password = PQconnectionNeedsPassword(connection);
     if (next == PGRES_POLLING_OK && PQsetnonblocking(connection, 1) == 0)
@@ -131,7 +157,9 @@ PGconn *pg_wire_connect(const ct_service *service, const pg_destination *to, pg_
     if (next == PGRES_POLLING_FAILED)
         read_login_failure(PQerrorMessage(connection), fault);
     else
-        set_timed_out(fault, service->timeout_ms);
+        set_timed_out(fault, timeout_ms);
+    fault->insecure = reached && !fault->state[0] &&
+                      kit_span_contains(kit_span_of(fault->reason), "SSL|certificate|binding");
     PQfinish(connection);
     return NULL;
 }
@@ -157,7 +185,7 @@ static void read_failure(const PGresult *result, pg_fault *fault)
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     (void)snprintf(fault->state, sizeof fault->state, "%s", state ? state : "");
-    set_reason(fault, state && message ? message : "the connection was lost");
+    set_reason(fault, state && message ? message : PG_LOST);
 }
 
 PGresult *pg_wire_run(PGconn *connection, const char *sql, const char *parameter,
@@ -216,10 +244,10 @@ bool pg_fault_is(const pg_fault *fault, const char *states)
     return false;
 }
 
-const char *pg_option(const ct_service *service, const char *keyword)
+bool pg_fault_is_relayed_refusal(const pg_fault *fault)
 {
-    for (const PQconninfoOption *option = service->options; option->keyword; option++)
-        if (strcmp(option->keyword, keyword) == 0)
-            return option->val && *option->val ? option->val : NULL;
-    return NULL;
+    return pg_fault_is(fault, "08P01|XX000") &&
+           kit_span_contains(kit_span_of(fault->reason),
+                             "authentication failed|no such user|user not found|"
+                             "not permitted to log in");
 }

@@ -11,13 +11,18 @@ typedef struct {
     const ct_secret *password; /* NULL lets libpq try the operator's certificate or ~/.pgpass */
     const PGconn *like; /* a connection to the same endpoint, whose IP address and TLS to use */
     bool knocks;        /* offer no password, not even from a file */
+    int64_t timeout_ms; /* or 0 for the service's */
 } pg_destination;
+
+/* The reason for a statement after which the server hung up without a word. */
+#define PG_LOST "the connection was lost"
 
 /* Why a login or a statement failed. */
 typedef struct {
     char state[6]; /* the server's SQLSTATE; empty if it gave no answer */
     char reason[240];
     bool used_password, wants_password;
+    bool insecure; /* something answered, but TLS with it failed */
 } pg_fault;
 
 /* A parameter of the administrator's URL, or NULL if it is unset or empty. */
@@ -36,5 +41,7 @@ bool pg_wire_is_open(PGconn *connection);
 
 /* Whether the SQLSTATE starts with one of a list such as "28|3D000". */
 bool pg_fault_is(const pg_fault *fault, const char *states);
+/* Whether a pooler or a proxy turned the login down. They give all their errors one SQLSTATE. */
+bool pg_fault_is_relayed_refusal(const pg_fault *fault);
 
 #endif

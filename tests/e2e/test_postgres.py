@@ -356,7 +356,6 @@ def test_the_administrator_itself_is_handed_over(postgres_app, postgres, cli):
     app, other = postgres_app(postgres), postgres.create("OTHER_")
     app.sql("ALTER ROLE {role} SUPERUSER")
     app.configure(admin=app.first)
-    assert "second administrator" in app.turned_away("--strategy", "in-place")
     app.configure(admin=app.first, store={"reload": "none"})
     assert cli.run("rotate", "--due", "--yes", "--json", expect=3).states == ["refused"]
     cli.deploy({"DATABASE_URL": app.first, **other})
@@ -370,10 +369,10 @@ def test_the_administrator_itself_is_handed_over(postgres_app, postgres, cli):
     assert cli.rotate(expect=0).states == ["rotated"]
 
 
-def test_an_administrator_that_cannot_hand_over_is_refused(postgres_app, postgres18_limited):
+def test_an_administrator_that_cannot_hand_over_gets_no_successor(postgres_app, postgres18_limited):
     app = postgres_app(postgres18_limited)
     app.deploy(postgres18_limited.admin_url)
-    assert "second administrator" in app.turned_away()
+    assert "--strategy in-place" in app.turned_away("--strategy", "successor")
     assert accepts(postgres18_limited.admin_url)
 
 

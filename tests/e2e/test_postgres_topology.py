@@ -80,7 +80,7 @@ def test_the_proof_covers_a_pooler_that_the_application_does_not_use(postgres_ap
         assert (credential["state"], credential["old_live"]) == ("failed", True)
 
 
-def test_the_administrator_may_not_go_through_a_pooler(pooled, pooler, postgres):
+def test_the_administrator_may_not_go_through_a_pooler_of_transactions(pooled, pooler, postgres):
     pooled.configure(admin=pooler.through(postgres.admin_url))
     assert "is a connection pooler" in pooled.turned_away(state="failed", expect=1)
 
@@ -211,4 +211,4 @@ def test_plaintext_stays_out_of_the_statement_statistics(postgres_app):
         app.configure({"plaintext_passwords": True})
         app.rotate()
         recorded = str(app.sql("SELECT query FROM pg_stat_statements"))
-        assert "NOLOGIN PASSWORD NULL" in recorded and part(app.url, "password") not in recorded
+        assert "NOLOGIN PASSWORD" in recorded and part(app.url, "password") not in recorded

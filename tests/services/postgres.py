@@ -127,6 +127,17 @@ class Daemon:
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
 
+    def make_certificate(self) -> tuple[Path, Path]:
+        """A self-signed certificate for localhost, and its key."""
+        certificate, key = self.folder / "server.crt", self.folder / "server.key"
+        self.run(
+            *[program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=localhost"],
+            *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"],
+            *["-addext", "subjectAltName=DNS:localhost"],
+            *["-keyout", str(key), "-out", str(certificate)],
+        )
+        return certificate, key
+
     def __enter__(self) -> Self:
         return self
 
@@ -185,13 +196,7 @@ class Postgres(Daemon):
             options = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
             self.run(self.bin / "initdb", "-D", "data", *options)
         if tls:
-            key = self.folder / "server.key"
-            self.run(
-                *[program("openssl"), "req", "-x509", "-nodes", "-subj", "/CN=localhost"],
-                *["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"],
-                *["-addext", "subjectAltName=DNS:localhost"],
-                *["-keyout", str(key), "-out", str(self.certificate)],
-            )
+            _, key = self.make_certificate()
             self.settings.update(
                 ssl="on", ssl_cert_file=str(self.certificate), ssl_key_file=str(key)
             )
@@ -327,14 +332,20 @@ class Postgres(Daemon):
 
 
 class PgBouncer(Daemon):
-    """A running pooler in transaction mode, which asks `server` for each user's verifier.
+    """A running pooler, which asks `server` for each user's verifier.
 
     With `listed`, it knows those users and passwords alone. With `forced`, it connects for every
     client as itself.
     """
 
     def __init__(
-        self, server: Postgres, listed: dict[str, str] | None = None, forced: bool = False
+        self,
+        server: Postgres,
+        listed: dict[str, str] | None = None,
+        forced: bool = False,
+        *,
+        mode: str = "transaction",
+        tls: bool = False,
     ) -> None:
         super().__init__()
         self.server = server
@@ -351,11 +362,19 @@ class PgBouncer(Daemon):
                 "listen_addr = 127.0.0.1",
                 f"listen_port = {self.port}",
                 "unix_socket_dir =",
-                "pool_mode = transaction",
+                f"pool_mode = {mode}",
                 "auth_type = scram-sha-256",
                 f"auth_file = {users}",
                 "query_wait_timeout = 30",
             ]
+            if tls:
+                self.certificate, key = self.make_certificate()
+                lines += [
+                    "client_tls_sslmode = require",
+                    f"client_tls_cert_file = {self.certificate}",
+                    f"client_tls_key_file = {key}",
+                    "server_tls_sslmode = prefer",
+                ]
             self.launch(program("pgbouncer"), self.write("pgbouncer.ini", "\n".join(lines) + "\n"))
         except BaseException:
             self.stop()

@@ -103,9 +103,14 @@ class Relay:
             else:
                 instead = self.after(unanswered) if unanswered else None
                 unanswered = None
+                data = self.rewrite(data)
             if instead is not None:
                 return instead
             (server if source is client else client).sendall(data)
+
+    def rewrite(self, reply: bytes) -> bytes:
+        """What the client gets of the server's reply."""
+        return reply
 
     def without_suffix(self, startup: bytes) -> bytes:
         body = startup[4:].replace(self.suffix.encode() + b"\0", b"\0")
