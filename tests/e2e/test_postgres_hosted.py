@@ -270,7 +270,8 @@ def test_an_alias_has_tls_of_its_own(postgres_app, version, cli):
         for settings in [f"sslrootcert={proxy.certificate}", "sslmode=require"]:
             app.configure({"aliases": [f"{alias}?{settings}"]}, admin=admin)
             app.leak()
-            assert not app.run("rotate", expect=None)["warnings"]
+            credential = app.run("rotate", expect=0)
+            assert credential["state"] == "rotated" and alias not in str(credential["warnings"])
             assert app.query("SELECT note FROM items") == [("first",)]
         app.configure({"aliases": [f"{alias}?user=other"]}, admin=admin)
         assert "other settings than those of TLS" in cli.run("doctor", "--json").out
