@@ -263,6 +263,7 @@ def test_an_alias_has_tls_of_its_own(postgres_app, version, cli):
         alias = f"localhost:{proxy.port}"
         app.configure({"aliases": [alias]}, admin=admin)
         assert "TLS with" in str(app.rotate(expect=3)["open_work"])
+        app.ack()
         app.deploy(proxy.through(app.url))
         assert "sslrootcert=FILE" in app.turned_away()
         assert app.run("plan", expect=3)["state"] == "refused"
