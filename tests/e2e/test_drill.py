@@ -7,8 +7,9 @@ import re
 
 import pytest
 from fixtures.crash import assert_state_is_clean
-from fixtures.throwaways import picture
+from fixtures.throwaways import Ground, picture
 from services.common import ROOT
+from services.postgres_hosted import Hosted, Neon
 from services.postgres_relay import Relay
 
 
@@ -33,6 +34,16 @@ def test_passes_with_a_superuser(ground_of):
     ground = ground_of("postgres")
     assert ground.drill()["warnings"] == []
     ground.assert_as_found()
+
+
+def test_passes_with_a_master_user_behind_neons_proxy(cli):
+    with Hosted(18) as server, Neon(server) as proxy:
+        server.sql(f"GRANT CREATE ON DATABASE postgres TO {server.admin}")
+        ground = Ground(cli, server)
+        ground.configure(plaintext_passwords=True)
+        cli.env.update(proxy.admin_env())
+        assert "the thief's open session was ended" in ground.drill()["proofs"]
+        ground.assert_as_found()
 
 
 def test_is_a_drill_in_the_records_and_nothing_else(cli, ground_of):
@@ -291,6 +302,7 @@ def test_aws_denies_no_real_roles_sessions(ground_of, aws):
     ground.assert_as_found()
 
 
+@pytest.mark.exhaustive
 def test_aws_session_that_outlives_its_deny(ground_of, aws):
     ground = ground_of("aws")
     aws.inject("GetRandomPassword", "ignore", times=None)
