@@ -42,8 +42,6 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
         json_array_clear(job->work);
         if (job->provider || job->unseen)
             ct_job_reset(job);
-        if (run->request->tag)
-            (void)snprintf(job->tag, sizeof job->tag, "%s", run->request->tag);
         if (ct_job_load_document(job, error) != CT_OK)
             return error->status;
         ct_list_add(fresh, job);

@@ -130,7 +130,10 @@ void ct_job_reset(ct_job *job)
     rotation->liveness = CT_UNKNOWN;
     rotation->is_admin = rotation->narrows = rotation->applied = false;
     rotation->revoke_first = job->run->request->revoke_first && !job->second_try_of;
-    ct_random_tag(job->tag, sizeof job->tag);
+    if (job->run->request->tag)
+        (void)snprintf(job->tag, sizeof job->tag, "%s", job->run->request->tag);
+    else
+        ct_random_tag(job->tag, sizeof job->tag);
     ct_machine_on(job, CT_ON_RESET);
     job->delivered_at = job->new_expires_at = 0;
     job->wants_reload = job->issuing = false;

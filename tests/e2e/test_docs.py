@@ -40,6 +40,7 @@ def test_the_readme_leads_from_init_to_evidence(cli, postgres):
         line = line.replace("/srv/agent/.env", str(cli.env_file))
         line = line.replace("systemctl restart agent", "touch reloaded")
         line = line.replace("curl -fsS localhost:8000/health", "test -e reloaded")
+        line = line.replace("drill    # on a quiet day: rehearse on a throwaway", "drill --yes")
         line = line.replace("rotate leak.txt", "rotate leak.txt --yes")
         assert run(cli, f"{line} > out", cli.folder) == 0, line
     assert not postgres.works(old) and postgres.works(cli.deployed())
