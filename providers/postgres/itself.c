@@ -50,8 +50,15 @@ static ct_status check_state(pg_connection *admin, ct_rotation *rotation)
                    "its own");
 }
 
-void pg_itself_plan(pg_connection *admin, ct_rotation *rotation)
+void pg_itself_plan(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
+    if (kit_flag(role, "replication") && !kit_flag(role, "superuser") &&
+        admin->version < PG_SCOPED_CREATEROLE) {
+        ct_fail(&rotation->error, CT_REFUSED,
+                "before PostgreSQL 16, a replication role may not even change its own password");
+        hint_reset(admin->service, &rotation->error);
+        return;
+    }
     if (check_state(admin, rotation) != CT_OK)
         return;
     pg_settle_profile_in_place(rotation);

@@ -7,7 +7,7 @@
 
 #include "batch.h"
 
-void pg_itself_plan(pg_connection *admin, ct_rotation *rotation);
+void pg_itself_plan(pg_connection *admin, ct_rotation *rotation, const json_t *role);
 void pg_itself_issue(pg_connection *admin, ct_rotation *rotation);
 /* Gives the role its old password back, which the stores hold again. */
 void pg_itself_withdraw(pg_connection *admin, ct_rotation *rotation);

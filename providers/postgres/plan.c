@@ -350,7 +350,7 @@ void pg_plan(pg_connection *admin, const pg_batch *batch)
         ct_rotation *rotation = batch->items[at];
         const json_t *role = pg_role_at(roles, batch, at);
         if (role && pg_changes_itself(rotation))
-            pg_itself_plan(admin, rotation);
+            pg_itself_plan(admin, rotation, role);
         else if (role && rotation->replace)
             choose_strategy(admin, rotation, role);
         else if (role)

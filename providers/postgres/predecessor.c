@@ -37,9 +37,11 @@ void pg_refuse_ungrantable(const pg_connection *admin, ct_rotation *rotation, co
     const char *own_way =
         exposed ? "let it change its own password with --strategy in-place; or " : "";
     if (kit_flag(role, "superuser") || admin->version < PG_SCOPED_CREATEROLE) {
+        bool superuser = kit_flag(role, "superuser");
         ct_fail(error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
-                kit_flag(role, "superuser") ? "superuser" : "replication role");
-        ct_hint(error, "%srun this again with a superuser as credturn's administrator", own_way);
+                superuser ? "superuser" : "replication role");
+        ct_hint(error, "%srun this again with a superuser as credturn's administrator",
+                superuser ? own_way : "reset its password in your service's console; or ");
         return;
     }
     ct_fail(error, CT_REFUSED, "the administrator %s may not manage role %s", me, it);

@@ -146,9 +146,11 @@ def test_the_master_user_is_resumed_after_a_kill(master, hosted, cli):
 
 
 def test_a_master_user_that_another_administrator_cannot_manage(master, hosted, version):
-    if not version:
-        hosted.sql(f"ALTER ROLE {master.role} REPLICATION")  # as Supabase's is
+    hosted.sql(f"ALTER ROLE {master.role} REPLICATION")  # as Supabase's has
     master.configure()
+    if not version:  # such a role may not alter itself there
+        assert "reset the password in" in master.turned_away()
+        return
     with ended(master.first):
         master.rotate(expect=3)
     assert master.user == master.role
