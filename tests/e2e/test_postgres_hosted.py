@@ -394,13 +394,15 @@ def small(version):
         yield server
 
 
-def test_few_slots_are_enough(postgres_app, small, cli):
-    databases = [small.database() for _ in range(5)]
+@pytest.mark.parametrize("kind, idle", [("small", 0), ("hosted", 3)])
+def test_few_connections_are_kept(postgres_app, small, hosted, cli, kind, idle):
+    server = {"small": small, "hosted": hosted}[kind]
+    databases = [server.database() for _ in range(5)]
     urls = {
-        f"URL_{at}": small.create_roles([f"few_{at}"], database, tables=False)[0]
+        f"URL_{at}": server.create_roles([f"few_{at}"], database, tables=False)[0]
         for at, database in enumerate(databases)
     }
-    app = postgres_app(small)
+    app = postgres_app(server)
     app.configure(
         store={
             "check": [
@@ -418,7 +420,7 @@ def test_few_slots_are_enough(postgres_app, small, cli):
     try:
         wait_until((cli.folder / "waiting").exists, "the check")
         ours = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'credturn'"
-        wait_until(lambda: not small.sql(ours), "credturn to give up its slots", 10)
+        wait_until(lambda: len(server.sql(ours)) <= idle, "credturn to give up its slots", 10)
     finally:
         (cli.folder / "go").touch()
     assert cli.finish(run, expect=0).states == ["rotated"] * len(urls)
