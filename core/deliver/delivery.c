@@ -4,6 +4,7 @@
  * So a lost race, a lost reply and a crash need no code of their own. */
 #include "core/deliver/hooks.h"
 #include "core/deliver/output.h"
+#include "core/deliver/owners.h"
 #include "core/deliver/round.h"
 #include "core/job/commit.h"
 #include "core/job/describe.h"
@@ -16,6 +17,7 @@ typedef struct {
     ct_run *run;
     const ct_round *round;
     const ct_list *jobs;
+    ct_list stores;    /* the round's, with each source before what is written from it */
     ct_map written;    /* the stores that this delivery may have changed */
     ct_map held;       /* the jobs whose new credential some store is known to hold */
     ct_map incomplete; /* the stores that lack a new credential even after the write */
@@ -271,6 +273,23 @@ static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
         ct_edits_drop(set);
 }
 
+/* Brings the new credentials into the store: through its owner, if that takes them from a source.
+ */
+static ct_status put_new(delivery *all, ct_site_store *store, const ct_list *jobs, ct_edit_set *set,
+                         ct_error *error)
+{
+    if (!ct_owner_rank(store))
+        return converge(all, store, jobs, CT_FORWARD, set, error);
+    bool was_behind = set->count > 0;
+    ct_edits_drop(set);
+    if (ct_owner_await(all->run, store, jobs, was_behind, error) != CT_OK ||
+        converge(all, store, jobs, CT_FORWARD, set, error) != CT_OK)
+        return error->status;
+    if (is_marked(&all->written, store) && ct_owner_reverts(all->run, store, jobs))
+        mark(&all->incomplete, store);
+    return CT_OK;
+}
+
 /* Frees `start`. */
 static void write_store(delivery *all, ct_site_store *store, head_start *start)
 {
@@ -282,8 +301,8 @@ static void write_store(delivery *all, ct_site_store *store, head_start *start)
     if (!jobs.count)
         return;
     ct_error why = {0};
-    if (converge(all, store, &jobs, CT_FORWARD, &set, &why) == CT_OK) {
-        if (note_holders(all, &set))
+    if (put_new(all, store, &jobs, &set, &why) == CT_OK) {
+        if (note_holders(all, &set) && !is_marked(&all->incomplete, store))
             all->just_read = store;
         else
             mark(&all->incomplete, store);
@@ -398,7 +417,7 @@ static void reload_store(delivery *all, ct_site_store *store)
 static void roll_back_store(delivery *all, ct_site_store *store)
 {
     CT_SCOPED_LIST jobs = going(all, store, CT_BACK);
-    bool changed = is_marked(&all->written, store);
+    bool changed = is_marked(&all->written, store) || (all->written.count && ct_owner_rank(store));
     CT_EACH (const ct_job, job, &jobs)
         changed |= job->adopted;
     if (!jobs.count || !changed)
@@ -414,6 +433,7 @@ static void roll_back_store(delivery *all, ct_site_store *store)
         }
         return;
     }
+    ct_owner_hurry(store); /* it may be about to write what it has read from the source before */
     ct_fingerprint token = ct_delivery_token(all->run, &jobs, CT_BACK, NULL);
     if (ct_hooks_run(all->run, store, token.hex, CT_RELOAD_AFTER_ROLLBACK, &why) == CT_NOT_ASKED)
         return;
@@ -429,7 +449,7 @@ static void roll_back(delivery *all)
     CT_SCOPED_MAP stuck = {0};
     if (!jobs.count)
         return;
-    CT_EACH (ct_site_store, store, all->round->stores) {
+    CT_EACH (ct_site_store, store, &all->stores) {
         roll_back_store(all, store);
         CT_EACH (ct_job, job, &jobs) {
             if (job->outcome != CT_UNDECIDED)
@@ -475,7 +495,11 @@ void ct_deliver(ct_run *run, const ct_round *round)
         if (ct_job_next_step(job) == round->step)
             ct_list_add(&jobs, job);
     delivery all = {.run = run, .round = round, .jobs = &jobs};
-    const ct_list *stores = round->stores;
+    for (unsigned rank = 0; rank < CT_OWNER_RANKS; rank++)
+        CT_EACH (ct_site_store, store, round->stores)
+            if (ct_owner_rank(store) == rank)
+                ct_list_add(&all.stores, store);
+    const ct_list *stores = &all.stores;
     CT_SCOPED head_start *starts = ct_alloc(stores->count, sizeof *starts);
     for (size_t i = 0; i < stores->count; i++)
         look_ahead(&all, stores->items[i], &starts[i]);
@@ -493,6 +517,7 @@ void ct_deliver(ct_run *run, const ct_round *round)
         look_back(&all, store);
     roll_back(&all);
     finish(&all);
+    ct_list_drop(&all.stores);
     ct_map_drop(&all.written);
     ct_map_drop(&all.held);
     ct_map_drop(&all.incomplete);

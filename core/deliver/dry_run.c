@@ -1,5 +1,6 @@
 /* Before anything is issued: could the stores take a replacement, and is it safe there? */
 #include "core/deliver/edits.h"
+#include "core/deliver/owners.h"
 #include "core/deliver/round.h"
 #include "core/job/work.h"
 
@@ -7,6 +8,7 @@
 
 static void inspect_stores(ct_job *job)
 {
+    ct_owners_judge(job);
     CT_EACH (ct_site_store, store, &job->stores) {
         if (!ct_json_has(job->secret_in, store->info.name))
             continue; /* a user name or key id alone is safe anywhere */

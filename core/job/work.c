@@ -76,14 +76,16 @@ void ct_rotation_leave_open(ct_rotation *rotation, ct_open_kind kind, const char
     add(job, kind == CT_WAY_IN ? CT_WORK_WAY_IN : CT_WORK_TO_DO, whole_id, text);
 }
 
-void ct_job_keep_open(ct_job *job, const char *id, const char *format, ...)
+const json_t *ct_job_keep_open(ct_job *job, const char *id, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     CT_SCOPED char *text = ct_vformat_scrubbed(format, arguments);
     va_end(arguments);
     CT_SCOPED char *whole_id = at_service(job, id);
-    json_object_set_new(add(job, CT_WORK_TO_DO, whole_id, text), "lasting", json_true());
+    json_t *item = add(job, CT_WORK_TO_DO, whole_id, text);
+    json_object_set_new(item, "lasting", json_true());
+    return item;
 }
 
 void ct_job_drop_work(ct_job *job, const char *kind)

@@ -25,7 +25,8 @@ json_t *ct_job_add_work(ct_job *job, const char *kind, const char *id, const ct_
                         const char *format, ...) CT_PRINTF(5, 6);
 void ct_job_add_dead_value(ct_job *job, const ct_site_store *store);
 /* ct_rotation_leave_open for what is found in its stores. Like a caution, it outlasts a reset. */
-void ct_job_keep_open(ct_job *job, const char *id, const char *format, ...) CT_PRINTF(3, 4);
+const json_t *ct_job_keep_open(ct_job *job, const char *id, const char *format, ...)
+    CT_PRINTF(3, 4);
 void ct_job_drop_work(ct_job *job, const char *kind);
 /* Adds what follows from its stores and its profile, once it is planned; and once it has ended. */
 void ct_job_foresee_work(ct_job *job);

@@ -81,11 +81,15 @@ static bool is_in_parts(const ct_search *search)
 }
 
 /* A store that may not take a secret, as a file that git tracks, would lose a new user name at its
- * next checkout. */
+ * next checkout. So would one whose owner has that name in a template, or accepts no other. */
 static bool would_lose_user(const ct_job *job, ct_site_store *store, const ct_search *search)
 {
-    return search->holds_id && !search->holds_secret && !ct_matches_by_value(job->provider) &&
-           ct_site_store_inspect(store)->status == CT_REFUSED;
+    if (!search->count || ct_matches_by_value(job->provider))
+        return false;
+    ct_owner_kind owner = ct_site_store_owner(store).kind;
+    return owner == CT_OWNER_KEEPS_USER ||
+           (!search->holds_secret &&
+            (owner != CT_OWNER_NONE || ct_site_store_inspect(store)->status == CT_REFUSED));
 }
 
 static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)

@@ -254,7 +254,14 @@ void ct_policy_after_identify(ct_job *job)
 static void note_stores(ct_job *job)
 {
     CT_EACH (const ct_site_store, store, &job->stores) {
-        if (store->info.write_only)
+        ct_owner owner = ct_site_store_owner(store);
+        if (owner.kind == CT_OWNER_REVERTS)
+            ct_job_add_note(job, CT_NOTE_CHANGE, "wait for %s to update %s from its source",
+                            owner.name, store->info.name);
+        else if (owner.kind != CT_OWNER_NONE)
+            ct_job_add_note(job, CT_NOTE_CHANGE, "update %s, which %s owns", store->info.name,
+                            owner.name);
+        else if (store->info.write_only)
             ct_job_add_note(job, CT_NOTE_CHANGE, "write %s (write-only: it cannot be read back)",
                             store->info.name);
         else

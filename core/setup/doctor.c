@@ -249,6 +249,18 @@ static const char *try_store(const doctor *d, ct_site_store *store)
     return NULL;
 }
 
+static void report_owner(const doctor *d, const ct_site_store *store)
+{
+    ct_owner owner = ct_site_store_owner(store);
+    CT_SCOPED char *fix = ct_format("see that %s is among `stores` too", owner.source);
+    if (owner.kind == CT_OWNER_KEEPS_USER)
+        report(d, "ok", NULL, "%s owns it, so a login is rotated in place", owner.name);
+    else if (owner.kind == CT_OWNER_REVERTS)
+        report(d, "ok", NULL, "%s owns it, so credturn writes its source and waits", owner.name);
+    else if (owner.kind != CT_OWNER_NONE)
+        report(d, "warning", fix, "%s owns it, and its next deploy undoes a rotation", owner.name);
+}
+
 static void report_store(doctor *d, ct_site_store *store, const char *fix)
 {
     look_at(d, "store", store->info.name);
@@ -259,6 +271,7 @@ static void report_store(doctor *d, ct_site_store *store, const char *fix)
     } else if (store->info.write_only) {
         report(d, "ok", NULL, "write-only, so it cannot be tried");
     } else {
+        report_owner(d, store);
         report_plan(d, store);
         report_unserved(d, store);
     }

@@ -276,6 +276,20 @@ bool ct_site_store_reloads(const ct_site_store *store)
             (ct_site_store_has_hook(store, "check") || !ct_site_store_keeps_environment(store)));
 }
 
+ct_owner ct_site_store_owner(const ct_site_store *store)
+{
+    ct_owner owner = {0};
+    if (!store->type || !store->type->owner)
+        return owner;
+    ct_site_snapshots_lock(true);
+    if (store->snapshot.own)
+        store->type->owner(store->store, &store->snapshot, &owner);
+    ct_site_snapshots_lock(false);
+    if (!owner.source)
+        owner.source = "its source";
+    return owner;
+}
+
 const ct_error *ct_site_store_inspect(ct_site_store *store)
 {
     if (store->inspection)

@@ -73,6 +73,8 @@ bool ct_site_store_reloads(const ct_site_store *store);
  * as no reload, unless a `check` vouches for it. */
 bool ct_site_store_keeps_environment(const ct_site_store *store);
 bool ct_site_store_has_hook(const ct_site_store *store, const char *hook);
+/* Who else writes the store, as it was last read. */
+ct_owner ct_site_store_owner(const ct_site_store *store);
 /* The result of the store's `inspect`, which is called only once. */
 const ct_error *ct_site_store_inspect(ct_site_store *store);
 

@@ -36,6 +36,22 @@ CT_API ct_variables *ct_edits_apply(const ct_edit *edits, size_t count);
 
 enum { CT_HOOK_TIMEOUT_MS = 120000 }; /* unless the store has `hook_timeout` */
 
+/* Since 1.1. What another program that writes the store does about a change that is not its own. */
+typedef enum {
+    CT_OWNER_NONE,
+    CT_OWNER_KEEPS_USER,    /* takes a new password, but no other user name */
+    CT_OWNER_REVERTS_LATER, /* at its next deploy, so its source is open work */
+    CT_OWNER_MAY_REVERT,    /* likewise, or within `wait_ms`, for which the host watches */
+    CT_OWNER_REVERTS,       /* at once, so the host writes only its source, and waits */
+} ct_owner_kind;
+
+typedef struct {
+    ct_owner_kind kind;
+    char name[128];     /* "Helm (shop)" */
+    const char *source; /* static, for an owner that reverts: "the release's values" */
+    int64_t wait_ms;    /* how long it may take to bring a value from there */
+} ct_owner;
+
 typedef struct ct_store ct_store; /* the store's own type: one per configured store */
 
 typedef struct {
@@ -79,6 +95,11 @@ typedef struct {
      * anything is issued. CT_MANUAL lets it go on, and is open work until this passes. The hint
      * says how to mend it. */
     ct_status (*inspect)(ct_store *store, ct_error *error);
+    /* Optional. Fills in who else writes the store, from the snapshot alone. It changes nothing,
+     * and may overlap other calls. */
+    void (*owner)(const ct_store *store, const ct_snapshot *snapshot, ct_owner *owner);
+    /* Optional. Asks that owner to read its source now. */
+    ct_status (*hurry)(ct_store *store, const ct_snapshot *snapshot, ct_error *error);
 } ct_store_type;
 
 #endif

@@ -56,6 +56,21 @@ static void close_store(ct_store *store)
     ct_free(store);
 }
 
+/* Refuses a file that SOPS encrypted: its secrets cannot be seen, and any edit breaks its MAC. */
+static ct_status check_plain(const ct_variables *variables, ct_error *error)
+{
+    static const char sealed[] = "ENC[AES256_GCM,data:";
+    for (size_t i = 0; i < ct_variables_count(variables); i++) {
+        const char *value = ct_secret_expose(ct_variables_at(variables, i)->value);
+        if (strncmp(value, sealed, strlen(sealed)) != 0)
+            continue;
+        ct_fail(error, CT_INVALID, "SOPS has encrypted it, so credturn cannot see what it holds");
+        return ct_hint(error, "make it a store of `type: command` that runs the sops-store script, "
+                              "as credturn's configs/stores/sops.yaml shows");
+    }
+    return CT_OK;
+}
+
 static ct_status read_store(ct_store *store, ct_snapshot *snapshot, ct_error *error)
 {
     file_snapshot *own = snapshot->own = ct_alloc(1, sizeof *own);
@@ -64,7 +79,9 @@ static ct_status read_store(ct_store *store, ct_snapshot *snapshot, ct_error *er
         file_place_read(&place, &own->content, error) != CT_OK)
         return error->status;
     doc_init(&own->doc, &own->content, snapshot->variables, snapshot->remarks);
-    return file_parse(&store->kind, &own->doc, error);
+    if (file_parse(&store->kind, &own->doc, error) != CT_OK)
+        return error->status;
+    return check_plain(snapshot->variables, error);
 }
 
 static void release(void *snapshot)

@@ -1,4 +1,5 @@
 /* The `kubernetes` store: the keys of one Secret. */
+#include "owner.h"
 #include "rollout.h"
 
 #include <credturn/plugin.h>
@@ -19,6 +20,9 @@ static const ct_setting settings[] = {
      "Workloads to roll and wait for, as deployment/NAME, statefulset/NAME or daemonset/NAME.",
      NULL},
     {"restart_timeout", CT_SETTING_DURATION, false, "How long to wait for them; default 10m.",
+     NULL},
+    {"sync_timeout", CT_SETTING_DURATION, false,
+     "How long to wait for a controller that owns the Secret; default 2m for External Secrets.",
      NULL},
     {"kubeconfig", CT_SETTING_PATH, false,
      "The file to log in with; default KUBECONFIG, ~/.kube/config, then the pod's account.", NULL},
@@ -184,6 +188,17 @@ static ct_status restart(ct_store *store, const char *token, ct_error *error)
     return kube_rollout_advance(&store->client, &store->rollout, token, error);
 }
 
+static void find_owner(const ct_store *store, const ct_snapshot *snapshot, ct_owner *owner)
+{
+    kube_owner_of(snapshot->own, owner);
+    owner->wait_ms = ct_setting_integer(store->client.settings, "sync_timeout", owner->wait_ms);
+}
+
+static ct_status hurry(ct_store *store, const ct_snapshot *snapshot, ct_error *error)
+{
+    return kube_owner_hurry(&store->client, the_secret(store), snapshot->own, error);
+}
+
 static const ct_store_type kubernetes_store = {
     .version = CT_VERSION,
     .name = "kubernetes",
@@ -196,6 +211,8 @@ static const ct_store_type kubernetes_store = {
     .prepare = prepare,
     .write = write_store,
     .restart = restart,
+    .owner = find_owner,
+    .hurry = hurry,
 };
 
 static const ct_store_type *const stores[] = {&kubernetes_store, NULL};

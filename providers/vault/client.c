@@ -24,12 +24,9 @@ static char *url_of(const json_t *settings, const char *path)
     return ct_text_take(&url);
 }
 
-ct_status vault_send(const json_t *settings, ct_secret **token, vault_call call,
-                     ct_http_reply *reply, ct_error *error)
+static ct_status send_once(const json_t *settings, const ct_secret *token, vault_call call,
+                           ct_http_reply *reply, ct_error *error)
 {
-    if (!*token && resolve_token(settings, token, error) != CT_OK)
-        return error->status;
-
     const char *namespace = ct_json_string(settings, "namespace");
     CT_SCOPED char *scope = namespace ? ct_format("X-Vault-Namespace: %s", namespace) : NULL;
     CT_SCOPED char *url = url_of(settings, call.path);
@@ -41,13 +38,31 @@ ct_status vault_send(const json_t *settings, ct_secret **token, vault_call call,
         .url = url,
         .headers = headers,
         .secret_header = "X-Vault-Token: ",
-        .secret = *token,
+        .secret = token,
         .body = call.body ? call.body->data : NULL,
         .body_size = call.body ? call.body->size : 0,
         .tls.ca_file = ct_json_string(settings, "ca_file"),
         .changes = call.changes,
     };
     return kit_send(ct_json_string(settings, "address"), NULL, &request, reply, error);
+}
+
+ct_status vault_send(const json_t *settings, ct_secret **token, vault_call call,
+                     ct_http_reply *reply, ct_error *error)
+{
+    if (!*token && resolve_token(settings, token, error) != CT_OK)
+        return error->status;
+    ct_status status = send_once(settings, *token, call, reply, error);
+    CT_SCOPED_SECRET current = NULL;
+    if (status != CT_OK || reply->status != 403 ||
+        resolve_token(settings, &current, &(ct_error){0}) != CT_OK ||
+        ct_secret_equal(current, *token))
+        return status;
+    ct_secret_drop(token);
+    *token = ct_secret_copy(current);
+    ct_http_reply_drop(reply);
+    *reply = (ct_http_reply){0};
+    return send_once(settings, *token, call, reply, error);
 }
 
 ct_status vault_refusal(const ct_http_reply *reply, bool changes, ct_error *error)

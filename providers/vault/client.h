@@ -11,7 +11,8 @@ typedef struct {
 } vault_call;
 
 /* Sends one call. `settings` is the store's. The token is resolved on first use and kept in
- * `*token`. CT_OK means that a reply came, whatever its status. */
+ * `*token`, and again after a 403, since an Agent replaces it. CT_OK means that a reply came,
+ * whatever its status. */
 ct_status vault_send(const json_t *settings, ct_secret **token, vault_call call,
                      ct_http_reply *reply, ct_error *error);
 

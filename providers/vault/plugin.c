@@ -24,8 +24,9 @@ static const ct_setting settings[] = {
     {"mount", CT_SETTING_TEXT, false, "Where the KV engine is mounted; default secret.", NULL},
     {"path", CT_SETTING_TEXT, true, "The secret's path under the mount, without data/.", NULL},
     {"token", CT_SETTING_SECRET, false, "The token; default {env: VAULT_TOKEN}.", NULL},
-    {"namespace", CT_SETTING_TEXT, false, "The Vault namespace; default none.", NULL},
-    {"ca_file", CT_SETTING_PATH, false, "The server's CA, in place of the system's roots.", NULL},
+    {"namespace", CT_SETTING_TEXT, false, "The Vault namespace; default VAULT_NAMESPACE.", NULL},
+    {"ca_file", CT_SETTING_PATH, false,
+     "The server's CA, in place of the system's roots; default VAULT_CACERT.", NULL},
     {0},
 };
 
@@ -57,15 +58,27 @@ static void close_store(ct_store *store)
     ct_free(store);
 }
 
+/* Takes a setting that is not given from the variable that Vault's own client reads. */
+static void default_to(json_t *given, const char *name, const char *variable)
+{
+    const char *value = ct_getenv(variable);
+    if (!json_object_get(given, name) && value && value[strspn(value, "/")])
+        json_object_set_new(given, name, json_string_nocheck(value));
+}
+
 static ct_status open_store(const json_t *given, ct_store **opened, ct_store_info *info,
                             ct_error *error)
 {
     static const char *const paths[] = {"mount", "path", "namespace"};
+    json_auto_t *whole = json_deep_copy(given);
+    default_to(whole, "namespace", "VAULT_NAMESPACE");
+    default_to(whole, "ca_file", "VAULT_CACERT");
     for (size_t i = 0; i < CT_COUNT(paths); i++) {
-        const char *value = ct_json_string(given, paths[i]);
+        const char *value = ct_json_string(whole, paths[i]);
         CT_SCOPED char *tidy = value ? tidy_path(value) : NULL;
         if (value && !tidy) {
-            ct_fail(error, CT_INVALID, "`%s` of a vault-kv store is not a Vault path", paths[i]);
+            ct_fail(error, CT_INVALID, "`%s` of a vault-kv store is not a Vault path",
+                    json_object_get(given, paths[i]) ? paths[i] : "VAULT_NAMESPACE");
             return ct_hint(error, "write names with one slash between them, as team/agent");
         }
     }
@@ -73,9 +86,10 @@ static ct_status open_store(const json_t *given, ct_store **opened, ct_store_inf
     const char *mount = ct_json_string(given, "mount");
     const char *namespace = ct_json_string(given, "namespace");
     ct_store *store = ct_alloc(1, sizeof *store);
-    store->settings = json_deep_copy(given);
+    store->settings = json_incref(whole);
     store->mount = tidy_path(mount ? mount : "secret");
     store->path = tidy_path(ct_json_string(given, "path"));
+    /* The journal knows the store by its name, so the environment has no part in that. */
     CT_SCOPED char *scope = namespace ? tidy_path(namespace) : NULL;
     info->name = ct_format("vault-kv:%s/%s%s%s/%s", ct_json_string(given, "address"),
                            scope ? scope : "", scope ? "/" : "", store->mount, store->path);

@@ -3,7 +3,9 @@
 import base64
 
 import pytest
+from services.common import program
 from services.postgres import accepts
+from services.server import output
 from test_files import Login
 from test_files_spellings import (
     IMAGE,
@@ -104,3 +106,22 @@ def test_a_copy_in_a_rare_reading_is_open(cli, postgres, password, written):
     (work,) = rotate(cli, cli.env_file, path, expect=3)["open_work"]
     assert f"DB_PASS in {path}" in work
     assert_replaced(postgres, login, *in_url(cli.deployed()["DATABASE_URL"]))
+
+
+@pytest.mark.parametrize("name", ["secrets.yaml", "secrets.json", "secrets.env", "secrets.ini"])
+def test_a_file_that_sops_encrypted_is_refused(cli, openai, name):
+    old, identity = openai.create(), cli.folder / "age.key"
+    forms = {"yaml": "KEY: %s\n", "json": '{"KEY": "%s"}', "env": "KEY=%s\n"}
+    path = put(cli, name, forms.get(name[8:], "[llm]\nKEY = %s\n") % old["OPENAI_API_KEY"])
+    output(program("age-keygen"), "-o", identity)
+    recipient = output(program("age-keygen"), "-y", identity).strip()
+    output(program("sops", "stores"), "encrypt", "--age", recipient, "--in-place", path)
+    sealed = path.read_bytes()
+    cli.leak(old)
+    cli.deploy(old)
+    cli.configure([openai], [cli.dotenv(reload="none")])
+
+    said = cli.rotate("--store", path, "--reload", "none", expect=2)
+
+    assert "SOPS has encrypted it" in said.err + said.out and "sops-store" in said.err + said.out
+    assert openai.works(old) and path.read_bytes() == sealed

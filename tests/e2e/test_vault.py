@@ -1,9 +1,11 @@
 """The vault-kv store's own behaviour, on a real Vault."""
 
 import json
+import ssl
 
 import pytest
-from services.server import exchange
+from services.common import program
+from services.server import exchange, output
 
 
 def complaint(cli):
@@ -147,3 +149,53 @@ def test_a_refused_write_is_explained_without_its_body(
         cli.secrets.add("some other secret")
         assert words in cli.rotate(expect=1).out
     leak.assert_untouched()
+
+
+def test_a_token_that_an_agent_replaced_is_read_again(cli, incident, openai, vault, vault_store):
+    sink = cli.folder / "sink"
+
+    def log_in_again(request):
+        if sink.read_text() == first:
+            vault.api("POST", "auth/token/revoke", {"token": first})
+            vault_store.issue_token()
+            sink.write_text(vault_store.token)
+        return relay.forward(request)
+
+    with vault_store.relay() as relay:
+        first = vault_store.token
+        sink.write_text(first)
+        leak = incident([openai], [vault_store], token={"file": str(sink)})
+        relay.intercept = log_in_again
+        result = cli.rotate(expect=0)
+
+    leak.assert_rotated(result)
+    assert [write.headers["X-Vault-Token"] for write in relay.writes] == [first, vault_store.token]
+
+
+def test_the_namespace_comes_from_the_environment(cli, incident, openai, vault_store):
+    def sent(value, expect=3):
+        relay.requests.clear()
+        cli.run("plan", cli.report, env={"VAULT_NAMESPACE": value}, expect=expect)
+        return {request.headers.get("X-Vault-Namespace") for request in relay.requests}
+
+    with vault_store.relay() as relay:
+        leak = incident([openai], [vault_store])
+        assert sent("admin") == {"admin"}
+        assert sent("/") == {None}
+        assert sent("a\nX-Other: b", expect=2) == set()
+        leak.configure(namespace="team")
+        assert sent("admin") == {"team"}
+
+
+def test_the_ca_comes_from_the_environment(cli, incident, openai, vault_store):
+    ca, key = cli.folder / "ca.crt", cli.folder / "ca.key"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=v -addext subjectAltName=IP:127.0.0.1"
+    output(program("openssl"), *request.split(), "-out", ca, "-keyout", key)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(ca, key)
+    relay = vault_store.relay()
+    relay.server.socket = tls.wrap_socket(relay.server.socket, server_side=True)
+    with relay:
+        leak = incident([openai], [vault_store], address=relay.url.replace("http:", "https:"))
+        assert "certificate" in complaint(cli)
+        leak.assert_rotated(cli.rotate(env={"VAULT_CACERT": str(ca)}, expect=0))
