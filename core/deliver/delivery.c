@@ -7,7 +7,6 @@
 #include "core/deliver/owners.h"
 #include "core/deliver/round.h"
 #include "core/job/commit.h"
-#include "core/job/describe.h"
 
 #include <string.h>
 
@@ -133,12 +132,6 @@ static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction
         ct_delivery_token(all->run, set->jobs, direction, store->snapshot.variables);
     return store->type->write(store->store, &store->snapshot, set->edits, set->count, token.hex,
                               error);
-}
-
-bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search)
-{
-    return store->info.write_only || search->holds_new || ct_job_only_reloads(job, store) ||
-           (search->holds_new_id && !ct_json_has(job->secret_in, store->info.name));
 }
 
 /* Returns whether the store has all that it should. */

@@ -1,5 +1,6 @@
 #include "core/deliver/edits.h"
 #include "core/deliver/templates.h"
+#include "core/job/describe.h"
 #include "core/job/row.h"
 
 #include <stdlib.h>
@@ -211,6 +212,12 @@ void ct_edit_explain(const ct_edit_set *set, size_t index, ct_error *error)
     ct_fail(error, CT_REFUSED, "cannot change %s in %s: %s", edit->variable->name,
             set->store->info.name, edit->refusal);
     ct_hint(error, "give that variable a value of its own, written out in full, and run again");
+}
+
+bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search)
+{
+    return store->info.write_only || search->holds_new || ct_job_only_reloads(job, store) ||
+           (search->holds_new_id && !ct_json_has(job->secret_in, store->info.name));
 }
 
 void ct_edits_drop_searches(ct_edit_set *set)

@@ -39,4 +39,7 @@ void ct_edit_explain(const ct_edit_set *set, size_t index, ct_error *error);
 void ct_edits_drop(ct_edit_set *set);
 #define CT_SCOPED_EDITS __attribute__((cleanup(ct_edits_drop))) ct_edit_set
 
+/* Whether the store has all of the new credential that it had of the old one. */
+bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search);
+
 #endif

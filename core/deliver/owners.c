@@ -1,6 +1,5 @@
 #include "core/deliver/owners.h"
 #include "core/deliver/edits.h"
-#include "core/deliver/round.h"
 #include "core/job/work.h"
 
 enum { FIRST_LOOK_MS = 50, LOOK_MS = 1000, HURRY_MS = 5000 };

@@ -24,8 +24,6 @@ void ct_dry_run(ct_run *run, const ct_round *round);
 /* delivery.c: writes, reloads and checks for the jobs that are ready, and rolls back for those
  * that are being undone. */
 void ct_deliver(ct_run *run, const ct_round *round);
-/* Whether the store has all of the new credential that it had of the old one. */
-bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search);
 /* Stops with both credentials as they are, because the store, as last read, lacks the new one. */
 void ct_job_strand(ct_job *job, const ct_site_store *store);
 /* The same for the same jobs, `purpose` and `content` (which may be NULL), also after a crash. */

@@ -2,6 +2,7 @@
  * restored state is behind in the same way. So an adopted job looks at its stores before it goes
  * on, and never ends a login that they hold without delivering another. */
 #include "core/engine/catch_up.h"
+#include "core/deliver/edits.h"
 #include "core/engine/steps.h"
 #include "core/job/commit.h"
 #include "core/job/work.h"

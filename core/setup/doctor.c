@@ -252,7 +252,7 @@ static const char *try_store(const doctor *d, ct_site_store *store)
 static void report_owner(const doctor *d, const ct_site_store *store)
 {
     ct_owner owner = ct_site_store_owner(store);
-    CT_SCOPED char *fix = ct_format("see that %s is among `stores` too", owner.source);
+    CT_SCOPED char *fix = ct_format("list its source, %s, under `stores` too", owner.source);
     if (owner.kind == CT_OWNER_KEEPS_USER)
         report(d, "ok", NULL, "%s owns it, so a login is rotated in place", owner.name);
     else if (owner.kind == CT_OWNER_REVERTS)

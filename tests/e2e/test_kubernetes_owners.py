@@ -84,7 +84,7 @@ def digest(data):
 
 def hashed(now, data):
     owners = now["metadata"].get("ownerReferences", [])
-    return {HASH: digest(data) for owner in owners if owner["kind"] == "ExternalSecret"}
+    return {HASH: digest(data)} if owners == EXTERNAL["ownerReferences"] else {}
 
 
 def hash_is_off(now):
