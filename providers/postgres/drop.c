@@ -1,6 +1,7 @@
 /* Drops roles that credturn made: a withdrawn successor, or one that has been replaced. DROP OWNED
  * is never used, so a role that owns anything stays, locked, and no data goes with it. */
 #include "itself.h"
+#include "group.h"
 #include "lockout.h"
 #include "profile.h"
 #include "rights.h"
@@ -80,8 +81,22 @@ static void revoke_in_database(pg_visit *visit, const pg_batch *batch)
         pg_rights_revoke(&scripts[at], connection, rights.of[at],
                          pg_noted(batch->items[at], "dropping"));
     pthread_mutex_lock(&connection->service->granting);
-    pg_batch_execute(connection, batch, "", scripts);
+    pg_batch_execute(connection, batch, PG_TABLE_WAIT, scripts);
     pthread_mutex_unlock(&connection->service->granting);
+}
+
+static void drop_groups(pg_connection *admin, const pg_batch *batch, const char *key)
+{
+    pg_batch groups = select_droppable(admin, batch, key, "group");
+    for (size_t at = 0; at < groups.count; at++)
+        pg_note(groups.items[at], "dropping", pg_noted(groups.items[at], key));
+    pg_batch_each_database(admin->service, &groups, revoke_in_database);
+    /* A lock on a table holds up no rotation. The rights that are left keep the group alive. */
+    for (size_t at = 0; at < groups.count; at++)
+        if (groups.items[at]->error.status == CT_CONFLICT ||
+            groups.items[at]->error.status == CT_FAILED)
+            groups.items[at]->error = (ct_error){0};
+    drop_roles(admin, &groups, key);
 }
 
 static void drop_logins_and_groups(pg_connection *admin, const pg_batch *batch,
@@ -89,11 +104,18 @@ static void drop_logins_and_groups(pg_connection *admin, const pg_batch *batch,
 {
     pg_batch logins = select_droppable(admin, batch, login_key, "login");
     drop_roles(admin, &logins, login_key);
-    pg_batch groups = select_droppable(admin, batch, group_key, "group");
-    for (size_t at = 0; at < groups.count; at++)
-        pg_note(groups.items[at], "dropping", pg_noted(groups.items[at], group_key));
-    pg_batch_each_database(admin->service, &groups, revoke_in_database);
-    drop_roles(admin, &groups, group_key);
+    drop_groups(admin, batch, group_key);
+}
+
+static bool has_abandoned(const ct_rotation *rotation)
+{
+    return pg_noted(rotation, "abandoned") != NULL;
+}
+
+void pg_drop_abandoned(pg_connection *admin, const pg_batch *all)
+{
+    pg_batch batch = pg_batch_select(all, has_abandoned);
+    drop_groups(admin, &batch, "abandoned");
 }
 
 /* Whether the old login is credturn's to drop. After a bare revocation the login stays, so that
@@ -132,4 +154,5 @@ void pg_withdraw(pg_connection *admin, const pg_batch *all)
         pg_write_demotion(admin, &scripts[at], made.items[at], true);
     pg_batch_execute(admin, &made, "", scripts);
     drop_logins_and_groups(admin, &successors, "login", "group");
+    pg_drop_abandoned(admin, &successors);
 }

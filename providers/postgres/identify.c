@@ -49,6 +49,7 @@ static void note_role(const pg_connection *admin, ct_rotation *rotation, const j
         rotation->last_used_at = ct_now();
     json_auto_t *mark = pg_mark_read(role, "login");
     rotation->created_at = kit_integer(mark, "created");
+    ct_rotation_expires(rotation, kit_integer(role, "expires"));
 }
 
 /* Tries the old password. pg_hba.conf may open only some databases to the role, so each is tried

@@ -1,14 +1,15 @@
 /* Makes the new login. A successor's group and grants come first, and can be repeated; the login
  * is made in one transaction, so its existence shows that all is done. */
-#include "heir.h"
+#include "group.h"
+#include "probe.h"
 #include "profile.h"
-#include "rights.h"
 #include "roles.h"
 #include "settings.h"
 #include "steps.h"
 #include "verifier.h"
 
-enum { PASSWORD_LENGTH = 40 };
+/* A schedule replaces a password two days before it expires. */
+enum { PASSWORD_LENGTH = 40, EXPIRY_MARGIN_S = 2 * 24 * 3600 };
 
 /* They would otherwise be recorded in the server's log or statistics, password and all. */
 static const char hide_statements[] =
@@ -17,15 +18,28 @@ static const char hide_statements[] =
     "SET log_transaction_sample_rate = 0; SET track_activities = off;"
     "SET pg_stat_statements.track_utility = off; SET pgaudit.log = none";
 
-/* backend_xid is one of the few columns that the administrator always sees. */
-static const char end_writers_sql[] =
-    "SELECT to_json(count(pg_terminate_backend(pid))) FROM pg_stat_activity"
-    " WHERE usesysid IN (SELECT oid::oid FROM json_array_elements_text($1::json) oid)"
-    " AND backend_xid IS NOT NULL AND pid <> pg_backend_pid()";
-
 static bool makes_group(const ct_rotation *rotation)
 {
     return pg_noted(rotation, "group") != NULL;
+}
+
+/* Moves an expiry on, if it would end the new password before a schedule replaces that. */
+static void choose_expiry(ct_rotation *rotation)
+{
+    int64_t expires = kit_integer(rotation->journal, "expires");
+    int64_t soonest = ct_now() + ct_rotation_max_age(rotation) + EXPIRY_MARGIN_S;
+    if (!expires)
+        return;
+    expires = expires < soonest ? soonest : expires;
+    json_object_set_new(rotation->journal, "expires", json_integer(expires));
+    ct_rotation_expires(rotation, expires);
+}
+
+static void add_expiry(ct_text *script, const ct_rotation *rotation)
+{
+    int64_t expires = kit_integer(rotation->journal, "expires");
+    if (expires)
+        ct_text_printf(script, " VALID UNTIL '%s'", ct_time_format(expires).text);
 }
 
 static bool choose_passwords(const pg_batch *batch)
@@ -36,8 +50,10 @@ static bool choose_passwords(const pg_batch *batch)
         bool in_place = kit_flag(rotation->journal, "in_place");
         if (!rotation->fresh.id)
             rotation->fresh.id = ct_strdup(in_place ? rotation->old.id : login);
-        if (!rotation->fresh.secret)
+        if (!rotation->fresh.secret) {
             rotation->fresh.secret = ct_secret_random(PASSWORD_LENGTH);
+            choose_expiry(rotation);
+        }
         ct_secret_guard(rotation->fresh.secret);
         ct_rotation_note(rotation, CT_NOTE_NEW_KEY, "%s", login);
         if (!in_place)
@@ -56,26 +72,6 @@ static bool was_made(ct_rotation *rotation, const json_t *role, const char *kind
         ct_fail(&rotation->error, CT_FAILED, "role %s exists, and credturn did not make it",
                 ct_json_string(role, "quoted"));
     return role != NULL;
-}
-
-static void grant_in_database(pg_visit *visit, const pg_batch *batch)
-{
-    pg_connection *connection = visit->connection;
-    PG_SCOPED_RIGHTS rights = {0};
-    if (!connection ||
-        pg_rights_read(connection, batch, "role", "acting", &rights, &visit->error) != CT_OK) {
-        pg_batch_fail(batch, &visit->error);
-        return;
-    }
-    ct_text scripts[PG_BATCH_LIMIT] = {0};
-    for (size_t at = 0; at < batch->count; at++)
-        pg_rights_grant(&scripts[at], connection, batch->items[at], rights.of[at],
-                        pg_noted(batch->items[at], "group"));
-    pthread_mutex_lock(&connection->service->granting);
-    pg_batch_execute(connection, batch, "", scripts);
-    for (size_t at = 0; at < batch->count; at++)
-        pg_bequeath(connection, batch->items[at]);
-    pthread_mutex_unlock(&connection->service->granting);
 }
 
 /* Writes the SQL that makes the group. The old role joins an heir, so that its other members and
@@ -104,7 +100,29 @@ static void make_groups(pg_connection *admin, const pg_batch *all)
             write_group(admin, &scripts[at], rotation);
     }
     pg_batch_execute(admin, &batch, "", scripts);
-    pg_batch_each_database(admin->service, &batch, grant_in_database);
+    pg_batch_each_database(admin->service, &batch, pg_group_grant);
+}
+
+/* Whether the server still keeps md5 passwords, as for clients and poolers that know no SCRAM. */
+static bool wants_md5(const pg_connection *admin)
+{
+    return !admin->service->plaintext &&
+           kit_same(ct_json_string(admin->admin, "encryption"), "md5");
+}
+
+static void add_md5(ct_text *script, const pg_connection *admin, ct_rotation *rotation)
+{
+    char *hash = PQencryptPasswordConn(admin->handle, ct_secret_expose(rotation->fresh.secret),
+                                       pg_noted(rotation, "login"), "md5");
+    if (hash)
+        ct_text_printf(script, " PASSWORD '%s'", hash);
+    else
+        ct_fail(&rotation->error, CT_FAILED, "libpq could not make an md5 hash");
+    PQfreemem(hash);
+    if (!pg_admin_has(admin, "superuser"))
+        ct_rotation_note(rotation, CT_NOTE_WARNING,
+                         "the server asks for md5, and may have logged the new password's hash, "
+                         "which logs in: set password_encryption = scram-sha-256");
 }
 
 /* Adds the password or its verifier. Neither holds a quote or a backslash, and libpq's escaping
@@ -115,6 +133,8 @@ static void add_password(ct_text *script, const pg_connection *admin, ct_rotatio
     int iterations = (int)kit_integer(admin->admin, "iterations");
     if (admin->service->plaintext)
         ct_text_printf(script, " PASSWORD '%s'", ct_secret_expose(rotation->fresh.secret));
+    else if (wants_md5(admin) && !kit_flag(rotation->journal, "scram"))
+        add_md5(script, admin, rotation);
     else if (pg_verifier_add(&verifier, rotation->fresh.secret, iterations, &rotation->error) ==
              CT_OK)
         ct_text_printf(script, " PASSWORD '%s'", verifier.data);
@@ -131,6 +151,7 @@ static void write_change_in_place(ct_text *script, const pg_connection *admin,
     json_t *mark = json_object_get(rotation->journal, "mark");
     pg_sql(admin, script, "ALTER ROLE %I LOGIN", login);
     add_password(script, admin, rotation);
+    add_expiry(script, rotation);
     ct_text_putc(script, ';');
     if (kit_flag(rotation->journal, "own")) {
         json_object_set_new(mark, "created", json_integer(ct_now()));
@@ -144,25 +165,23 @@ static void write_successor(ct_text *script, const pg_connection *admin, ct_rota
     const json_t *memberships = json_object_get(rotation->journal, "memberships");
     pg_sql(admin, script, "CREATE ROLE %I %s", login, pg_noted(rotation, "attributes"));
     add_password(script, admin, rotation);
+    add_expiry(script, rotation);
     for (size_t at = 0; at < json_array_size(memberships); at++)
         pg_sql(admin, script, "%s%I", at ? ", " : " IN ROLE ",
                json_string_value(json_array_get(memberships, at)));
     pg_sql(admin, script, ";ALTER ROLE %I SET role = %L;", login, parent);
     pg_settings_write(admin, script, login, json_object_get(rotation->journal, "settings"));
 
-    json_auto_t *mark = json_deep_copy(json_object_get(rotation->journal, "mark"));
-    json_object_update_new(mark, json_pack("{sssssI}", "tag", rotation->tag, "parent", parent,
-                                           "created", (json_int_t)ct_now()));
-    if (pg_write_demotion(admin, script, rotation, false))
-        json_object_set_new(mark, "demoted", json_boolean(kit_flag(rotation->journal, "demote")));
-    pg_mark_write(admin, script, login, mark);
+    pg_write_demotion(admin, script, rotation, false);
+    pg_write_login_mark(admin, script, rotation);
 }
 
 static void make_logins(pg_connection *admin, const pg_batch *batch)
 {
     ct_text scripts[PG_BATCH_LIMIT] = {0};
     ct_error error = {0};
-    bool hidden = admin->service->plaintext && pg_admin_has(admin, "superuser");
+    bool hidden =
+        (admin->service->plaintext || wants_md5(admin)) && pg_admin_has(admin, "superuser");
     if (hidden && pg_execute(admin, hide_statements, &error) != CT_OK)
         pg_batch_fail(batch, &error);
     for (size_t at = 0; at < batch->count; at++) {
@@ -179,23 +198,34 @@ static void make_logins(pg_connection *admin, const pg_batch *batch)
     admin->spent |= hidden;
 }
 
-/* Ends the sessions that hold up the change. The leaked login can hold a lock for ever, to keep
- * itself from being replaced. */
+/* Ends the sessions that hold up the change for a second time. */
 static void end_blockers(pg_connection *admin, const pg_batch *batch)
 {
-    json_auto_t *oids = json_array();
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
-        if (rotation->error.status != CT_CONFLICT || rotation->scheduled || rotation->is_admin)
+        if (rotation->error.status != CT_CONFLICT)
             continue;
         if (kit_flag(rotation->journal, "blocked"))
-            json_array_append(oids, json_object_get(rotation->journal, "oid"));
-        json_object_set_new(rotation->journal, "blocked", json_true());
-        ct_hint(&rotation->error, "if the intruder holds that lock, add --revoke-first");
+            pg_end_writers(admin, rotation);
+        pg_set_flag(rotation, "blocked", true);
+        ct_hint(&rotation->error, "an open transaction has changed a role: end it (see "
+                                  "pg_stat_activity), and run this again");
     }
-    ct_error ignored = {0}; /* the step is tried again either way */
-    if (json_array_size(oids))
-        json_decref(pg_query(admin, end_writers_sql, oids, &ignored));
+}
+
+/* Changes to SCRAM where pg_hba.conf asks for that, whatever password_encryption says. */
+static void try_md5(pg_connection *admin, ct_rotation *rotation)
+{
+    pg_attempt attempt = {admin->endpoint, &rotation->fresh, pg_noted(rotation, "database"),
+                          rotation->facts, false};
+    if (pg_probe(admin, &attempt).verdict != PG_REFUSED)
+        return;
+    CT_SCOPED_TEXT script = {0};
+    pg_set_flag(rotation, "scram", true);
+    pg_sql(admin, &script, "ALTER ROLE %I", pg_noted(rotation, "login"));
+    add_password(&script, admin, rotation);
+    if (rotation->error.status == CT_OK)
+        pg_execute(admin, script.data, &rotation->error);
 }
 
 void pg_issue(pg_connection *admin, const pg_batch *batch)
@@ -211,6 +241,10 @@ void pg_issue(pg_connection *admin, const pg_batch *batch)
     make_groups(admin, &missing);
     make_logins(admin, &missing);
     end_blockers(admin, &missing);
+    for (size_t at = 0; at < batch->count; at++)
+        if (batch->items[at]->error.status == CT_OK && wants_md5(admin) &&
+            !kit_flag(batch->items[at]->journal, "scram"))
+            try_md5(admin, batch->items[at]);
     for (size_t at = 0; at < missing.count; at++)
         if (missing.items[at]->error.status != CT_OK)
             ct_wrap(&missing.items[at]->error, "cannot set up login \"%s\"",

@@ -1,6 +1,7 @@
 /* Chooses between a successor and a change in place, and what the successor is made of. */
 #include "aliases.h"
 #include "itself.h"
+#include "jobs.h"
 #include "memberships.h"
 #include "names.h"
 #include "predecessor.h"
@@ -129,22 +130,33 @@ static void choose_parent(ct_rotation *rotation, const json_t *role)
 
 /* Chooses the successor's attributes. What SET role does not bring along: what is checked at login,
  * and what credturn's own session, which acts as no other role, needs. */
-static void choose_attributes(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
+static json_t *choose_attributes(const pg_connection *admin, const ct_rotation *rotation,
+                                 const json_t *role, bool keeps)
 {
     CT_SCOPED_TEXT attributes = {0};
-    bool keeps = !pg_noted(rotation, "group");
+    bool may_replicate = pg_admin_has(admin, "superuser") || pg_admin_has(admin, "replication");
     bool own = keeps && (rotation->is_admin || kit_flag(rotation->journal, "own"));
     ct_text_printf(&attributes, "LOGIN INHERIT CONNECTION LIMIT %lld",
                    (long long)kit_integer(role, "limit"));
-    if (ct_json_string(role, "until"))
-        pg_sql(admin, &attributes, " VALID UNTIL %L", ct_json_string(role, "until"));
-    if (keeps && kit_flag(role, "replication"))
+    if (keeps && kit_flag(role, "replication") && (may_replicate || !pg_noted(rotation, "group")))
         ct_text_puts(&attributes, " REPLICATION");
     if (own && kit_flag(role, "superuser"))
         ct_text_puts(&attributes, " SUPERUSER");
     if (own && kit_flag(role, "createrole"))
         ct_text_puts(&attributes, " CREATEROLE");
-    pg_note(rotation, "attributes", attributes.data);
+    return ct_json_text(attributes.data);
+}
+
+/* Plans the login that is made instead, should the group not get its rights. */
+static void plan_fallback(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
+{
+    json_t *memberships = json_array();
+    keep_memberships(memberships, rotation, role);
+    json_object_set_new(rotation->journal, "fallback",
+                        json_pack("{sssososs*}", "parent", pg_noted(rotation, "acting"),
+                                  "memberships", memberships, "attributes",
+                                  choose_attributes(admin, rotation, role, true), "administration",
+                                  pg_survey_reason(rotation, "administration")));
 }
 
 static void note_successor(ct_rotation *rotation, const json_t *role)
@@ -172,7 +184,10 @@ static void note_successor(ct_rotation *rotation, const json_t *role)
 static void plan_lockout(const pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
     /* Maintenance and upgrades log in as the cluster's first superuser, on the local socket. */
-    bool reopen = kit_integer(role, "oid") == PG_BOOTSTRAP_OID && !find_pooler(admin, rotation);
+    bool needed = kit_integer(role, "oid") == PG_BOOTSTRAP_OID ||
+                  (pg_has_jobs(rotation) && rotation->replace && kit_flag(role, "login"));
+    bool reopen = needed && !find_pooler(admin, rotation);
+    pg_jobs_note(rotation, reopen);
     pg_set_flag(rotation, "reopen", reopen);
     ct_rotation_note(rotation, CT_NOTE_CHANGE, "%s %s and end its sessions",
                      reopen ? "remove the password of" : "lock", ct_json_string(role, "quoted"));
@@ -197,7 +212,10 @@ static void plan_successor(pg_connection *admin, ct_rotation *rotation, const js
     CT_SCOPED char *login = successor_name(pg_marked(rotation, "origin"), rotation->tag);
     pg_note(rotation, "login", login);
     choose_parent(rotation, role);
-    choose_attributes(admin, rotation, role);
+    json_object_set_new(rotation->journal, "attributes",
+                        choose_attributes(admin, rotation, role, !pg_noted(rotation, "group")));
+    if (pg_noted(rotation, "group"))
+        plan_fallback(admin, rotation, role);
     rotation->narrows = pg_noted(rotation, "group") || kit_flag(rotation->journal, "demote");
     if (pg_noted(rotation, "group") && pg_survey_search_paths(rotation))
         json_array_extend(json_object_get(rotation->journal, "settings"),
@@ -241,6 +259,7 @@ static char *avoidable_difference(const pg_connection *admin, const ct_rotation 
 
 static void choose_strategy(pg_connection *admin, ct_rotation *rotation, const json_t *role)
 {
+    json_object_set_new(rotation->journal, "expires", json_integer(kit_integer(role, "expires")));
     if (kit_flag(role, "owns_other") && !kit_flag(rotation->journal, "heir"))
         pg_survey_take(rotation, "losses",
                        "can no longer alter its types, extensions and other objects");
@@ -320,9 +339,9 @@ static void check_memberships(pg_connection *admin, const pg_batch *batch)
  * left. */
 static void forget_plan(ct_rotation *rotation)
 {
-    static const char *const keys[] = {"survey",  "group",    "in_place",  "memberships",
-                                       "lockout", "heir",     "bypassrls", "demote",
-                                       "promote", "unapplied"};
+    static const char *const keys[] = {"survey",  "group",     "in_place",  "memberships",
+                                       "lockout", "heir",      "bypassrls", "demote",
+                                       "promote", "unapplied", "fallback"};
     for (size_t at = 0; at < CT_COUNT(keys); at++)
         json_object_del(rotation->journal, keys[at]);
 }
@@ -346,6 +365,7 @@ void pg_plan(pg_connection *admin, const pg_batch *batch)
     }
     pg_settings_choose(admin, batch, roles);
     pg_survey(admin, batch);
+    pg_survey_jobs(admin, batch);
     for (size_t at = 0; at < batch->count; at++) {
         ct_rotation *rotation = batch->items[at];
         const json_t *role = pg_role_at(roles, batch, at);

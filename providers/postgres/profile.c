@@ -45,9 +45,8 @@ bool pg_keeps_parent(const ct_rotation *rotation)
     return !pg_would_narrow(rotation) || group_obstacle(rotation);
 }
 
-static void leave_administration_open(ct_rotation *rotation, const char *reason)
+void pg_leave_administration_open(ct_rotation *rotation, const char *what, const char *reason)
 {
-    const char *what = pg_survey_reason(rotation, "administration");
     if (!what)
         return;
     CT_SCOPED char *id = ct_format("%s %s", pg_marked(rotation, "origin"), what);
@@ -61,7 +60,8 @@ static void keep_rights(ct_rotation *rotation, const char *reason)
 {
     if (pg_is_default(rotation)) {
         ct_rotation_note(rotation, CT_NOTE_KEPT, "its rights, since %s", reason);
-        leave_administration_open(rotation, reason);
+        pg_leave_administration_open(rotation, pg_survey_reason(rotation, "administration"),
+                                     reason);
     } else {
         ct_rotation_note(rotation, CT_NOTE_WARNING, "keeps its rights instead of %s: %s",
                          pg_profile_name(rotation->profile), reason);
@@ -137,13 +137,12 @@ void pg_settle_profile_in_place(ct_rotation *rotation)
         keep_rights(rotation, "other rights need a new user name");
 }
 
-bool pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
+void pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
                        bool undo)
 {
     bool demotes = kit_flag(rotation->journal, "demote");
     if (!demotes && !kit_flag(rotation->journal, "promote"))
-        return false;
+        return;
     pg_sql(admin, script, "ALTER ROLE %I %sCREATEROLE;", pg_marked(rotation, "origin"),
            demotes == undo ? "" : "NO");
-    return true;
 }

@@ -21,9 +21,13 @@ bool pg_keeps_parent(const ct_rotation *rotation);
 void pg_settle_profile(ct_rotation *rotation);
 void pg_settle_profile_in_place(ct_rotation *rotation);
 
+/* Leaves open that the default did not take `what`, a text of "administration", unless it is NULL.
+ */
+void pg_leave_administration_open(ct_rotation *rotation, const char *what, const char *reason);
+
 /* Adds the statement that demotes the line's first role or promotes it again, as planned; or, with
- * `undo`, its opposite. False if neither is planned. */
-bool pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
+ * `undo`, its opposite. */
+void pg_write_demotion(const pg_connection *admin, ct_text *script, const ct_rotation *rotation,
                        bool undo);
 
 #endif

@@ -3,6 +3,7 @@
  *
  * A row's kind is "review" for a note. Any other is the id of a way back in, which stays open. */
 #include "hba.h"
+#include "jobs.h"
 #include "roles.h"
 #include "steps.h"
 
@@ -313,5 +314,6 @@ void pg_review(pg_connection *admin, const pg_batch *all)
     if (batch.count && error.status == CT_OK)
         pg_hba_review(admin, &batch, &error);
     pg_batch_each_database(admin->service, &batch, review_database);
+    pg_review_jobs(admin, &batch);
     pg_batch_fail(&batch, &error);
 }

@@ -8,7 +8,8 @@
     "SELECT CASE WHEN r.oid IS NOT NULL THEN json_build_object("                                   \
     " 'name', r.rolname, 'quoted', quote_ident(r.rolname), 'oid', r.oid::int8,"                    \
     " 'login', r.rolcanlogin, 'superuser', r.rolsuper, 'createrole', r.rolcreaterole,"             \
-    " 'replication', r.rolreplication,"                                                            \
+    " 'replication', r.rolreplication, 'expires', CASE WHEN isfinite(r.rolvaliduntil)"             \
+    "   THEN floor(extract(epoch FROM r.rolvaliduntil))::int8 END,"                                \
     " 'connected', r.oid IN (SELECT usesysid FROM pg_stat_activity),"                              \
     " 'comment', (SELECT description FROM pg_shdescription"                                        \
     "   WHERE objoid = r.oid AND classoid = 'pg_authid'::regclass)"
@@ -24,7 +25,7 @@ static const char brief_sql[] = BRIEF_FIELDS FROM_NAMES " ORDER BY n.position";
 
 /* Aggregates stand in for EXISTS, for which the planner would scan a catalog for each role. */
 static const char full_sql[] = BRIEF_FIELDS
-    ", 'limit', r.rolconnlimit, 'until', r.rolvaliduntil, 'expired', r.rolvaliduntil < now(),"
+    ", 'limit', r.rolconnlimit, 'expired', r.rolvaliduntil < now(),"
     " 'may_grant', " PG_MAY_GRANT_SQL ","
     " 'has_objects', (SELECT count(*) > 0 FROM pg_shdepend WHERE refobjid = r.oid"
     "   AND refclassid = 'pg_authid'::regclass AND classid <> 'pg_auth_members'::regclass),"

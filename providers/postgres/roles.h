@@ -7,9 +7,9 @@
 enum { PG_BOOTSTRAP_OID = 10, PG_NAME_LIMIT = 63 };
 
 typedef enum {
-    /* name, quoted, oid, login, superuser, createrole, replication, connected, comment */
+    /* name, quoted, oid, login, superuser, createrole, replication, expires, connected, comment */
     PG_BRIEF,
-    /* and: limit, until, expired, may_grant, has_objects, owns_other, administers, parents,
+    /* and: limit, expired, may_grant, has_objects, owns_other, administers, parents,
      * databases, settings, and reach (each role that it is in, itself included) */
     PG_FULL,
 } pg_detail;

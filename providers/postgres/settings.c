@@ -93,12 +93,14 @@ void pg_settings_note_left(const pg_connection *admin, ct_rotation *rotation)
         CT_SCOPED char *what = ct_format(PG_UNCOPIED, json_string_value(name));
         CT_SCOPED_TEXT cure = {0};
         if (rotation->scheduled && !kit_same(json_string_value(name), "role"))
-            pg_sql(admin, &cure, "as a superuser, run: GRANT SET ON PARAMETER %I TO %s",
+            pg_sql(admin, &cure,
+                   "where your service allows it, run: GRANT SET ON PARAMETER %I TO %s",
                    json_string_value(name), ct_json_string(admin->admin, "quoted"));
         else if (rotation->scheduled)
             ct_text_puts(&cure, "set one role for all databases");
         else
-            ct_text_puts(&cure, "as a superuser, repeat it with ALTER ROLE ... SET");
+            ct_text_puts(&cure,
+                         "have the application set it, as with options=-cNAME=VALUE in its URL");
         pg_differ(rotation, what, cure.data);
     }
     json_array_foreach (pg_surveyed(rotation, "suspect"), at, name) {

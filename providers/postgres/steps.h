@@ -27,6 +27,9 @@
  *   heir, bypassrls    whether that group takes over the estate, and sees all rows
  *   demote, promote    whether the first role of the line loses CREATEROLE, or gets it back
  *   unapplied    whether a named profile had to give way
+ *   fallback, setbacks, abandoned        see group.h
+ *   expires      when the password expires, or 0; from `issue` on, the new one
+ *   scram        whether the server turned an md5 password down
  *   memberships, attributes, settings, mark    what else the successor is made with
  *   refusal      the SQLSTATE with which the old password was refused
  *   lockout      how far the lock-out has come */
@@ -45,5 +48,7 @@ ct_status pg_examine(ct_service *service, ct_text *summary, int64_t *clock, ct_e
 /* Drops the old logins that credturn made itself, and the groups that this leaves empty. What
  * cannot be dropped stays NOLOGIN, with a warning. */
 void pg_drop_predecessors(pg_connection *admin, const pg_batch *all);
+/* Likewise for the group that a rotation has "abandoned", if any. */
+void pg_drop_abandoned(pg_connection *admin, const pg_batch *all);
 
 #endif

@@ -13,7 +13,8 @@
 #include <string.h>
 
 /* Policies are matched as stored, since printing one waits for a lock on its table. Operations 9
- * to 11 are the current role.
+ * to 11 are the current role. A table in a closed schema can be reached only through a view or the
+ * like.
  *
  * "uncarried" counts the grants on each kind of object that a group is not given. From version 16
  * a membership depends on its grantor in the same way, though that is no right. */
@@ -29,7 +30,10 @@ static const char hazards_sql[] =
     "  SELECT s.subject, 'rows', format('row-level security on %s would show a new role"
     " other rows', c.oid::regclass) FROM pg_class c, seeds s WHERE c.relrowsecurity"
     "   AND (has_any_column_privilege(s.oid, c.oid, 'SELECT, INSERT, UPDATE')"
-    "     OR has_table_privilege(s.oid, c.oid, 'DELETE')) AND ("
+    "     OR has_table_privilege(s.oid, c.oid, 'DELETE'))"
+    "   AND (has_schema_privilege(s.oid, c.relnamespace, 'USAGE') OR EXISTS (SELECT FROM pg_depend"
+    "     WHERE refclassid = c.tableoid AND refobjid = c.oid AND deptype = 'n'"
+    "     AND classid IN ('pg_rewrite'::regclass, 'pg_proc'::regclass))) AND ("
     "     (SELECT rolsuper OR rolbypassrls FROM pg_roles WHERE oid = s.oid)"
     "     OR (NOT c.relforcerowsecurity AND pg_has_role(s.oid, c.relowner, 'USAGE'))"
     "     OR EXISTS (SELECT FROM pg_policy p WHERE p.polrelid = c.oid AND ("

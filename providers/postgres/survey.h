@@ -20,6 +20,7 @@ void pg_survey(pg_connection *admin, const pg_batch *batch);
  *   administration   what the login can do to other roles and the server; `entrenched` if that is
  *                    more than the CREATEROLE of the line's first role
  *   joined, carried, parted             see memberships.h
+ *   jobs             work that the server runs as the role
  *   unread           databases where what goes by the login's name is not known
  *   ownership, statements, migrators    see ownership.h */
 void pg_survey_take(ct_rotation *rotation, const char *key, const char *text);

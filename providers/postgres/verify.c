@@ -1,4 +1,5 @@
 /* The new login works wherever the old one was used, and has the planned rights. */
+#include "group.h"
 #include "hba.h"
 #include "probe.h"
 #include "rights.h"
@@ -137,11 +138,22 @@ static void compare_rights(ct_rotation *rotation, pg_right_list before, pg_right
         if (pg_profile_needs(rotation, right) && !json_object_get(held, key)) {
             ct_fail(&rotation->error, CT_FAILED, "the new login did not get %s on %s",
                     right->privilege, right->target);
-            ct_hint(&rotation->error, "run this again with --privileges keep, or with "
-                                      "--revoke-first if the intruder is taking rights away");
             return;
         }
     }
+}
+
+/* Gives the group what a table that was made meanwhile needs, and has the step start again. */
+static void grant_again(pg_visit *visit, ct_rotation *rotation)
+{
+    ct_error lack = rotation->error;
+    rotation->error = (ct_error){0};
+    pg_visit again = *visit;
+    pg_group_grant(&again, &(pg_batch){{rotation}, 1});
+    if (rotation->error.status != CT_OK)
+        return;
+    rotation->error = lack;
+    pg_group_set_back(visit, rotation);
 }
 
 /* Checks that the group has its rights. GRANT can succeed and grant nothing, so the catalogs are
@@ -159,12 +171,17 @@ static void verify_rights(pg_visit *visit, const pg_batch *batch)
     PG_SCOPED_RIGHTS after = {0};
     if (!connection ||
         pg_rights_read(connection, batch, "role", "acting", &before, &visit->error) != CT_OK ||
-        pg_rights_read(connection, batch, "judged", "parent", &after, &visit->error) != CT_OK) {
+        pg_rights_read(connection, batch, "judged", "parent", &after, &visit->error) != CT_OK)
         pg_batch_fail(batch, &visit->error);
-        return;
+    for (size_t at = 0; at < batch->count; at++) {
+        ct_rotation *rotation = batch->items[at];
+        if (rotation->error.status == CT_OK)
+            compare_rights(rotation, before.of[at], after.of[at]);
+        if (rotation->error.status == CT_FAILED && pg_noted(rotation, "group"))
+            grant_again(visit, rotation);
+        else
+            pg_group_set_back(visit, rotation);
     }
-    for (size_t at = 0; at < batch->count; at++)
-        compare_rights(batch->items[at], before.of[at], after.of[at]);
 }
 
 static bool verify_logins(const pg_connection *admin, ct_rotation *rotation)
@@ -181,6 +198,7 @@ static bool verify_logins(const pg_connection *admin, ct_rotation *rotation)
 
 void pg_verify(pg_connection *admin, const pg_batch *batch)
 {
+    pg_groups_leave(admin, batch);
     for (size_t at = 0; at < batch->count; at++) {
         batch->items[at]->applied = !kit_flag(batch->items[at]->journal, "unapplied");
         if (batch->items[at]->error.status == CT_OK && !verify_logins(admin, batch->items[at]))
