@@ -1,7 +1,7 @@
 /* Drops roles that credturn made: a withdrawn successor, or one that has been replaced. DROP OWNED
  * is never used, so a role that owns anything stays, locked, and no data goes with it. */
-#include "itself.h"
 #include "group.h"
+#include "itself.h"
 #include "lockout.h"
 #include "profile.h"
 #include "rights.h"
