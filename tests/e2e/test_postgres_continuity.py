@@ -1,5 +1,6 @@
 """What a role has besides its rights outlasts a rotation: its jobs, its expiry, its clients."""
 
+import shutil
 import time
 
 import pytest
@@ -20,7 +21,7 @@ CRON = """
 TIMESCALE = """
     CREATE SCHEMA timescaledb_information; GRANT USAGE ON SCHEMA timescaledb_information TO PUBLIC;
     CREATE VIEW timescaledb_information.jobs AS
-        SELECT 1000 AS job_id, '{role}'::regrole AS owner, true AS scheduled;
+        SELECT 1000 AS job_id, to_regrole('{role}') AS owner, true AS scheduled;
     GRANT SELECT ON timescaledb_information.jobs TO PUBLIC"""
 
 
@@ -127,7 +128,9 @@ def test_a_near_expiry_is_moved_past_max_age(app, strategy):
     expire_in(app, app.role, 600)
     app.rotate("--strategy", strategy)
     assert 30 * DAY < float(expiry(app)) - time.time() < 33 * DAY
-    assert app.scheduled()["state"] == "current"
+    url = app.url
+    app.cli.run("rotate", "--due", "--yes", expect=0)
+    assert app.url == url
 
 
 def test_a_schedule_replaces_a_password_before_it_expires(app):
@@ -135,6 +138,7 @@ def test_a_schedule_replaces_a_password_before_it_expires(app):
     assert expiry(app) is None
     expiring = app.url
     expire_in(app, app.user, DAY)
+    shutil.rmtree(app.cli.state)  # the age and the expiry now come from the server
     assert app.scheduled()["state"] == "rotated"
     assert not accepts(expiring) and float(expiry(app)) > time.time() + 30 * DAY
 
