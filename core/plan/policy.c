@@ -165,7 +165,7 @@ static void guard_administrator(ct_job *job)
     if (rotation->profile != CT_KEEP || rotation->revoke_first)
         ct_job_add_note(job, CT_NOTE_WARNING,
                         "this is credturn's own administrator: it goes last, keeps its rights, "
-                        "and is revoked only once its replacement works");
+                        "and is not revoked before it has a replacement");
     rotation->profile = CT_KEEP;
     rotation->revoke_first = false;
 }

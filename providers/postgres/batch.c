@@ -115,6 +115,14 @@ const char *pg_marked(const ct_rotation *rotation, const char *key)
     return ct_json_string(json_object_get(rotation->journal, "mark"), key);
 }
 
+void pg_keep_name(ct_rotation *rotation)
+{
+    pg_set_flag(rotation, "in_place", true);
+    pg_set_flag(rotation, "reopen", true);
+    pg_note(rotation, "login", pg_noted(rotation, "role"));
+    pg_note(rotation, "parent", pg_noted(rotation, "acting"));
+}
+
 bool pg_changes_itself(const ct_rotation *rotation)
 {
     return kit_flag(rotation->journal, "itself");

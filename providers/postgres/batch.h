@@ -43,6 +43,8 @@ void pg_note(ct_rotation *rotation, const char *key, const char *text); /* NULL 
 void pg_set_flag(ct_rotation *rotation, const char *key, bool value);
 const char *pg_marked(const ct_rotation *rotation, const char *key); /* of the journal's "mark" */
 
+/* Notes that the new login is the old role, with a new password. */
+void pg_keep_name(ct_rotation *rotation);
 /* Whether the old role sets its own new password, since no administrator may. */
 bool pg_changes_itself(const ct_rotation *rotation);
 

@@ -62,10 +62,7 @@ void pg_itself_plan(pg_connection *admin, ct_rotation *rotation, const json_t *r
     if (check_state(admin, rotation) != CT_OK)
         return;
     pg_settle_profile_in_place(rotation);
-    pg_set_flag(rotation, "in_place", true);
-    pg_set_flag(rotation, "reopen", true);
-    pg_note(rotation, "login", pg_noted(rotation, "role"));
-    pg_note(rotation, "parent", pg_noted(rotation, "acting"));
+    pg_keep_name(rotation);
     rotation->revoke_first = false;
     ct_rotation_note(rotation, CT_NOTE_CHANGE,
                      "have \"%s\" change its own password and end its other sessions",

@@ -76,10 +76,7 @@ static void plan_in_place(const pg_connection *admin, ct_rotation *rotation, con
     if (check_pooler(admin, rotation, role) != CT_OK)
         return;
     pg_settle_profile_in_place(rotation);
-    pg_set_flag(rotation, "in_place", true);
-    pg_set_flag(rotation, "reopen", true);
-    pg_note(rotation, "login", pg_noted(rotation, "role"));
-    pg_note(rotation, "parent", pg_noted(rotation, "acting"));
+    pg_keep_name(rotation);
     rotation->revoke_first = true;
     ct_rotation_note(rotation, CT_NOTE_CHANGE,
                      "lock %s, end its sessions and give it a new password",
