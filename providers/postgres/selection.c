@@ -66,7 +66,8 @@ bool pg_facts_name(const json_t *facts, const pg_endpoint *endpoint)
     return false;
 }
 
-bool pg_is_usual_folder(const char *address)
+/* Whether the address is a socket folder in which a system's own server listens. */
+static bool is_usual_folder(const char *address)
 {
     return kit_starts_with(address, "/run/postgresql:") || kit_starts_with(address, "/tmp:");
 }
@@ -77,7 +78,7 @@ const char *pg_unlisted_folder(const ct_service *service, const json_t *all_fact
     for (size_t at = 0; at < json_array_size(all_facts); at++) {
         const json_t *addresses = json_object_get(json_array_get(all_facts, at), "addresses");
         folder = json_string_value(json_array_get(addresses, 0));
-        if (!folder || *folder != '/' || pg_is_usual_folder(folder))
+        if (!folder || *folder != '/' || is_usual_folder(folder))
             return NULL;
         for (size_t next = 0; next < service->endpoint_count; next++)
             if (kit_list_has(addresses, service->endpoints[next].address))

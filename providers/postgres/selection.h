@@ -16,7 +16,4 @@ bool pg_facts_name(const json_t *facts, const pg_endpoint *endpoint);
 /* The address of a login that was seen only at socket folders that are not configured; or NULL. */
 const char *pg_unlisted_folder(const ct_service *service, const json_t *all_facts);
 
-/* Whether the address is a socket folder in which a system's own server listens. */
-bool pg_is_usual_folder(const char *address);
-
 #endif

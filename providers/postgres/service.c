@@ -184,9 +184,10 @@ ct_status pg_open(const json_t *settings, ct_service **service, char **name, ct_
     pg_selection_add(opened);
     const pg_endpoint *primary = opened->endpoints;
     const char *suffix = opened->suffix ? opened->suffix : "";
-    *name = pg_is_usual_folder(primary->address)
-                ? ct_format("localhost:%s%s", primary->port, suffix)
-                : ct_format("%s%s", primary->address, suffix);
+    /* The state knows a server behind any socket folder by this name. The host numbers namesakes.
+     */
+    *name = primary->address[0] == '/' ? ct_format("localhost:%s%s", primary->port, suffix)
+                                       : ct_format("%s%s", primary->address, suffix);
     return CT_OK;
 }
 
