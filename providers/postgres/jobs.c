@@ -107,8 +107,10 @@ static void read_cron(pg_connection *connection, const pg_batch *batch, bool see
 /* Reads the lists in the connection's database. Gives the scheduler's database, or NULL. */
 static json_t *read_lists(pg_connection *connection, const pg_batch *batch, pg_row_sink *take)
 {
+    if (!connection)
+        return NULL;
     ct_error error = {0};
-    json_auto_t *rows = connection ? pg_query(connection, lists_sql, NULL, &error) : NULL;
+    json_auto_t *rows = pg_query(connection, lists_sql, NULL, &error);
     const json_t *lists = json_array_get(rows, 0);
     if (kit_flag(lists, "cron"))
         read_cron(connection, batch, kit_flag(lists, "sees_all"), take);
