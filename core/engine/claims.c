@@ -197,13 +197,14 @@ static ct_status claim(ct_claims *claims, const ct_list *jobs, ct_error *error)
     return status == CT_OK ? released : status;
 }
 
-void ct_claims_take(ct_claims *claims, const ct_list *jobs)
+void ct_claims_take(ct_claims *claims, const ct_list *jobs, bool partly)
 {
     ct_error error = {0};
     if (!jobs->count)
         return;
     ct_catch_signals();
-    if (claim(claims, jobs, &error) != CT_OK)
+    if ((partly && ct_run_mark_begun(claims->run, true, &error) != CT_OK) ||
+        claim(claims, jobs, &error) != CT_OK)
         claims->error = error;
     CT_SCOPED_LIST starting = {0};
     CT_EACH (ct_job, job, jobs) {

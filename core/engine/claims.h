@@ -15,6 +15,7 @@ typedef struct ct_claims {
 } ct_claims;
 ct_claims ct_claims_begin(ct_run *run);
 bool ct_claims_will_take(const ct_claims *claims, const ct_job *job); /* `claims` may be NULL */
-void ct_claims_take(ct_claims *claims, const ct_list *jobs);
+/* `partly` says that other jobs are still being planned. */
+void ct_claims_take(ct_claims *claims, const ct_list *jobs, bool partly);
 
 #endif

@@ -163,7 +163,7 @@ static ct_status execute(ct_run *run, ct_error *error)
     CT_SCOPED_LIST first = select_jobs(&run->jobs, goes_first);
     ct_pool_run(run, &first, &claims);
     CT_SCOPED_LIST ended = select_jobs(&run->jobs, has_ended_unclaimed);
-    ct_claims_take(&claims, &ended);
+    ct_claims_take(&claims, &ended, false);
     CT_SCOPED_LIST last = select_jobs(&run->jobs, goes_last);
     CT_EACH (ct_job, job, &last)
         job->deferred = claims.any || claims.error.status != CT_OK;
@@ -358,8 +358,12 @@ static void change(ct_run *run)
     ct_run_merge_second_tries(run);
     if (ct_run_load_work(run, true, &why) != CT_OK)
         ct_run_fail(run, &why, "cannot tell what work is open");
-    if (run->request->task == CT_TASK_RESUME)
-        ct_status_add_work(run, CT_WORK_UNHEALTHY);
+    ct_run_mark_begun(run, false, &why); /* if it stays, no exposure of this run is left under it */
+    if (run->request->task != CT_TASK_RESUME)
+        return;
+    ct_status_add_work(run, CT_WORK_UNHEALTHY);
+    if (ct_status_add_interrupted(run, &why) != CT_OK)
+        ct_run_fail(run, &why, "cannot tell what an interrupted run has left");
 }
 
 static ct_status perform(ct_run *run, json_t **result, ct_error *error)

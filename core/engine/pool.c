@@ -14,6 +14,8 @@ enum {
     DEFAULT_AT_ONCE =
         64, /* for each service, and for the stores: one that hangs starves no other */
     MOST_THREADS = 512,
+    CLAIM_GATHER_MS =
+        300,              /* so that a run's rotations usually begin in one commit, or not at all */
     LONGEST_NAP_MS = 100, /* so that a signal is noticed */
 };
 
@@ -44,6 +46,8 @@ typedef struct {
     ct_groups *groups;
     size_t next_lane, running, rounds;
     bool claiming;
+    size_t unplanned; /* jobs that have yet to be claimed, or to end */
+    int64_t claims_due_ms;
     int64_t next_wake_ms;
     size_t active, total; /* jobs that still have a step to take, and all that had one */
     pthread_t threads[MOST_THREADS];
@@ -77,11 +81,16 @@ static void place(pool *all, ct_job *job, int64_t now)
     ct_step_name step = ct_job_next_step(job);
     if (step == CT_STEP_CLAIM && !ct_claims_will_take(all->claims, job))
         step = CT_STEP_NONE;
+    if (job->unplanned && (step == CT_STEP_CLAIM || step == CT_STEP_NONE)) {
+        job->unplanned = false;
+        all->unplanned--;
+    }
     if (ct_groups_offer(all->groups, job, step, now))
         return;
     if (step == CT_STEP_NONE) {
         all->active--;
     } else if (step == CT_STEP_CLAIM) {
+        all->claims_due_ms = all->unclaimed.count ? all->claims_due_ms : now + CLAIM_GATHER_MS;
         ct_list_add(&all->unclaimed, job);
     } else if (job->wake_ms > now) {
         ct_list_add(&all->sleepers, job);
@@ -178,7 +187,12 @@ static bool take_task(pool *all, task *next, int64_t now, int64_t *wake_ms)
     }
     if (all->claiming || !all->unclaimed.count)
         return take_batch(all, next);
+    if (all->unplanned && now < all->claims_due_ms) {
+        *wake_ms = all->claims_due_ms < *wake_ms ? all->claims_due_ms : *wake_ms;
+        return take_batch(all, next);
+    }
     next->step = CT_STEP_CLAIM;
+    next->round.others_coming = all->unplanned;
     next->round.jobs = all->unclaimed;
     all->unclaimed = (ct_list){0};
     all->claiming = true;
@@ -191,7 +205,7 @@ static void perform(pool *all, task *taken)
     if (taken->step < CT_PROVIDER_STEPS)
         ct_take_step(all->run, taken->lane->service, taken->step, &round->jobs);
     else if (taken->step == CT_STEP_CLAIM)
-        ct_claims_take(all->claims, &round->jobs);
+        ct_claims_take(all->claims, &round->jobs, round->others_coming);
     else if (taken->step == CT_STEP_DRY_RUN)
         ct_dry_run(all->run, round);
     else if (taken->step == CT_STEP_CATCH_UP)
@@ -304,6 +318,8 @@ void ct_pool_run(ct_run *run, const ct_list *jobs, ct_claims *claims)
     pthread_cond_init(&all.changed, &monotonic);
     pthread_condattr_destroy(&monotonic);
     find_readings(&all, jobs);
+    CT_EACH (ct_job, job, jobs)
+        all.unplanned += job->unplanned = !job->claimed;
     CT_EACH (ct_job, job, jobs) {
         job->wake_ms = 0;
         take_back(&all, job, ct_clock_ms());

@@ -279,8 +279,9 @@ static void stage_exposure(ct_job *job, ct_record event, ct_changes *changes)
         return;
     json_t *fields = identity(job);
     json_object_set_new(fields, "open",
-                        json_pack("{s:s,s:s,s:I}", "kind", job->provider ? "exposed" : "manual",
-                                  "detail", "", "since", (json_int_t)ct_now()));
+                        json_pack("{s:s,s:s,s:I,s:s}", "kind", job->provider ? "exposed" : "manual",
+                                  "detail", "", "since", (json_int_t)ct_now(), "run",
+                                  ct_state_run(job->run->state)));
     ct_changes_merge_credential(changes, job->key, fields);
     job->provisional = true;
 }
@@ -310,4 +311,17 @@ void ct_retract_exposures(ct_run *run, const ct_list *jobs)
         if (job->provisional && job->outcome == CT_OMITTED)
             ct_list_add(&wrong, job);
     commit_each(run, &wrong, CT_RECORD_NONE, stage_retraction);
+}
+
+ct_status ct_run_mark_begun(ct_run *run, bool begun, ct_error *error)
+{
+    if (run->marked == begun)
+        return CT_OK;
+    ct_changes *changes = ct_changes_new();
+    ct_changes_merge_credential(
+        changes, CT_BEGUN,
+        json_pack("{s:o}", ct_state_run(run->state), begun ? json_true() : json_null()));
+    ct_status status = ct_state_commit(run->state, changes, error);
+    run->marked = status == CT_OK ? begun : run->marked;
+    return status;
 }

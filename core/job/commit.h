@@ -13,6 +13,11 @@ bool ct_jobs_record(ct_run *run, const ct_list *jobs, ct_record event);
  * those that turned out to be a wrong reading. */
 void ct_record_exposures(ct_run *run, const ct_list *jobs);
 void ct_retract_exposures(ct_run *run, const ct_list *jobs);
+/* Notes, in the document CT_BEGUN, that this run rotates some credentials before it has planned
+ * all; or that it has ended. After a crash, `resume` tells of the exposures that it never took up.
+ */
+#define CT_BEGUN "begun"
+ct_status ct_run_mark_begun(ct_run *run, bool begun, ct_error *error);
 
 /* Records the outcome once more, for a job whose documents are written. */
 void ct_job_record_outcome(ct_job *job);

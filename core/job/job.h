@@ -77,6 +77,7 @@ typedef struct ct_job {
     bool patient;     /* a check has failed, so its next round waits for all in its stores */
     bool noted;       /* its exposure is in the trail */
     bool provisional; /* its document was opened as exposed before anything was known */
+    bool unplanned;   /* the pool still expects it to be claimed */
     bool unchosen;    /* it is yet to be weighed against the other readings of its text */
     bool has_other_readings, second_try_due;
     struct ct_seat *seat;  /* its place in the pool */

@@ -149,9 +149,9 @@ json_t *ct_job_to_json(const ct_job *job)
     return body;
 }
 
-ct_login ct_row_old_login(const json_t *body)
+ct_login ct_row_login(const json_t *body, const char *which)
 {
-    return login_from_json(json_object_get(body, "old"));
+    return login_from_json(json_object_get(body, which));
 }
 
 ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry)

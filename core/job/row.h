@@ -5,7 +5,7 @@
 #include "core/job/job.h"
 
 json_t *ct_job_to_json(const ct_job *job);
-ct_login ct_row_old_login(const json_t *body); /* caller drops */
+ct_login ct_row_login(const json_t *body, const char *which); /* "old" or "fresh"; caller drops */
 /* The store of one entry in a body's `stores`, added to the site if need be. */
 ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry);
 /* A job whose provider is not configured comes back failed. */

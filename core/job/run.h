@@ -57,6 +57,7 @@ typedef struct ct_run {
     size_t left_out;        /* exposed secrets that --variable did not select */
     pthread_mutex_t lock;   /* of `warnings` and `errors` */
     bool needs_stores;      /* a report shows half of a credential */
+    bool marked;            /* see ct_run_mark_begun */
     bool others_busy;       /* another process is at work on this state */
 } ct_run;
 

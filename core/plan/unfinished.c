@@ -3,6 +3,8 @@
 #include "core/job/row.h"
 #include "core/report/search.h"
 
+#include <string.h>
+
 typedef struct {
     ct_intake *all;
     ct_match *match;
@@ -18,7 +20,7 @@ static void expose(void *context, void *owner, size_t offset, size_t size)
     ct_credential old = {.provider = ct_provider_find(provider),
                          .service = ct_site_find_service(&state->all->run->site, provider,
                                                          ct_json_string(body, "service")),
-                         .login = ct_row_old_login(body)};
+                         .login = ct_row_login(body, "old")};
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, old.provider, old.service, &old.login);
     void **slot = ct_map_slot(&state->found, key.data, key.size);
@@ -33,6 +35,21 @@ static void expose(void *context, void *owner, size_t offset, size_t size)
     ct_list_add(&state->all->found.credentials, added);
     ct_list_add(&state->match->shown, added);
     state->match->needed = true;
+}
+
+/* A store that takes a pair one half at a time may show the new id beside the old secret. */
+static void mend_half_written(ct_intake *all, const json_t *body, const ct_login *old)
+{
+    ct_login fresh = ct_row_login(body, "fresh");
+    bool renamed = old->id && fresh.id && strcmp(old->id, fresh.id) != 0;
+    CT_EACH (ct_credential, each, renamed ? &all->found.credentials : &(ct_list){0}) {
+        if (ct_secret_equal(each->login.secret, old->secret) && each->login.id &&
+            strcmp(each->login.id, fresh.id) == 0) {
+            ct_free(each->login.id);
+            each->login.id = ct_strdup(old->id);
+        }
+    }
+    ct_login_drop(&fresh);
 }
 
 ct_status ct_match_unfinished(ct_intake *all, ct_error *error)
@@ -51,10 +68,13 @@ ct_status ct_match_unfinished(ct_intake *all, ct_error *error)
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *body = json_object_get(json_array_get(rows, i), "body");
-        ct_login old = ct_row_old_login(body);
+        ct_login old = ct_row_login(body, "old");
         if (old.secret &&
             !ct_value_is_common(ct_secret_expose(old.secret), ct_secret_size(old.secret)))
             ct_wanted_add(&wanted, span_of_secret(old.secret), body);
+        if ((ct_setting_integer(body, "progress", 0) & (CT_DELIVERING | CT_DELIVERED)) ==
+            CT_DELIVERING)
+            mend_half_written(all, body, &old);
         ct_login_drop(&old);
     }
     CT_EACH (ct_match, match, &all->matches) {

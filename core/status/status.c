@@ -1,5 +1,6 @@
 /* `status`: the age of what the stores hold, the work that is open, and what was retired. */
 #include "core/status/status.h"
+#include "core/job/commit.h"
 #include "core/job/work.h"
 #include "core/plan/lineage.h"
 #include "core/plan/policy.h"
@@ -356,4 +357,29 @@ void ct_status_add_work(ct_run *run, const char *kind)
         json_object_set(rows, owner ? owner : key, json_object_get(job->document, "work"));
         ct_list_add(&run->jobs, job);
     }
+}
+
+ct_status ct_status_add_interrupted(ct_run *run, ct_error *error)
+{
+    json_auto_t *begun = NULL;
+    json_auto_t *documents = NULL;
+    if (ct_state_credential(run->state, CT_BEGUN, &begun, error) != CT_OK ||
+        (json_object_size(begun) &&
+         ct_state_open_documents(run->state, &documents, error) != CT_OK))
+        return error->status;
+    CT_EACH (const ct_job, job, &run->jobs)
+        json_object_del(documents, job->key);
+    const char *key;
+    json_t *document;
+    json_object_foreach (documents, key, document) {
+        const char *left_by = ct_json_string(json_object_get(document, "open"), "run");
+        if (!left_by || !json_object_get(begun, left_by))
+            continue;
+        ct_job *job = job_from_document(run, key, document);
+        ct_job_refuse(job, "run %s was interrupted before it began on this one", left_by);
+        ct_job_advise(job, "run that `credturn rotate` or `revoke` on the report again");
+        ct_machine_end(job, CT_EXPOSED);
+        ct_list_add(&run->jobs, job);
+    }
+    return CT_OK;
 }

@@ -255,3 +255,10 @@ def test_randomly_timed_kills(
             killed("resume")
         every.recover(by_resume=chance.random() < 0.5)
     tally("randomly timed kills", landed)
+
+
+def test_a_half_written_pair_is_no_credential_of_its_own(drill, faults, aws, ssm):
+    run = drill([aws], [ssm], "--privileges", "keep").rehearse(faults.watch())
+    first = next(n for n, step in enumerate(faults.steps, 1) if "PutParameter" in step)
+    assert run.disturb(faults.kill("after", first)).code == -signal.SIGKILL
+    run.recover(by_resume=False)

@@ -189,3 +189,17 @@ def test_an_exposure_is_on_record_before_any_service_answers(small_world, cli, o
     assert seen["state"] == "exposed" and "credturn rotate" in seen["next"]
     cli.rotate(expect=0)
     cli.run("status", expect=0)
+
+
+def test_resume_names_what_a_killed_run_had_not_begun(pair, cli, openai):
+    pair.apart()
+    openai.before = pair.stick
+    process = cli.start("rotate", cli.report, "--yes")
+    wait_until(pair.is_locked_out, "the login")
+    process.kill()
+    cli.finish(process)
+    pair.released.set()
+    left = cli.run("resume", "--json", expect=3).credential(KEY)
+    assert left["state"] == "exposed" and openai.works(pair.key)
+    cli.rotate(expect=0)
+    cli.run("resume", expect=0)
