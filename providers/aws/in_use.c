@@ -32,8 +32,10 @@ static bool may_be_own(ct_service *service, const ct_rotation *rotation, const j
     if (aws_store_uses_key(rotation->old.id) &&
         (strcmp(api, "secretsmanager") == 0 || strcmp(api, "ssm") == 0))
         return true;
+    /* What was known before the delivery may lie in its very second. AWS's dates sort as text. */
+    const json_t *known = json_object_get(rotation->journal, "known_use");
     return is_sts && (time_of(use) < ct_rotation_delivered_at(rotation) ||
-                      json_equal(use, json_object_get(rotation->journal, "known_use")));
+                      strcmp(kit_text(use, "LastUsedDate"), kit_text(known, "LastUsedDate")) <= 0);
 }
 
 /* Forgets the error if the key is gone. IAM denies the question about a key that is gone, and that

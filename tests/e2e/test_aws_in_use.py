@@ -67,7 +67,8 @@ def test_a_busy_key_waits_until_aws_could_have_shown_a_later_use(aws_app, aws, o
 def test_the_probe_of_an_earlier_command_starts_no_wait(aws_app, cli, old):
     aws_app.configure(settle="250ms")
     cli.run("status", "--verify")
-    assert schedule(aws_app)["state"] == "rotated"
+    seen = schedule(aws_app)
+    assert seen["state"] == "rotated", seen.get("in_use_by")
 
 
 def test_an_exposure_waits_for_nobody(aws_app, aws, old):
