@@ -1,7 +1,7 @@
 /* The command line. No error here repeats a value, since someone may have typed a secret. */
 #include "cmd/program.h"
+#include "core/backends/backends.h"
 #include "core/config/nearest.h"
-#include "core/site/site.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -297,7 +297,7 @@ static ct_status load_config(const cmd_arguments *arguments, bool no_file, ct_co
     }
     if (ct_config_load(&options, config, error))
         return error->status;
-    return ct_site_check(*config, error);
+    return ct_backends_check(*config, error);
 }
 
 ct_status cmd_config(const cmd_arguments *arguments, ct_config **config, ct_error *error)

@@ -82,7 +82,7 @@ static int64_t take_turn(const char *lane, int64_t now, int64_t *lane_deadline_m
         own->pause_ms = 0;
     if (own && wait_ms <= 0)
         own->last_turn_ms = now;
-    *lane_deadline_ms = own && own->pause_ms ? own->refused_since_ms + KIT_PATIENCE_MS : INT64_MAX;
+    *lane_deadline_ms = own && own->pause_ms ? own->refused_since_ms + KIT_TIMEOUT_MS : INT64_MAX;
     pthread_mutex_unlock(&lock);
     return most(0, wait_ms);
 }
@@ -155,7 +155,7 @@ static ct_status send_in_turn(call *self, kit_throttle_test *is_throttled,
         }
         slow_down(self, reply);
         ct_http_reply_drop(reply);
-        self->deadline_ms = least(self->deadline_ms, self->sent_at_ms + KIT_PATIENCE_MS);
+        self->deadline_ms = least(self->deadline_ms, self->sent_at_ms + KIT_TIMEOUT_MS);
         if (!self->is_patient)
             break;
     }

@@ -11,14 +11,14 @@
 #include <credturn/host.h>
 
 /* How long throttling is retried, and how long a change may take to show. */
-enum { KIT_PATIENCE_MS = 120000 };
+enum { KIT_TIMEOUT_MS = 120000 };
 
 /* Whether a reply asks for fewer requests. Such a request must have had no effect. */
 typedef bool kit_throttle_test(const ct_http_reply *reply);
 
 /* Sends as ct_http_send does, when the lane's turn has come, and again while it is throttled.
  * Nothing else is retried. It gives up, with an error for which kit_is_throttling holds:
- *   - once the call, or the whole lane, has met nothing but throttling for KIT_PATIENCE_MS;
+ *   - once the call, or the whole lane, has met nothing but throttling for KIT_TIMEOUT_MS;
  *   - at once, if the service asks for a longer wait than that, or the thread is cancelled;
  *   - within two seconds of a signal.
  * A NULL lane is never held back or retried, and a NULL test means HTTP 429. */

@@ -36,7 +36,7 @@ bool kit_await(ct_rotation *rotation, int64_t now)
     if (!json_object_get(rotation->journal, AWAITED_SINCE))
         json_object_set_new(rotation->journal, AWAITED_SINCE, json_integer(now));
     int64_t waited_ms = (now - kit_integer(rotation->journal, AWAITED_SINCE)) * 1000;
-    if (waited_ms > KIT_PATIENCE_MS) {
+    if (waited_ms > KIT_TIMEOUT_MS) {
         kit_stop_awaiting(rotation);
         error->status = CT_FAILED;
         return false;

@@ -24,7 +24,7 @@ bool kit_settle(ct_rotation *rotation, const char *wait, bool agrees, int64_t se
 void kit_unsettle(ct_rotation *rotation);
 
 /* Makes the rotation's error, which says that a change does not show yet, a CT_WAIT. Once that has
- * gone on for KIT_PATIENCE_MS it makes it CT_FAILED, and returns false. `now` is the service's
+ * gone on for KIT_TIMEOUT_MS it makes it CT_FAILED, and returns false. `now` is the service's
  * time, in Unix seconds. */
 bool kit_await(ct_rotation *rotation, int64_t now);
 /* Gives the next kit_await all its time again. Call it when the change shows. */

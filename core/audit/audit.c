@@ -9,7 +9,7 @@
 
 typedef struct {
     const ct_audit_request *request;
-    ct_site site;
+    ct_backends backends;
     ct_state *state;
     ct_probe probe;
     ct_exposure exposure;
@@ -22,7 +22,7 @@ static void drop_audit(audit *all)
 {
     ct_exposure_drop(&all->exposure);
     ct_probe_drop(&all->probe);
-    ct_site_close(&all->site);
+    ct_backends_close(&all->backends);
     ct_state_drop(&all->state);
     ct_report_drop(&all->report);
     ct_text_drop(&all->command);
@@ -33,9 +33,9 @@ static void drop_audit(audit *all)
 }
 
 /* Whether the environment has the value of each name that a write-only store says it holds. */
-static bool is_given(const ct_site_store *store)
+static bool is_given(const ct_store_handle *store)
 {
-    const json_t *names = ct_site_store_declared(store);
+    const json_t *names = ct_store_declared(store);
     for (size_t i = 0; i < json_array_size(names); i++)
         if (!ct_getenv(json_string_value(json_array_get(names, i))))
             return false;
@@ -44,9 +44,9 @@ static bool is_given(const ct_site_store *store)
 
 static ct_status read_stores(audit *all, ct_error *error)
 {
-    ct_site_open(&all->site, all->request->config);
-    CT_EACH (ct_site_store, store, &all->site.stores) {
-        ct_status status = ct_site_store_read(store, 1);
+    ct_backends_open(&all->backends, all->request->config);
+    CT_EACH (ct_store_handle, store, &all->backends.stores) {
+        ct_status status = ct_store_read(store, 1);
         ct_error why = store->error;
         if (status != CT_OK)
             ct_wrap(&why, "cannot read %s", store->info.name);
@@ -77,7 +77,7 @@ static ct_status look_at_runner(audit *all, ct_error *error)
         ct_text_add(&all->command, word, strlen(word) + 1);
     }
     ct_probe_init(&all->probe, request->timeout_ms);
-    ct_known_gather(&all->exposure.known, &all->site, request->config, &all->probe);
+    ct_known_gather(&all->exposure.known, &all->backends, request->config, &all->probe);
     if (ct_runner_probe(request, &all->probe, all->exposure.known.given, &answer, &all->doubt,
                         error) != CT_OK ||
         ct_state_open(request->config, CT_STATE_WRITE, &all->state, error) != CT_OK)

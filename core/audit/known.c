@@ -27,10 +27,10 @@ static const char *const HOME_FILES[] = {
     ".ssh/id_ed25519",
 };
 
-static bool is_stored(const ct_site *site, const char *value)
+static bool is_stored(const ct_backends *backends, const char *value)
 {
     size_t size = strlen(value);
-    CT_EACH (const ct_site_store, store, &site->stores) {
+    CT_EACH (const ct_store_handle, store, &backends->stores) {
         for (size_t i = 0; i < ct_variables_count(store->snapshot.variables); i++) {
             const char *held =
                 ct_secret_expose(ct_variables_at(store->snapshot.variables, i)->value);
@@ -49,7 +49,7 @@ static void **digest_slot(ct_map *map, const ct_probe *probe, const ct_secret *v
 
 /* Makes the runner's environment. credturn's own secrets stay with it under any name, unless the
  * application has them too. */
-static void build_environment(ct_known *known, const ct_site *site, const ct_probe *probe)
+static void build_environment(ct_known *known, const ct_backends *backends, const ct_probe *probe)
 {
     CT_SCOPED_VARIABLES all = ct_variables_new();
     for (char *const *entry = ct_environment(); *entry; entry++) {
@@ -58,7 +58,7 @@ static void build_environment(ct_known *known, const ct_site *site, const ct_pro
         if (!*value++ || strcmp(name, CT_CANARY) == 0)
             continue;
         const ct_variable *added = ct_variables_add(all, name, value, strlen(value));
-        if (*value && ct_environment_is_withheld(name) && !is_stored(site, value))
+        if (*value && ct_environment_is_withheld(name) && !is_stored(backends, value))
             *digest_slot(&known->withheld, probe, added->value) = known;
     }
     known->given = ct_variables_new();
@@ -223,11 +223,11 @@ static void add_file(ct_known *known, ct_probe *probe, const char *path, ct_orig
     ct_probe_want(&probe->wholes, probe, bytes, holds_word(from));
 }
 
-static ct_origin *add_origin(ct_known *known, ct_probe *probe, const ct_site *site,
+static ct_origin *add_origin(ct_known *known, ct_probe *probe, const ct_backends *backends,
                              const ct_variables *variables, const char *path)
 {
     ct_origin *added = ct_alloc(1, sizeof *added);
-    added->survey = ct_survey_new(site, variables, NULL);
+    added->survey = ct_survey_new(backends, variables, NULL);
     added->marks = ct_alloc(ct_variables_count(variables), 1);
     added->path = path;
     mark_variables(added);
@@ -238,7 +238,7 @@ static ct_origin *add_origin(ct_known *known, ct_probe *probe, const ct_site *si
 }
 
 /* Adds the secrets of ./.env, which the runner may load although it is no store. */
-static void add_local_dotenv(ct_known *known, ct_probe *probe, const ct_site *site)
+static void add_local_dotenv(ct_known *known, ct_probe *probe, const ct_backends *backends)
 {
     char path[4096];
     ct_report *report = NULL;
@@ -249,7 +249,8 @@ static void add_local_dotenv(ct_known *known, ct_probe *probe, const ct_site *si
         return;
     ct_report_resolve(report, NULL);
     if (report->environments.count)
-        add_origin(known, probe, site, report->environments.items[0], report->source)->own = report;
+        add_origin(known, probe, backends, report->environments.items[0], report->source)->own =
+            report;
     else
         ct_report_drop(&report);
 }
@@ -296,18 +297,19 @@ static void list_harmless(ct_known *known, ct_probe *probe)
     }
 }
 
-void ct_known_gather(ct_known *known, const ct_site *site, const ct_config *config, ct_probe *probe)
+void ct_known_gather(ct_known *known, const ct_backends *backends, const ct_config *config,
+                     ct_probe *probe)
 {
-    build_environment(known, site, probe);
-    add_origin(known, probe, site, known->given, NULL);
-    CT_EACH (const ct_site_store, store, &site->stores) {
+    build_environment(known, backends, probe);
+    add_origin(known, probe, backends, known->given, NULL);
+    CT_EACH (const ct_store_handle, store, &backends->stores) {
         const char *path = store->info.offline ? ct_json_string(store->settings, "path") : NULL;
         if (store->error.status == CT_OK)
-            add_origin(known, probe, site, store->snapshot.variables, path);
+            add_origin(known, probe, backends, store->snapshot.variables, path);
         else
             add_file(known, probe, path, NULL);
     }
-    add_local_dotenv(known, probe, site);
+    add_local_dotenv(known, probe, backends);
     add_usual_files(known, probe, config);
     list_harmless(known, probe);
 }

@@ -42,9 +42,9 @@ typedef struct {
     ct_map withheld; /* digests of credturn's own secrets */
 } ct_known;
 
-/* Builds the command's environment, and tells the probe what to look for. The site's stores have
+/* Builds the command's environment, and tells the probe what to look for. The stores have
  * been read. `known` starts as {0}. */
-void ct_known_gather(ct_known *known, const ct_site *site, const ct_config *config,
+void ct_known_gather(ct_known *known, const ct_backends *backends, const ct_config *config,
                      ct_probe *probe);
 /* The first value with this digest, or NULL. */
 const ct_known_value *ct_known_find(const ct_known *known, ct_probe_digest digest);

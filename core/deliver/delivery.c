@@ -21,7 +21,8 @@ typedef struct {
     ct_map held;       /* the jobs whose new credential some store is known to hold */
     ct_map incomplete; /* the stores that lack a new credential even after the write */
     ct_map waiting;    /* the jobs that stay in the stores, to be checked again after a retry */
-    const ct_site_store *just_read; /* was read back, and no write or hook has run since; or NULL */
+    const ct_store_handle
+        *just_read; /* was read back, and no write or hook has run since; or NULL */
 } delivery;
 
 /* What the look ahead leaves for a store's first write. The store itself notices a later change. */
@@ -41,7 +42,8 @@ static bool is_marked(const ct_map *set, const void *member)
 }
 
 /* The jobs that are still on their way in this direction; in `store`, unless that is NULL. */
-static ct_list going(const delivery *all, const ct_site_store *store, ct_direction direction)
+static ct_list active_jobs(const delivery *all, const ct_store_handle *store,
+                           ct_direction direction)
 {
     ct_list jobs = {0};
     CT_EACH (ct_job, job, all->jobs) {
@@ -59,7 +61,7 @@ static ct_list going(const delivery *all, const ct_site_store *store, ct_directi
 
 /* Revoking could leave the application with neither, and so could withdrawing. A later run with
  * --output is the operator's word that the replacement may go there instead. */
-void ct_job_strand(ct_job *job, const ct_site_store *store)
+void ct_job_strand(ct_job *job, const ct_store_handle *store)
 {
     ct_error why = store->error;
     if (why.status != CT_OK) {
@@ -118,7 +120,7 @@ ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigne
 static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction direction,
                              ct_error *error)
 {
-    ct_site_store *store = set->store;
+    ct_store_handle *store = set->store;
     for (size_t i = 0; i < set->count; i++) {
         if (set->edits[i].refusal) {
             ct_edit_explain(set, i, error);
@@ -159,7 +161,7 @@ static void note_old_secrets(const ct_edit_set *set)
 }
 
 /* `set` is empty, or prepared for these jobs; the caller drops it. */
-static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jobs,
+static ct_status converge(delivery *all, ct_store_handle *store, const ct_list *jobs,
                           ct_direction direction, ct_edit_set *set, ct_error *error)
 {
     ct_run_progress(all->run, "%s: %s", store->info.name,
@@ -170,7 +172,7 @@ static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jo
         *error = (ct_error){0};
         if (attempt || !set->count) {
             ct_edits_drop(set);
-            if (ct_site_store_read(store, CT_READ_RETRIES) != CT_OK) {
+            if (ct_store_read(store, CT_READ_RETRIES) != CT_OK) {
                 *error = store->error;
                 return error->status;
             }
@@ -182,9 +184,9 @@ static ct_status converge(delivery *all, ct_site_store *store, const ct_list *jo
         if (status == CT_OK && (!set->count || store->info.write_only))
             return CT_OK;
         if (status != CT_OK && status != CT_CONFLICT &&
-            !(ct_is_passing(status) && failures++ < WRITE_RETRIES))
+            !(ct_is_retryable(status) && failures++ < WRITE_RETRIES))
             return status;
-        if (attempt || ct_is_passing(status))
+        if (attempt || ct_is_retryable(status))
             ct_sleep_ms(ct_backoff_ms(attempt < 3 ? attempt : 3, error));
     }
     if (error->status == CT_OK)
@@ -233,20 +235,20 @@ static void count_rewrites(const ct_edit_set *set)
 }
 
 /* Looks before the first write, so that a store that will refuse costs no other a rollback. */
-static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
+static void preflight(delivery *all, ct_store_handle *store, head_start *start)
 {
     ct_edit_set *set = &start->prepared;
-    start->jobs = going(all, store, CT_FORWARD);
+    start->jobs = active_jobs(all, store, CT_FORWARD);
     if (!start->jobs.count)
         return;
-    ct_status status = ct_site_store_read(store, CT_READ_RETRIES);
+    ct_status status = ct_store_read(store, CT_READ_RETRIES);
     ct_error why = store->error;
     *set = ct_edits_find(all->run, store, &start->jobs, CT_FORWARD);
     count_rewrites(set);
     note_old_secrets(set);
     if (status == CT_OK && set->count)
         status = ct_edits_prepare(set, &why);
-    if (status == CT_OK || ct_is_passing(status)) {
+    if (status == CT_OK || ct_is_retryable(status)) {
         ct_edits_keep_spellings(set);
         abandon_refused(set);
     } else {
@@ -268,8 +270,8 @@ static void look_ahead(delivery *all, ct_site_store *store, head_start *start)
 
 /* Brings the new credentials into the store: through its owner, if that takes them from a source.
  */
-static ct_status put_new(delivery *all, ct_site_store *store, const ct_list *jobs, ct_edit_set *set,
-                         ct_error *error)
+static ct_status put_new(delivery *all, ct_store_handle *store, const ct_list *jobs,
+                         ct_edit_set *set, ct_error *error)
 {
     if (!ct_owner_rank(store))
         return converge(all, store, jobs, CT_FORWARD, set, error);
@@ -284,10 +286,10 @@ static ct_status put_new(delivery *all, ct_site_store *store, const ct_list *job
 }
 
 /* Frees `start`. */
-static void write_store(delivery *all, ct_site_store *store, head_start *start)
+static void write_store(delivery *all, ct_store_handle *store, head_start *start)
 {
     CT_SCOPED_LIST looked_for = start->jobs;
-    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST jobs = active_jobs(all, store, CT_FORWARD);
     CT_SCOPED_EDITS set = start->prepared;
     if (jobs.count != looked_for.count) /* some have dropped out since; none can have joined */
         ct_edits_drop(&set);
@@ -310,7 +312,7 @@ static void write_store(delivery *all, ct_site_store *store, head_start *start)
 
 static void abandon_unheld(delivery *all)
 {
-    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_SCOPED_LIST jobs = active_jobs(all, NULL, CT_FORWARD);
     CT_SCOPED_LIST unheld = {0};
     CT_EACH (ct_job, job, &jobs)
         if (!is_marked(&all->held, job) && !ct_job_has(job, CT_STRANDED))
@@ -356,7 +358,7 @@ static void after_failed_hook(delivery *all, const ct_list *jobs, ct_health resu
             mark(&all->waiting, job);
         } else if (!job->undeliverable) {
             ct_machine_on(job, CT_ON_CHECK_FAILED);
-            ct_job_blame(job, why);
+            ct_job_set_error(job, why);
         }
     }
     abandon(all->run, &undone, why, too_soon ? as_it_was : too_narrow ? may_fall_back : NULL);
@@ -364,11 +366,11 @@ static void after_failed_hook(delivery *all, const ct_list *jobs, ct_health resu
 
 /* Hooks take time, and revoking on a store that was changed meanwhile would lose the new
  * credential. Where the old one is back, as after a sync from elsewhere, it stays. */
-static void look_back(delivery *all, ct_site_store *store)
+static void recheck_store(delivery *all, ct_store_handle *store)
 {
     if (store == all->just_read || store->info.write_only)
         return;
-    CT_SCOPED_LIST forward = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST forward = active_jobs(all, store, CT_FORWARD);
     CT_SCOPED_LIST jobs = {0};
     CT_SCOPED_LIST set_back = {0};
     /* One whose write failed still has its old secret there, and keeps that reason. */
@@ -377,7 +379,7 @@ static void look_back(delivery *all, ct_site_store *store)
             ct_list_add(&jobs, job);
     if (!jobs.count)
         return;
-    ct_site_store_read(store, CT_READ_RETRIES);
+    ct_store_read(store, CT_READ_RETRIES);
     CT_SCOPED_EDITS set = ct_edits_find(all->run, store, &jobs, CT_FORWARD);
     CT_EACH (ct_job, job, &jobs) {
         if (set.searches[job_at].holds_secret)
@@ -391,9 +393,9 @@ static void look_back(delivery *all, ct_site_store *store)
     abandon(all->run, &set_back, &why, NULL);
 }
 
-static void reload_store(delivery *all, ct_site_store *store)
+static void reload_store(delivery *all, ct_store_handle *store)
 {
-    CT_SCOPED_LIST jobs = going(all, store, CT_FORWARD);
+    CT_SCOPED_LIST jobs = active_jobs(all, store, CT_FORWARD);
     if (!jobs.count)
         return;
     if (ct_store_has_hooks(store))
@@ -407,9 +409,9 @@ static void reload_store(delivery *all, ct_site_store *store)
         after_failed_hook(all, &jobs, result, &why);
 }
 
-static void roll_back_store(delivery *all, ct_site_store *store)
+static void roll_back_store(delivery *all, ct_store_handle *store)
 {
-    CT_SCOPED_LIST jobs = going(all, store, CT_BACK);
+    CT_SCOPED_LIST jobs = active_jobs(all, store, CT_BACK);
     bool changed = is_marked(&all->written, store) || (all->written.count && ct_owner_rank(store));
     CT_EACH (const ct_job, job, &jobs)
         changed |= job->adopted;
@@ -438,11 +440,11 @@ static void roll_back_store(delivery *all, ct_site_store *store)
 /* A job that one store cannot take back is still taken back from the others. */
 static void roll_back(delivery *all)
 {
-    CT_SCOPED_LIST jobs = going(all, NULL, CT_BACK);
+    CT_SCOPED_LIST jobs = active_jobs(all, NULL, CT_BACK);
     CT_SCOPED_MAP stuck = {0};
     if (!jobs.count)
         return;
-    CT_EACH (ct_site_store, store, &all->stores) {
+    CT_EACH (ct_store_handle, store, &all->stores) {
         roll_back_store(all, store);
         CT_EACH (ct_job, job, &jobs) {
             if (job->outcome != CT_UNDECIDED)
@@ -463,7 +465,7 @@ static void roll_back(delivery *all)
 
 static void begin(delivery *all)
 {
-    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_SCOPED_LIST jobs = active_jobs(all, NULL, CT_FORWARD);
     CT_EACH (ct_job, job, &jobs)
         ct_machine_on(job, CT_ON_DELIVERING);
     ct_jobs_record(all->run, &jobs, CT_RECORD_DELIVERING);
@@ -471,7 +473,7 @@ static void begin(delivery *all)
 
 static void finish(delivery *all)
 {
-    CT_SCOPED_LIST jobs = going(all, NULL, CT_FORWARD);
+    CT_SCOPED_LIST jobs = active_jobs(all, NULL, CT_FORWARD);
     CT_EACH (ct_job, job, &jobs) {
         job->patient = false;
         job->delivered_at = ct_now();
@@ -489,25 +491,25 @@ void ct_deliver(ct_run *run, const ct_round *round)
             ct_list_add(&jobs, job);
     delivery all = {.run = run, .round = round, .jobs = &jobs};
     for (unsigned rank = 0; rank < CT_OWNER_RANKS; rank++)
-        CT_EACH (ct_site_store, store, round->stores)
+        CT_EACH (ct_store_handle, store, round->stores)
             if (ct_owner_rank(store) == rank)
                 ct_list_add(&all.stores, store);
     const ct_list *stores = &all.stores;
     CT_SCOPED head_start *starts = ct_alloc(stores->count, sizeof *starts);
     for (size_t i = 0; i < stores->count; i++)
-        look_ahead(&all, stores->items[i], &starts[i]);
+        preflight(&all, stores->items[i], &starts[i]);
     begin(&all);
     for (size_t i = 0; i < stores->count; i++)
         write_store(&all, stores->items[i], &starts[i]);
     abandon_unheld(&all);
-    CT_EACH (ct_site_store, store, stores)
+    CT_EACH (ct_store_handle, store, stores)
         if (is_marked(&all.incomplete, store))
-            look_back(&all, store);
+            recheck_store(&all, store);
     roll_back(&all);
-    CT_EACH (ct_site_store, store, stores)
+    CT_EACH (ct_store_handle, store, stores)
         reload_store(&all, store);
-    CT_EACH (ct_site_store, store, stores)
-        look_back(&all, store);
+    CT_EACH (ct_store_handle, store, stores)
+        recheck_store(&all, store);
     roll_back(&all);
     finish(&all);
     ct_list_drop(&all.stores);

@@ -9,10 +9,10 @@
 static void inspect_stores(ct_job *job)
 {
     ct_owners_judge(job);
-    CT_EACH (ct_site_store, store, &job->stores) {
+    CT_EACH (ct_store_handle, store, &job->stores) {
         if (!ct_json_has(job->secret_in, store->info.name))
             continue; /* a user name or key id alone is safe anywhere */
-        const ct_error *found = ct_site_store_inspect(store);
+        const ct_error *found = ct_store_inspect(store);
         if (found->status == CT_MANUAL)
             ct_job_add_work(job, CT_WORK_STORE, found->message, store, "%s%s%s", found->message,
                             found->hint[0] ? ": " : "", found->hint);
@@ -45,7 +45,7 @@ static void refuse_namesakes(const ct_edit_set *set)
 
 static void try_edits(ct_edit_set *set)
 {
-    const ct_site_store *store = set->store;
+    const ct_store_handle *store = set->store;
     ct_edits_use_stand_ins(set);
     ct_error why = {0};
     if (set->count && ct_edits_prepare(set, &why) != CT_OK) {
@@ -68,12 +68,12 @@ static void try_edits(ct_edit_set *set)
     }
 }
 
-static void try_store(ct_run *run, ct_site_store *store, const ct_list *all)
+static void try_store(ct_run *run, ct_store_handle *store, const ct_list *all)
 {
     CT_SCOPED_LIST jobs = ct_jobs_in(all, store);
     if (!jobs.count)
         return;
-    if (store->error.status != CT_OK && ct_site_store_read(store, CT_READ_RETRIES) != CT_OK) {
+    if (store->error.status != CT_OK && ct_store_read(store, CT_READ_RETRIES) != CT_OK) {
         ct_error why = store->error;
         ct_wrap(&why, "cannot read %s", store->info.name);
         CT_EACH (ct_job, job, &jobs)
@@ -81,7 +81,7 @@ static void try_store(ct_run *run, ct_site_store *store, const ct_list *all)
         return;
     }
     const ct_snapshot *snapshot = &store->snapshot;
-    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, snapshot->variables, NULL);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->backends, snapshot->variables, NULL);
     CT_SCOPED_EDITS set = ct_edits_locate(store, survey, &jobs);
     ct_edits_drop_searches(&set);
     try_edits(&set);
@@ -92,7 +92,7 @@ void ct_dry_run(ct_run *run, const ct_round *round)
     CT_EACH (ct_job, job, &round->jobs)
         if (ct_job_next_step(job) == CT_STEP_DRY_RUN)
             inspect_stores(job);
-    CT_EACH (ct_site_store, store, round->stores)
+    CT_EACH (ct_store_handle, store, round->stores)
         try_store(run, store, &round->jobs);
     CT_EACH (ct_job, job, &round->jobs)
         job->dry_run_done = true;

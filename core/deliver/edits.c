@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static ct_search search_for(const ct_job *job, ct_site_store *store, const ct_login *from,
+static ct_search search_for(const ct_job *job, ct_store_handle *store, const ct_login *from,
                             const ct_login *to)
 {
     ct_search search = {.provider = job->provider, .service = job->service, .from = from, .to = to};
     if (store->info.write_only)
-        ct_carriers_locate(job, store, &search);
+        ct_templates_locate(job, store, &search);
     return search;
 }
 
@@ -41,7 +41,7 @@ static void fill_edit(const ct_edit_set *set, ct_direction direction, const ct_e
     if (direction == CT_FORWARD) {
         edit->replacement = ct_place_text(job->provider, &job->rotation.fresh, place);
     } else if (set->store->info.write_only) {
-        edit->replacement = bytes_at(place); /* the carriers are the old values */
+        edit->replacement = bytes_at(place); /* the templates are the old values */
     } else {
         CT_SCOPED char *key = spelling_key(set, origin);
         const json_t *kept = json_object_get(job->spellings, key);
@@ -88,13 +88,13 @@ static void list_origins(ct_edit_set *set)
 static void survey_and_search(ct_run *run, ct_edit_set *set)
 {
     const ct_snapshot *snapshot = &set->store->snapshot;
-    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, snapshot->variables, snapshot->remarks);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->backends, snapshot->variables, snapshot->remarks);
     ct_locate(survey, set->searches, set->jobs->count);
     for (size_t i = 0; i < set->jobs->count; i++)
         ct_list_drop(&set->searches[i].sightings); /* they end with the survey */
 }
 
-ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_list *jobs,
+ct_edit_set ct_edits_find(ct_run *run, ct_store_handle *store, const ct_list *jobs,
                           ct_direction direction)
 {
     ct_edit_set set = {.store = store, .jobs = jobs};
@@ -115,7 +115,7 @@ ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_list *jobs
     return set;
 }
 
-ct_edit_set ct_edits_locate(ct_site_store *store, const ct_survey *survey, const ct_list *jobs)
+ct_edit_set ct_edits_locate(ct_store_handle *store, const ct_survey *survey, const ct_list *jobs)
 {
     ct_edit_set set = {.store = store, .jobs = jobs};
     set.searches = ct_alloc(jobs->count, sizeof *set.searches);
@@ -163,7 +163,7 @@ static size_t set_overlaps_aside(ct_edit_set *set, size_t *shown)
 
 ct_status ct_edits_prepare(ct_edit_set *set, ct_error *error)
 {
-    const ct_site_store *store = set->store;
+    const ct_store_handle *store = set->store;
     CT_SCOPED size_t *shown = ct_alloc(set->count, sizeof *shown);
     size_t count = set_overlaps_aside(set, shown);
     if (!store->type->prepare)
@@ -214,7 +214,7 @@ void ct_edit_explain(const ct_edit_set *set, size_t index, ct_error *error)
     ct_hint(error, "give that variable a value of its own, written out in full, and run again");
 }
 
-bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search)
+bool ct_is_in_place(const ct_job *job, const ct_store_handle *store, const ct_search *search)
 {
     return store->info.write_only || search->holds_new || ct_job_only_reloads(job, store) ||
            (search->holds_new_id && !ct_json_has(job->secret_in, store->info.name));

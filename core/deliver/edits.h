@@ -14,7 +14,7 @@ typedef struct {
 } ct_edit_origin;
 
 typedef struct {
-    ct_site_store *store;
+    ct_store_handle *store;
     const ct_list *jobs;     /* borrowed; NULL once the searches are dropped */
     ct_search *searches;     /* one for each job */
     ct_edit *edits;          /* NULL while only the places are known */
@@ -23,10 +23,10 @@ typedef struct {
 } ct_edit_set;
 
 /* Surveys the store's snapshot, and makes the edits. A set lasts until the store is read again. */
-ct_edit_set ct_edits_find(ct_run *run, ct_site_store *store, const ct_list *jobs,
+ct_edit_set ct_edits_find(ct_run *run, ct_store_handle *store, const ct_list *jobs,
                           ct_direction direction);
 /* Before there are new credentials: only the places of the old ones, in the snapshot's survey. */
-ct_edit_set ct_edits_locate(ct_site_store *store, const ct_survey *survey, const ct_list *jobs);
+ct_edit_set ct_edits_locate(ct_store_handle *store, const ct_survey *survey, const ct_list *jobs);
 /* Keeps the located places of the jobs that are about to be rehearsed, and edits in stand-ins. */
 void ct_edits_use_stand_ins(ct_edit_set *set);
 void ct_edits_drop_searches(ct_edit_set *set);
@@ -40,6 +40,6 @@ void ct_edits_drop(ct_edit_set *set);
 #define CT_SCOPED_EDITS __attribute__((cleanup(ct_edits_drop))) ct_edit_set
 
 /* Whether the store has all of the new credential that it had of the old one. */
-bool ct_is_in_place(const ct_job *job, const ct_site_store *store, const ct_search *search);
+bool ct_is_in_place(const ct_job *job, const ct_store_handle *store, const ct_search *search);
 
 #endif

@@ -65,13 +65,13 @@ static void join(ct_map *seen, const void *key, size_t size, group *joining)
     *slot = joining;
 }
 
-static void join_store(ct_map *seen, const ct_site_store *store, group *joining)
+static void join_store(ct_map *seen, const ct_store_handle *store, group *joining)
 {
     join(seen, (const void *)&store, sizeof(void *), joining);
     /* A store of ABI 1.0 was promised that no two of its type are called at once. */
     if (store->type && !store->type->version.minor)
         join(seen, (const void *)&store->type, sizeof(void *), joining);
-    if (!ct_site_store_has_hook(store, "reload") && !ct_site_store_has_hook(store, "check"))
+    if (!ct_store_has_hook(store, "reload") && !ct_store_has_hook(store, "check"))
         return;
     json_auto_t *hooks = json_pack("[O?O?]", json_object_get(store->settings, "reload"),
                                    json_object_get(store->settings, "check"));
@@ -84,11 +84,12 @@ static void join_store(ct_map *seen, const ct_site_store *store, group *joining)
 static void find_namesakes(const ct_job *job, ct_map *names)
 {
     size_t index;
-    const json_t *carrier;
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        json_array_foreach (json_object_get(job->carriers, store->info.name), index, carrier) {
+    const json_t *each_template;
+    CT_EACH (const ct_store_handle, store, &job->stores) {
+        json_array_foreach (json_object_get(job->templates, store->info.name), index,
+                            each_template) {
             CT_SCOPED char *key = ct_format("%s\n%s", store->info.name,
-                                            json_string_value(json_array_get(carrier, 0)));
+                                            json_string_value(json_array_get(each_template, 0)));
             void **slot = ct_map_slot(names, key, strlen(key));
             job->seat->group->has_namesakes |= *slot && *slot != job && !store->is_output;
             *slot = (void *)job;
@@ -104,11 +105,11 @@ ct_groups *ct_groups_new(const ct_list *jobs, bool patient)
     CT_SCOPED_MAP seen = {0};
     CT_SCOPED_MAP names = {0};
     CT_EACH (ct_job, job, jobs) {
-        const ct_site_store *first = job->stores.count ? job->stores.items[0] : NULL;
+        const ct_store_handle *first = job->stores.count ? job->stores.items[0] : NULL;
         group *own = first ? ct_map_get(&seen, (const void *)&first, sizeof(void *)) : NULL;
         job->seat = &groups->seats[job_at];
         *job->seat = (seat){.group = own ? own : add_group(groups), .next = PAST};
-        CT_EACH (const ct_site_store, store, &job->stores)
+        CT_EACH (const ct_store_handle, store, &job->stores)
             join_store(&seen, store, job->seat->group);
     }
     CT_EACH (ct_job, job, jobs) {
@@ -117,7 +118,7 @@ ct_groups *ct_groups_new(const ct_list *jobs, bool patient)
         find_namesakes(job, &names);
     }
     const ct_job *any = jobs->count ? jobs->items[0] : NULL;
-    CT_EACH (ct_site_store, store, any ? &any->run->site.stores : &(ct_list){0}) {
+    CT_EACH (ct_store_handle, store, any ? &any->run->backends.stores : &(ct_list){0}) {
         group *own = ct_map_get(&seen, (const void *)&store, sizeof(void *));
         int64_t gather_ms = ct_setting_integer(store->settings, "gather", GATHER_MS);
         if (!own)

@@ -44,9 +44,9 @@ static void hide_secret(transcript *text, const ct_secret *secret)
         hide(text, ct_secret_expose(secret), ct_secret_size(secret));
 }
 
-static void hide_stored(transcript *text, const ct_site *site, const ct_site_store *store)
+static void hide_stored(transcript *text, const ct_backends *backends, const ct_store_handle *store)
 {
-    CT_SCOPED_SURVEY survey = ct_survey_new(site, store->snapshot.variables, NULL);
+    CT_SCOPED_SURVEY survey = ct_survey_new(backends, store->snapshot.variables, NULL);
     CT_SCOPED_DISCOVERY found = {0};
     ct_discover(&(ct_list){(void *[]){survey}, 1, 1}, &(ct_list){0}, &found);
     CT_EACH (const ct_credential, credential, &found.credentials)
@@ -68,7 +68,7 @@ static void hide_url_passwords(transcript *text)
     }
 }
 
-static void scrub(const ct_run *run, const ct_site_store *store, const ct_text *output,
+static void scrub(const ct_run *run, const ct_store_handle *store, const ct_text *output,
                   ct_text *clean)
 {
     size_t size = output->size < SEARCHED ? output->size : SEARCHED;
@@ -76,11 +76,11 @@ static void scrub(const ct_run *run, const ct_site_store *store, const ct_text *
     transcript text = {output->data + output->size - size, size, hidden};
     CT_EACH (const ct_job, job, &run->jobs) /* the new ones are in the stores, and guarded */
         hide_secret(&text, job->rotation.old.secret);
-    ct_site_snapshots_lock(true);
-    CT_EACH (const ct_site_store, each, &run->site.stores)
+    ct_snapshots_lock(true);
+    CT_EACH (const ct_store_handle, each, &run->backends.stores)
         if (!each->info.write_only)
-            hide_stored(&text, &run->site, each);
-    ct_site_snapshots_lock(false);
+            hide_stored(&text, &run->backends, each);
+    ct_snapshots_lock(false);
     const json_t *passed = json_object_get(store->settings, "pass_env");
     for (size_t i = 0; i < json_array_size(passed); i++) {
         const char *value = ct_getenv(json_string_value(json_array_get(passed, i)));
@@ -109,7 +109,7 @@ static void make_printable(const ct_text *text, ct_text *printable)
     }
 }
 
-char *ct_hook_log_write(const ct_run *run, const ct_site_store *store, const char *hook,
+char *ct_hook_log_write(const ct_run *run, const ct_store_handle *store, const char *hook,
                         const ct_text *output)
 {
     CT_SCOPED_TEXT clean = {0};

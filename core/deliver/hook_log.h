@@ -6,7 +6,7 @@
 
 /* Writes the end of `output`, less every secret that the run knows of, to a new file of mode 0600.
  * Returns its path, which the caller frees, or NULL if it cannot be written. */
-char *ct_hook_log_write(const ct_run *run, const ct_site_store *store, const char *hook,
+char *ct_hook_log_write(const ct_run *run, const ct_store_handle *store, const char *hook,
                         const ct_text *output);
 
 #endif

@@ -2,24 +2,24 @@
 #include "core/deliver/hook_log.h"
 
 enum {
-    RESTART_PATIENCE_MS = 30 * 60000,
+    RESTART_TIMEOUT_MS = 30 * 60000,
     RESTART_RETRIES = 5,
     READY_WITHIN_MS = 30000,
     FIRST_PAUSE_MS = 100,
     LONGEST_PAUSE_MS = 1000
 };
 
-static ct_status restart(const ct_site_store *store, const char *token, bool waits, bool *began,
+static ct_status restart(const ct_store_handle *store, const char *token, bool waits, bool *began,
                          ct_error *error)
 {
-    int64_t deadline = ct_clock_ms() + RESTART_PATIENCE_MS;
+    int64_t deadline = ct_clock_ms() + RESTART_TIMEOUT_MS;
     for (unsigned failures = 0;;) {
         *error = (ct_error){0};
         ct_status status = store->type->restart(store->store, token, error);
         if (status == CT_WAIT && !waits)
             return error->status = CT_OK;
         *began |= status == CT_WAIT;
-        bool again = status == CT_WAIT || (ct_is_passing(status) && failures < RESTART_RETRIES);
+        bool again = status == CT_WAIT || (ct_is_retryable(status) && failures < RESTART_RETRIES);
         if (!again || ct_clock_ms() > deadline)
             return status;
         failures = status == CT_WAIT ? 0 : failures + 1;
@@ -27,7 +27,7 @@ static ct_status restart(const ct_site_store *store, const char *token, bool wai
     }
 }
 
-static ct_status run_once(const ct_site_store *store, const char *hook, const char *run_id,
+static ct_status run_once(const ct_store_handle *store, const char *hook, const char *run_id,
                           const char *action, ct_text *output, ct_error *error)
 {
     json_auto_t *context =
@@ -42,19 +42,19 @@ static ct_status run_once(const ct_site_store *store, const char *hook, const ch
     return ct_command_run_hook(&command, error);
 }
 
-ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *run_id,
+ct_status ct_hook_run(const ct_store_handle *store, const char *hook, const char *run_id,
                       const char *action, ct_error *error)
 {
     return run_once(store, hook, run_id, action, NULL, error);
 }
 
-bool ct_store_has_hooks(const ct_site_store *store)
+bool ct_store_has_hooks(const ct_store_handle *store)
 {
-    return store->info.restarts || ct_site_store_has_hook(store, "reload") ||
-           ct_site_store_has_hook(store, "check");
+    return store->info.restarts || ct_store_has_hook(store, "reload") ||
+           ct_store_has_hook(store, "check");
 }
 
-static void explain(const ct_run *run, const ct_site_store *store, const char *hook,
+static void explain(const ct_run *run, const ct_store_handle *store, const char *hook,
                     const ct_text *output, ct_error *error)
 {
     CT_SCOPED char *log = output->size ? ct_hook_log_write(run, store, hook, output) : NULL;
@@ -69,10 +69,10 @@ static void explain(const ct_run *run, const ct_site_store *store, const char *h
 
 /* Runs the hook, if the store has it, until it passes or `patience_ms` are over. With no `error`,
  * nothing is kept of a failure. */
-static bool run_hook(const ct_run *run, const ct_site_store *store, const char *hook,
+static bool run_hook(const ct_run *run, const ct_store_handle *store, const char *hook,
                      const char *action, int64_t patience_ms, ct_error *error)
 {
-    if (!ct_site_store_has_hook(store, hook))
+    if (!ct_store_has_hook(store, hook))
         return true;
     ct_run_progress(run, "%s: %s", store->info.name, hook);
     int64_t deadline = ct_clock_ms() + patience_ms;
@@ -120,10 +120,10 @@ static void take_turn(const json_t *argv, bool begins)
     pthread_mutex_unlock(&lock);
 }
 
-static bool reload(const ct_run *run, const ct_site_store *store, const char *action,
+static bool reload(const ct_run *run, const ct_store_handle *store, const char *action,
                    ct_error *error)
 {
-    if (!ct_site_store_has_hook(store, "reload"))
+    if (!ct_store_has_hook(store, "reload"))
         return true;
     take_turn(json_object_get(store->settings, "reload"), true);
     bool done = run_hook(run, store, "reload", action, 0, error);
@@ -131,7 +131,7 @@ static bool reload(const ct_run *run, const ct_site_store *store, const char *ac
     return done;
 }
 
-static ct_health run_all(const ct_run *run, ct_site_store *store, const char *token,
+static ct_health run_all(const ct_run *run, ct_store_handle *store, const char *token,
                          ct_hooks_mode mode, ct_error *error)
 {
     if (store->info.restarts && store->type->restart) {
@@ -145,7 +145,7 @@ static ct_health run_all(const ct_run *run, ct_site_store *store, const char *to
     if (!reload(run, store, mode == CT_RELOAD_AFTER_ROLLBACK ? "rollback" : "deliver", error))
         return CT_RELOAD_FAILED;
     /* Where nothing was started, there is by default nothing to wait for. */
-    bool started = store->info.restarts || ct_site_store_has_hook(store, "reload");
+    bool started = store->info.restarts || ct_store_has_hook(store, "reload");
     int64_t ready_ms =
         ct_setting_integer(store->settings, "ready_within", started ? READY_WITHIN_MS : 0);
     store->ready_by_ms = mode == CT_RELOAD_AND_CHECK ? 0 : ct_clock_ms() + ready_ms;
@@ -155,7 +155,7 @@ static ct_health run_all(const ct_run *run, ct_site_store *store, const char *to
                                                                      : CT_UNHEALTHY;
 }
 
-ct_health ct_hooks_run(const ct_run *run, ct_site_store *store, const char *token,
+ct_health ct_hooks_run(const ct_run *run, ct_store_handle *store, const char *token,
                        ct_hooks_mode mode, ct_error *error)
 {
     ct_health health = run_all(run, store, token, mode, error);
@@ -164,7 +164,7 @@ ct_health ct_hooks_run(const ct_run *run, ct_site_store *store, const char *toke
     return health;
 }
 
-bool ct_hooks_check(const ct_run *run, ct_site_store *store)
+bool ct_hooks_check(const ct_run *run, ct_store_handle *store)
 {
     int64_t left_ms = store->ready_by_ms ? store->ready_by_ms - ct_clock_ms() : 0;
     bool passed = run_hook(run, store, "check", "deliver", left_ms, NULL);

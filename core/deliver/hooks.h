@@ -12,14 +12,14 @@ typedef enum {
 
 /* The store's own restart, then `reload`, then `check` until it passes or `ready_within` is over.
  * But for a rollback, the result becomes the store's `health`. */
-ct_health ct_hooks_run(const ct_run *run, ct_site_store *store, const char *token,
+ct_health ct_hooks_run(const ct_run *run, ct_store_handle *store, const char *token,
                        ct_hooks_mode mode, ct_error *error);
 /* `check` alone, which also sets `health`. It is tried once, unless a reload has had no check. */
-bool ct_hooks_check(const ct_run *run, ct_site_store *store);
+bool ct_hooks_check(const ct_run *run, ct_store_handle *store);
 /* Whether that would run anything. */
-bool ct_store_has_hooks(const ct_site_store *store);
+bool ct_store_has_hooks(const ct_store_handle *store);
 /* One hook that the store has. It is told `run_id` and `action` in its environment. */
-ct_status ct_hook_run(const ct_site_store *store, const char *hook, const char *run_id,
+ct_status ct_hook_run(const ct_store_handle *store, const char *hook, const char *run_id,
                       const char *action, ct_error *error);
 
 #endif

@@ -27,7 +27,7 @@ static bool has_failed(const ct_list *jobs)
 }
 
 /* Whether its check failed in a gap, where narrower rights are the likeliest cause. */
-static bool gets_second_try(const ct_job *job, const ct_site_store *store)
+static bool gets_second_try(const ct_job *job, const ct_store_handle *store)
 {
     return store->health == CT_UNHEALTHY &&
            (ct_job_has(job, CT_CHECK_FAILED) || job->rotation.revoke_first) &&
@@ -35,11 +35,11 @@ static bool gets_second_try(const ct_job *job, const ct_site_store *store)
 }
 
 /* A reload may have written the store itself, and the state has the last copy of the new secret. */
-static void look_back(ct_run *run, ct_site_store *store, const ct_list *jobs)
+static void recheck_store(ct_run *run, ct_store_handle *store, const ct_list *jobs)
 {
     if (store->info.write_only)
         return;
-    ct_site_store_read(store, CT_READ_RETRIES);
+    ct_store_read(store, CT_READ_RETRIES);
     CT_SCOPED_EDITS set = ct_edits_find(run, store, jobs, CT_FORWARD);
     CT_EACH (ct_job, job, jobs)
         if (ct_job_has(job, CT_DELIVERED) && (set.searches[job_at].holds_secret ||
@@ -47,17 +47,17 @@ static void look_back(ct_run *run, ct_site_store *store, const ct_list *jobs)
             ct_job_strand(job, store);
 }
 
-static bool reload(ct_run *run, ct_site_store *store, const ct_list *jobs, unsigned purpose,
+static bool reload(ct_run *run, ct_store_handle *store, const ct_list *jobs, unsigned purpose,
                    ct_error *why)
 {
     ct_fingerprint token = ct_delivery_token(run, jobs, purpose, NULL);
     bool well = ct_hooks_run(run, store, token.hex, CT_RELOAD_AND_CHECK, why) == CT_HOOKS_PASSED;
-    look_back(run, store, jobs);
+    recheck_store(run, store, jobs);
     return well;
 }
 
 /* Leaves `why` as it is where the earlier failure stands. */
-static bool is_well(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_error *why)
+static bool is_well(ct_run *run, ct_store_handle *store, const ct_list *jobs, ct_error *why)
 {
     CT_EACH (const ct_job, job, jobs)
         if (ct_job_has(job, CT_CHECK_FAILED) && gets_second_try(job, store))
@@ -65,21 +65,21 @@ static bool is_well(ct_run *run, ct_site_store *store, const ct_list *jobs, ct_e
     bool well = !has_failed(jobs) || store->health == CT_HOOKS_PASSED;
     if (well && wants_reload(jobs))
         well = reload(run, store, jobs, FIRST_RELOAD, why);
-    else if (well && ct_site_store_has_hook(store, "check"))
+    else if (well && ct_store_has_hook(store, "check"))
         well = ct_hooks_check(run, store);
     return well || reload(run, store, jobs, SECOND_RELOAD, why);
 }
 
-static void blame(ct_job *job, const ct_site_store *store, const ct_error *why)
+static void blame(ct_job *job, const ct_store_handle *store, const ct_error *why)
 {
     if (why->status != CT_OK)
-        ct_job_blame(job, why);
-    if (ct_site_store_has_hook(store, "check"))
+        ct_job_set_error(job, why);
+    if (ct_store_has_hook(store, "check"))
         ct_job_add_work(job, CT_WORK_UNHEALTHY, "", store,
                         "the application that reads %s is not well: make it take up the new "
                         "values%s, and run `credturn resume`, which checks it again",
                         store->info.name,
-                        ct_site_store_keeps_environment(store)
+                        ct_store_keeps_environment(store)
                             ? " (`docker compose up -d`; a restart keeps the old ones)"
                             : "");
     else
@@ -88,7 +88,7 @@ static void blame(ct_job *job, const ct_site_store *store, const ct_error *why)
                         store->info.name);
 }
 
-static void check_store(ct_run *run, ct_site_store *store, const ct_round *round,
+static void check_store(ct_run *run, ct_store_handle *store, const ct_round *round,
                         const ct_list *all, ct_map *unwell)
 {
     CT_SCOPED_LIST jobs = ct_jobs_in(all, store);
@@ -104,7 +104,7 @@ static void check_store(ct_run *run, ct_site_store *store, const ct_round *round
 
 static void check_administrator(ct_job *job, const ct_list *stores)
 {
-    CT_EACH (const ct_site_store, store, stores)
+    CT_EACH (const ct_store_handle, store, stores)
         if (job->stood_in && store->error.status == CT_OK && !store->info.offline &&
             !store->info.write_only && !ct_store_still_opens(store))
             ct_job_add_work(job, CT_WORK_ADMIN, "", store,
@@ -127,7 +127,7 @@ static void conclude(ct_job *job, const ct_round *round, bool unwell)
         job->patient = true;
         return;
     }
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         job->second_try_due |= unwell && gets_second_try(job, store);
     if (!unwell && ct_job_has(job, CT_CHECK_FAILED))
         ct_job_clear_verdict(job);
@@ -142,7 +142,7 @@ void ct_check_again(ct_run *run, const ct_round *round)
     CT_EACH (ct_job, job, &round->jobs)
         if (ct_job_next_step(job) == CT_STEP_LAST_CHECK)
             ct_list_add(&jobs, job);
-    CT_EACH (ct_site_store, store, round->stores)
+    CT_EACH (ct_store_handle, store, round->stores)
         check_store(run, store, round, &jobs, &unwell);
     CT_EACH (ct_job, job, &jobs)
         if (ct_job_has(job, CT_DELIVERED))

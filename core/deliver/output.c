@@ -15,7 +15,7 @@
 static const char HEADING[] = "# credturn rotation ";
 enum { ID_SIZE = sizeof((ct_job *)NULL)->id - 1, OUTPUT_LIMIT = 64 << 20 };
 
-void ct_output_add_bare(ct_job *job, ct_site_store *store)
+void ct_output_add_bare(ct_job *job, ct_store_handle *store)
 {
     const ct_login *old = &job->rotation.old;
     if (ct_job_is_in(job, store))
@@ -32,7 +32,7 @@ void ct_output_add_bare(ct_job *job, ct_site_store *store)
                       (ct_place){ct_variables_add(parts, name, ct_secret_expose(text), size), 0,
                                  size, field, CT_PLAIN});
     }
-    ct_carriers_gather(job, store, search);
+    ct_templates_gather(job, store, search);
     ct_searches_free(search, 1);
     ct_list_add(&job->stores, store);
 }
@@ -50,17 +50,17 @@ static ct_status read_existing(const char *path, ct_text *content, ct_error *err
     return ct_hint(error, "name a new file; to update an application's file, use --store");
 }
 
-ct_status ct_output_check(const ct_site_store *store, ct_error *error)
+ct_status ct_output_check(const ct_store_handle *store, ct_error *error)
 {
     CT_SCOPED_TEXT content = {0};
     CT_SCOPED char *copy = ct_strdup(store->info.name);
     if (access(dirname(copy), R_OK | W_OK | X_OK) != 0)
         return ct_fail(error, CT_INVALID, "cannot make --output %s: %s", store->info.name,
                        strerror(errno));
-    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_BACKENDS backends = {0};
     json_auto_t *as_file =
         json_pack("{s:s,s:o}", "type", "dotenv", "path", ct_json_text(store->info.name));
-    const ct_error *found = ct_site_store_inspect(ct_site_add_store(&site, as_file));
+    const ct_error *found = ct_store_inspect(ct_backends_add_store(&backends, as_file));
     if (found->status != CT_REFUSED)
         return read_existing(store->info.name, &content, error);
     *error = *found;

@@ -4,16 +4,16 @@
 
 enum { FIRST_LOOK_MS = 50, LOOK_MS = 1000, HURRY_MS = 5000 };
 
-unsigned ct_owner_rank(const ct_site_store *store)
+unsigned ct_owner_rank(const ct_store_handle *store)
 {
-    ct_owner_kind kind = ct_site_store_owner(store).kind;
+    ct_owner_kind kind = ct_store_owner(store).kind;
     return kind == CT_OWNER_REVERTS ? 2 : kind >= CT_OWNER_REVERTS_LATER;
 }
 
 /* Finds the first of the job's stores that may be the source of `store`, or NULL. */
-static const ct_site_store *source_of(const ct_job *job, const ct_site_store *store)
+static const ct_store_handle *source_of(const ct_job *job, const ct_store_handle *store)
 {
-    CT_EACH (const ct_site_store, other, &job->stores)
+    CT_EACH (const ct_store_handle, other, &job->stores)
         if (!other->is_output && ct_json_has(job->secret_in, other->info.name) &&
             ct_owner_rank(other) < ct_owner_rank(store))
             return other;
@@ -22,10 +22,10 @@ static const ct_site_store *source_of(const ct_job *job, const ct_site_store *st
 
 /* Leaves the source open. With no store that may be it, each rotation leaves another dead value
  * there; a person's word that some store is the source holds for good. Gives the work's place. */
-static size_t leave_source_open(ct_job *job, const ct_site_store *store)
+static size_t leave_source_open(ct_job *job, const ct_store_handle *store)
 {
-    ct_owner owner = ct_site_store_owner(store);
-    const ct_site_store *source = source_of(job, store);
+    ct_owner owner = ct_store_owner(store);
+    const ct_store_handle *source = source_of(job, store);
     CT_SCOPED char *id = ct_format("source\n%s\n%s", store->info.name,
                                    source ? source->info.name : job->fingerprint.hex);
     CT_SCOPED char *unless = source ? ct_format("unless it deploys %s, ", source->info.name) : NULL;
@@ -42,8 +42,8 @@ static size_t leave_source_open(ct_job *job, const ct_site_store *store)
 
 void ct_owners_judge(ct_job *job)
 {
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        ct_owner owner = ct_site_store_owner(store);
+    CT_EACH (const ct_store_handle, store, &job->stores) {
+        ct_owner owner = ct_store_owner(store);
         if (owner.kind == CT_OWNER_REVERTS && !source_of(job, store)) {
             ct_error why;
             ct_fail(&why, CT_REFUSED, "%s owns %s, and would put the old value back at once",
@@ -56,7 +56,7 @@ void ct_owners_judge(ct_job *job)
     }
 }
 
-void ct_owner_hurry(ct_site_store *store)
+void ct_owner_hurry(ct_store_handle *store)
 {
     ct_error error = {0};
     if (store->type->hurry && store->snapshot.own &&
@@ -65,10 +65,10 @@ void ct_owner_hurry(ct_site_store *store)
 }
 
 /* Reads the store, and lists the jobs whose new credential it lacks. Caller drops. */
-static ct_list behind(ct_run *run, ct_site_store *store, const ct_list *jobs)
+static ct_list behind(ct_run *run, ct_store_handle *store, const ct_list *jobs)
 {
     ct_list lacking = {0};
-    ct_site_store_read(store, CT_READ_RETRIES);
+    ct_store_read(store, CT_READ_RETRIES);
     CT_SCOPED_EDITS set = ct_edits_find(run, store, jobs, CT_FORWARD);
     CT_EACH (ct_job, job, jobs)
         if (set.searches[job_at].count || !ct_is_in_place(job, store, &set.searches[job_at]))
@@ -87,7 +87,7 @@ static bool wait_to_look(int64_t began_ms, int64_t wait_ms)
 }
 
 /* Lists the jobs that the owner has yet to serve when all are served or the time is over. */
-static ct_list wait_for(ct_run *run, ct_site_store *store, const ct_list *jobs, int64_t wait_ms)
+static ct_list wait_for(ct_run *run, ct_store_handle *store, const ct_list *jobs, int64_t wait_ms)
 {
     int64_t began_ms = ct_clock_ms(), hurry_at_ms = began_ms;
     for (;;) {
@@ -102,10 +102,10 @@ static ct_list wait_for(ct_run *run, ct_site_store *store, const ct_list *jobs, 
     }
 }
 
-ct_status ct_owner_await(ct_run *run, ct_site_store *store, const ct_list *jobs, bool was_behind,
+ct_status ct_owner_await(ct_run *run, ct_store_handle *store, const ct_list *jobs, bool was_behind,
                          ct_error *error)
 {
-    ct_owner owner = ct_site_store_owner(store);
+    ct_owner owner = ct_store_owner(store);
     bool must = owner.kind == CT_OWNER_REVERTS;
     CT_SCOPED_LIST awaited = {0};
     CT_EACH (ct_job, job, jobs)
@@ -132,9 +132,9 @@ ct_status ct_owner_await(ct_run *run, ct_site_store *store, const ct_list *jobs,
     return CT_OK;
 }
 
-bool ct_owner_reverts(ct_run *run, ct_site_store *store, const ct_list *jobs)
+bool ct_owner_reverts(ct_run *run, ct_store_handle *store, const ct_list *jobs)
 {
-    ct_owner owner = ct_site_store_owner(store);
+    ct_owner owner = ct_store_owner(store);
     int64_t began_ms = ct_clock_ms();
     while (owner.kind == CT_OWNER_MAY_REVERT && wait_to_look(began_ms, owner.wait_ms)) {
         CT_SCOPED_LIST lacking = behind(run, store, jobs);

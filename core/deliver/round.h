@@ -25,7 +25,7 @@ void ct_dry_run(ct_run *run, const ct_round *round);
  * that are being undone. */
 void ct_deliver(ct_run *run, const ct_round *round);
 /* Stops with both credentials as they are, because the store, as last read, lacks the new one. */
-void ct_job_strand(ct_job *job, const ct_site_store *store);
+void ct_job_strand(ct_job *job, const ct_store_handle *store);
 /* The same for the same jobs, `purpose` and `content` (which may be NULL), also after a crash. */
 ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
                                  const ct_variables *content);

@@ -36,7 +36,7 @@ const ct_credential *ct_likeliest_reading(const ct_credential *credential)
     return credential;
 }
 
-static void **login_slot(ct_map *map, const ct_provider *provider, const ct_site_service *service,
+static void **login_slot(ct_map *map, const ct_provider *provider, const ct_service_handle *service,
                          ct_login login)
 {
     CT_SCOPED_TEXT key = {0};
@@ -65,7 +65,7 @@ static void add_variable(merger *state, ct_credential *credential, const ct_vari
 }
 
 static ct_credential *credential_for(merger *state, const ct_provider *provider,
-                                     ct_site_service *service, const ct_login *login)
+                                     ct_service_handle *service, const ct_login *login)
 {
     void **slot = login_slot(&state->by_login, provider, service, *login);
     if (*slot)

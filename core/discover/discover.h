@@ -7,7 +7,7 @@
 
 typedef struct ct_credential {
     const ct_provider *provider; /* NULL: a person must rotate it */
-    ct_site_service *service;    /* NULL if no configured one serves it */
+    ct_service_handle *service;  /* NULL if no configured one serves it */
     ct_login login;              /* a half that was found nowhere is NULL */
     ct_secret *extra;
     json_t *variables, *facts;

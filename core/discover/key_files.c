@@ -33,7 +33,7 @@ static const char *value_of(const ct_variables *environment, const char *name)
 
 /* Describes the files that a path may name. A relative path starts where the process ran, which is
  * often beside a store, or here. */
-static void look_for(ct_text *files, const ct_site *site, const ct_variables *environment,
+static void look_for(ct_text *files, const ct_backends *backends, const ct_variables *environment,
                      ct_span path)
 {
     size_t before = files->size;
@@ -47,7 +47,7 @@ static void look_for(ct_text *files, const ct_site *site, const ct_variables *en
     }
     if (start && strlen(start) < PATH_MAX)
         describe(files, start, path);
-    CT_EACH (const ct_site_store, store, &site->stores) {
+    CT_EACH (const ct_store_handle, store, &backends->stores) {
         const char *file = ct_json_string(store->settings, "path");
         CT_SCOPED char *folder = file && file[0] == '/' ? ct_path_folder(file) : NULL;
         if (folder && !in_home && files->size == before)
@@ -102,7 +102,7 @@ static void index_names(ct_map *map, const json_t *entries)
     }
 }
 
-void ct_find_key_files(const ct_site *site, const ct_report *report, ct_discovery *found)
+void ct_find_key_files(const ct_backends *backends, const ct_report *report, ct_discovery *found)
 {
     CT_SCOPED_MAP ignored = {0};
     CT_SCOPED_MAP unresolved = {0};
@@ -123,7 +123,7 @@ void ct_find_key_files(const ct_site *site, const ct_report *report, ct_discover
                 continue;
             CT_SCOPED_TEXT files = {0};
             for (size_t count = 0; count < PATHS_LIMIT && span_split(&paths, ':', &path); count++)
-                look_for(&files, site, environment, path);
+                look_for(&files, backends, environment, path);
             if (!files.size)
                 continue;
             add_credential(found, &by_files, &files, name, class);

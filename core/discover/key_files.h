@@ -7,6 +7,6 @@
 
 /* Turns each pointer of the report to a file that exists into a credential for a person to rotate.
  * Its secret is the file's path, size and time of change: the file itself is never opened. */
-void ct_find_key_files(const ct_site *site, const ct_report *report, ct_discovery *found);
+void ct_find_key_files(const ct_backends *backends, const ct_report *report, ct_discovery *found);
 
 #endif

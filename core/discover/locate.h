@@ -6,7 +6,7 @@
 
 typedef struct {
     const ct_provider *provider;
-    const ct_site_service *service;
+    const ct_service_handle *service;
     const ct_login *from;
     const ct_login *to; /* NULL while there is none yet */
 

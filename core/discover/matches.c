@@ -367,7 +367,7 @@ void ct_matches_drop(ct_list *matches)
     ct_list_drop(matches);
 }
 
-ct_status ct_match_or_refuse(const ct_site *site, ct_report *report, ct_error *error)
+ct_status ct_match_or_refuse(const ct_backends *backends, ct_report *report, ct_error *error)
 {
     CT_SCOPED_LIST surveys = {0};
     CT_SCOPED_LIST stores = {0};
@@ -375,10 +375,10 @@ ct_status ct_match_or_refuse(const ct_site *site, ct_report *report, ct_error *e
     if (report->refusal.status == CT_OK)
         return CT_OK;
     CT_EACH (const ct_variables, environment, &report->environments)
-        ct_list_add(&surveys, ct_survey_new(site, environment, NULL));
-    CT_EACH (const ct_site_store, store, &site->stores)
+        ct_list_add(&surveys, ct_survey_new(backends, environment, NULL));
+    CT_EACH (const ct_store_handle, store, &backends->stores)
         ct_list_add(&stores,
-                    ct_survey_new(site, store->snapshot.variables, store->snapshot.remarks));
+                    ct_survey_new(backends, store->snapshot.variables, store->snapshot.remarks));
     ct_list matches =
         ct_match_stores(&(ct_list){(void *[]){report}, 1, 1}, &surveys, &stores, &found);
     ct_matches_drop(&matches);

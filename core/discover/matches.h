@@ -23,7 +23,7 @@ ct_list ct_match_stores(const ct_list *reports, const ct_list *surveys, const ct
 void ct_matches_drop(ct_list *matches);
 
 /* For a caller that wants no more than to know that it is a report: its refusal, unless it shows a
- * secret of the site's stores, which have been read. */
-ct_status ct_match_or_refuse(const ct_site *site, ct_report *report, ct_error *error);
+ * secret of the configured stores, which have been read. */
+ct_status ct_match_or_refuse(const ct_backends *backends, ct_report *report, ct_error *error);
 
 #endif

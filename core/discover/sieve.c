@@ -27,7 +27,7 @@ static void file_under(ct_sieve *sieve, const char *part, size_t size, entry *lo
     ct_list_add(&sieve->links, added);
 }
 
-static void file_user(ct_sieve *sieve, const ct_site_service *service, entry *login)
+static void file_user(ct_sieve *sieve, const ct_service_handle *service, entry *login)
 {
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, login->provider, service, &(ct_login){login->login->id, NULL});
@@ -41,7 +41,7 @@ static void add_spelling(void *context, const char *bytes, size_t size, ct_encod
     ct_needles_add(&sieve->spellings, bytes, size, sieve->entries.items[sieve->entries.count - 1]);
 }
 
-void ct_sieve_add(ct_sieve *sieve, const ct_provider *provider, const ct_site_service *service,
+void ct_sieve_add(ct_sieve *sieve, const ct_provider *provider, const ct_service_handle *service,
                   const ct_login *login, void *owner)
 {
     entry *added = ct_alloc(1, sizeof *added);

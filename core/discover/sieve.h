@@ -16,7 +16,7 @@ typedef struct {
 } ct_sieve;
 
 /* `login` is borrowed, and has a secret. */
-void ct_sieve_add(ct_sieve *sieve, const ct_provider *provider, const ct_site_service *service,
+void ct_sieve_add(ct_sieve *sieve, const ct_provider *provider, const ct_service_handle *service,
                   const ct_login *login, void *owner);
 /* The owners of the logins that the survey may hold, in the order of adding. Caller drops. */
 ct_list ct_sieve_pass(ct_sieve *sieve, const ct_survey *survey);

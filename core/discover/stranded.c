@@ -7,7 +7,7 @@
 enum { NEARBY = 512 }; /* how far from a password its user name or its URL's start is looked for */
 
 static void take_unchanged(const ct_survey *survey, ct_search *search,
-                           const ct_site_service *service, ct_login login, ct_list *into)
+                           const ct_service_handle *service, ct_login login, ct_list *into)
 {
     const ct_sighting *sighting = ct_survey_find(survey, search->provider, service, &login);
     for (; sighting; sighting = sighting->same_login) {

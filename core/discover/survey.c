@@ -13,7 +13,7 @@ static void add_part(ct_text *key, const char *part)
     ct_text_add(key, part ? part : "", part ? strlen(part) + 1 : 1);
 }
 
-void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_service *service,
+void ct_login_key(ct_text *key, const ct_provider *provider, const ct_service_handle *service,
                   const ct_login *login)
 {
     add_part(key, provider ? provider->name : NULL);
@@ -23,16 +23,17 @@ void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_servi
         ct_text_add(key, ct_secret_expose(login->secret), ct_secret_size(login->secret));
 }
 
-static bool serves(const ct_site_service *service, const ct_provider *provider, ct_finding *finding)
+static bool serves(const ct_service_handle *service, const ct_provider *provider,
+                   ct_finding *finding)
 {
     return service->provider == provider && service->service &&
            (!provider->serves || provider->serves(service->service, finding));
 }
 
-static ct_site_service *select_service(const ct_site *site, const ct_provider *provider,
-                                       ct_finding *finding)
+static ct_service_handle *select_service(const ct_backends *backends, const ct_provider *provider,
+                                         ct_finding *finding)
 {
-    CT_EACH (ct_site_service, each, &site->services)
+    CT_EACH (ct_service_handle, each, &backends->services)
         if (serves(each, provider, finding))
             return each;
     return NULL;
@@ -51,7 +52,7 @@ static bool is_sound(const ct_finding *finding)
 }
 
 static ct_sighting *index_login(ct_survey *survey, const ct_provider *provider,
-                                ct_site_service *service, const ct_finding *finding)
+                                ct_service_handle *service, const ct_finding *finding)
 {
     ct_sighting *sighting = ct_alloc(1, sizeof *sighting);
     CT_SCOPED_TEXT key = {0};
@@ -63,11 +64,11 @@ static ct_sighting *index_login(ct_survey *survey, const ct_provider *provider,
 }
 
 /* A copy that names no address may be of a login at any service. */
-static void add_copy(ct_survey *survey, const ct_site *site, const ct_provider *provider,
+static void add_copy(ct_survey *survey, const ct_backends *backends, const ct_provider *provider,
                      ct_finding *finding)
 {
     size_t before = survey->copies.count;
-    CT_EACH (ct_site_service, each, &site->services)
+    CT_EACH (ct_service_handle, each, &backends->services)
         if (!ct_matches_by_value(provider) && serves(each, provider, finding))
             ct_list_add(&survey->copies, index_login(survey, provider, each, finding));
     if (survey->copies.count == before)
@@ -93,8 +94,8 @@ const ct_place *ct_survey_password_at(const ct_survey *survey, const ct_place *p
     return ct_map_get(&survey->by_place, &key, sizeof key);
 }
 
-static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provider *provider,
-                         ct_finding *finding)
+static void add_sighting(ct_survey *survey, const ct_backends *backends,
+                         const ct_provider *provider, ct_finding *finding)
 {
     bool by_value = ct_matches_by_value(provider);
     if (!is_sound(finding))
@@ -102,13 +103,13 @@ static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provid
     if (!by_value)
         index_places(survey, finding);
     if (finding->only_copy || (!finding->login.secret && !by_value)) {
-        add_copy(survey, site, provider, finding);
+        add_copy(survey, backends, provider, finding);
         return;
     }
-    ct_site_service *service = select_service(site, provider, finding);
+    ct_service_handle *service = select_service(backends, provider, finding);
     if (!service && finding->tentative) {
         if (!by_value)
-            add_copy(survey, site, provider, finding);
+            add_copy(survey, backends, provider, finding);
         return;
     }
     ct_sighting *sighting = index_login(survey, provider, service, finding);
@@ -122,7 +123,7 @@ static void add_sighting(ct_survey *survey, const ct_site *site, const ct_provid
     *first = sighting;
 }
 
-ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
+ct_survey *ct_survey_new(const ct_backends *backends, const ct_variables *variables,
                          const ct_variables *remarks)
 {
     ct_survey *survey = ct_alloc(1, sizeof *survey);
@@ -132,11 +133,11 @@ ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
     const ct_list *findings = &survey->found->list;
     const ct_provider *provider;
     for (size_t i = 0, done = 0; variables && (provider = ct_provider_at(i)); i++) {
-        ct_site_provider_lock(provider, true);
+        ct_provider_lock(provider, true);
         provider->recognise(variables, survey->found);
         for (; done < findings->count; done++)
-            add_sighting(survey, site, provider, findings->items[done]);
-        ct_site_provider_lock(provider, false);
+            add_sighting(survey, backends, provider, findings->items[done]);
+        ct_provider_lock(provider, false);
     }
     return survey;
 }
@@ -162,7 +163,7 @@ void ct_survey_drop(ct_survey **slot)
 }
 
 const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *provider,
-                                  const ct_site_service *service, const ct_login *login)
+                                  const ct_service_handle *service, const ct_login *login)
 {
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, provider, service, login);
@@ -170,7 +171,7 @@ const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *pr
 }
 
 const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
-                                     const ct_site_service *service, char *id)
+                                     const ct_service_handle *service, char *id)
 {
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, provider, service, &(ct_login){id, NULL});

@@ -2,11 +2,11 @@
 #ifndef CORE_DISCOVER_SURVEY_H
 #define CORE_DISCOVER_SURVEY_H
 
-#include "core/site/site.h"
+#include "core/backends/backends.h"
 
 typedef struct ct_sighting {
     const ct_provider *provider;
-    ct_site_service *service; /* NULL if no configured one serves it */
+    ct_service_handle *service; /* NULL if no configured one serves it */
     const ct_finding *finding;
     const struct ct_sighting *same_login, *same_id; /* the next ones in the indexes */
 } ct_sighting;
@@ -19,17 +19,17 @@ typedef struct {
     struct ct_findings *found;
 } ct_survey;
 
-ct_survey *ct_survey_new(const ct_site *site, const ct_variables *variables,
+ct_survey *ct_survey_new(const ct_backends *backends, const ct_variables *variables,
                          const ct_variables *remarks);
 void ct_survey_drop(ct_survey **slot);
 #define CT_SCOPED_SURVEY __attribute__((cleanup(ct_survey_drop))) ct_survey *
 
 /* The first sighting of exactly this login, or NULL. */
 const ct_sighting *ct_survey_find(const ct_survey *survey, const ct_provider *provider,
-                                  const ct_site_service *service, const ct_login *login);
+                                  const ct_service_handle *service, const ct_login *login);
 /* The first sighting of a password with this user name, or NULL. */
 const ct_sighting *ct_survey_find_id(const ct_survey *survey, const ct_provider *provider,
-                                     const ct_site_service *service, char *id);
+                                     const ct_service_handle *service, char *id);
 /* The place of some login's password that starts where this one does, or NULL. */
 const ct_place *ct_survey_password_at(const ct_survey *survey, const ct_place *place);
 const ct_variable *ct_secret_variable(const ct_finding *finding);
@@ -37,7 +37,7 @@ const ct_variable *ct_secret_variable(const ct_finding *finding);
 bool ct_matches_by_value(const ct_provider *provider);
 /* Bytes that tell one credential from all others. The same password on another server is another
  * credential; a random key is itself wherever it stands. Either half of `login` may be NULL. */
-void ct_login_key(ct_text *key, const ct_provider *provider, const ct_site_service *service,
+void ct_login_key(ct_text *key, const ct_provider *provider, const ct_service_handle *service,
                   const ct_login *login);
 
 #endif

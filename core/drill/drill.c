@@ -10,7 +10,7 @@
 /* One invocation. */
 typedef struct {
     ct_request request;
-    ct_run run; /* with no jobs: the site, the state and the errors */
+    ct_run run; /* with no jobs: the backends, the state and the errors */
     ct_list exercises;
     json_t *hooks;
 } session;
@@ -30,7 +30,7 @@ static void drop_session(session *all)
     ct_list_drop(&all->exercises);
     json_decref(all->hooks);
     json_decref(all->run.errors);
-    ct_site_close(&all->run.site);
+    ct_backends_close(&all->run.backends);
     ct_state_drop(&all->run.state);
 }
 #define SCOPED_SESSION __attribute__((cleanup(drop_session))) session
@@ -49,8 +49,9 @@ static void plan_leftover(const session *all, ct_exercise *exercise)
     const char *provider = ct_json_string(exercise->result, "provider");
     const char *service = ct_json_string(exercise->result, "service");
     exercise->show = all->request.progress;
-    exercise->service =
-        provider && service ? ct_site_find_service(&all->run.site, provider, service) : NULL;
+    exercise->service = provider && service
+                            ? ct_backends_find_service(&all->run.backends, provider, service)
+                            : NULL;
     if (!exercise->service || !exercise->service->provider->drill) {
         skip_leftover(exercise, "its service is not configured");
         return;
@@ -59,7 +60,7 @@ static void plan_leftover(const session *all, ct_exercise *exercise)
     ct_drill_note(&exercise->drill, CT_NOTE_CHANGE, "remove what an interrupted drill left");
 }
 
-static ct_exercise *plan_exercise(const session *all, const ct_site_service *service)
+static ct_exercise *plan_exercise(const session *all, const ct_service_handle *service)
 {
     ct_exercise *exercise = ct_exercise_new(service->provider->name, service->name);
     const char *parent = all->request.config->state_directory;
@@ -192,7 +193,7 @@ static ct_status open_for_writing(session *all, ct_error *error)
     if (ct_state_open(all->request.config, CT_STATE_WRITE, &all->run.state, error) ||
         ct_ledger_leftovers(all->run.state, &all->exercises, error))
         return error->status;
-    ct_site_open(&all->run.site, all->request.config);
+    ct_backends_open(&all->run.backends, all->request.config);
     CT_EACH (ct_exercise, exercise, &all->exercises)
         plan_leftover(all, exercise);
     return CT_OK;
@@ -217,7 +218,7 @@ ct_status ct_drill_run(const ct_drill_request *request, json_t **result, ct_erro
     if (open_for_writing(&all, error))
         return error->status;
     ct_admin_begin(request->config);
-    CT_EACH (const ct_site_service, service, &all.run.site.services)
+    CT_EACH (const ct_service_handle, service, &all.run.backends.services)
         ct_list_add(&all.exercises, plan_exercise(&all, service));
     ct_admin_end();
     if (request->hooks)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    PATIENCE_MS = 120000,
+    TIMEOUT_MS = 120000,
     RETRIES = 5, /* of a failure that names no delay */
     AGREEING_ANSWERS = 3,
     LEAST_SETTLING_MS = 3000,
@@ -100,11 +100,11 @@ ct_status ct_exercise_call(ct_exercise *exercise, const char *name, ct_drill_ste
         exercise->show(line);
     ct_debug("drill: %s", line);
     memset(&exercise->settling, 0, sizeof exercise->settling);
-    int64_t deadline_ms = ct_clock_ms() + PATIENCE_MS;
+    int64_t deadline_ms = ct_clock_ms() + TIMEOUT_MS;
     for (unsigned failures = 0;;) {
         *error = (ct_error){0};
         ct_status status = error->status = step(exercise->service->service, &exercise->drill);
-        bool again = ct_is_passing(status) && (failures < RETRIES || error->delay_ms);
+        bool again = ct_is_retryable(status) && (failures < RETRIES || error->delay_ms);
         int64_t delay_ms = again ? ct_backoff_ms(failures++, error) : error->delay_ms;
         if ((!again && status != CT_WAIT) || ct_clock_ms() + delay_ms > deadline_ms)
             return status;

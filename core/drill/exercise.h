@@ -2,12 +2,12 @@
 #ifndef CORE_DRILL_EXERCISE_H
 #define CORE_DRILL_EXERCISE_H
 
-#include "core/site/site.h"
+#include "core/backends/backends.h"
 
 typedef struct {
-    ct_drill drill;                 /* first, so that a pointer to one is a pointer to the other */
-    const ct_site_service *service; /* NULL if an earlier run's is not configured */
-    void (*show)(const char *line); /* progress; may be NULL */
+    ct_drill drill; /* first, so that a pointer to one is a pointer to the other */
+    const ct_service_handle *service; /* NULL if an earlier run's is not configured */
+    void (*show)(const char *line);   /* progress; may be NULL */
     char id[17], tag[13];
     char *parent;   /* the folder in which it makes its own */
     bool leftover;  /* an earlier run began it */

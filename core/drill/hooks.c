@@ -3,11 +3,11 @@
 
 void ct_drill_plan_hooks(const ct_run *run, json_t *hooks)
 {
-    CT_EACH (const ct_site_store, store, &run->site.stores) {
+    CT_EACH (const ct_store_handle, store, &run->backends.stores) {
         json_t *names = json_array();
-        if (ct_site_store_has_hook(store, "reload"))
+        if (ct_store_has_hook(store, "reload"))
             ct_json_add_once(names, "reload");
-        if (ct_site_store_has_hook(store, "check"))
+        if (ct_store_has_hook(store, "check"))
             ct_json_add_once(names, "check");
         json_array_append_new(hooks, json_pack("{s:o,s:s,s:o,s:n}", "store",
                                                ct_json_text(store->info.name), "state",
@@ -16,7 +16,7 @@ void ct_drill_plan_hooks(const ct_run *run, json_t *hooks)
     }
 }
 
-static ct_status run_hooks(const ct_run *run, ct_site_store *store, ct_error *error)
+static ct_status run_hooks(const ct_run *run, ct_store_handle *store, ct_error *error)
 {
     if (ct_stopping())
         return ct_fail(error, CT_FAILED, "stopped by a signal");
@@ -31,14 +31,14 @@ static ct_status run_hooks(const ct_run *run, ct_site_store *store, ct_error *er
 void ct_drill_run_hooks(const ct_run *run, json_t *hooks)
 {
     /* A failed hook's log is scrubbed of what the stores hold. */
-    CT_EACH (ct_site_store, store, &run->site.stores)
-        ct_site_store_read(store, CT_READ_RETRIES);
-    for (size_t at = 0; at < run->site.stores.count; at++) {
+    CT_EACH (ct_store_handle, store, &run->backends.stores)
+        ct_store_read(store, CT_READ_RETRIES);
+    for (size_t at = 0; at < run->backends.stores.count; at++) {
         json_t *entry = json_array_get(hooks, at);
         ct_error error = {0};
         if (!json_array_size(json_object_get(entry, "hooks")))
             continue;
-        bool passed = run_hooks(run, run->site.stores.items[at], &error) == CT_OK;
+        bool passed = run_hooks(run, run->backends.stores.items[at], &error) == CT_OK;
         json_object_set_new(entry, "state", json_string(passed ? "passed" : "failed"));
         json_object_set_new(entry, "error", ct_json_text(passed ? NULL : error.message));
     }

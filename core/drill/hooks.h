@@ -4,7 +4,7 @@
 
 #include "core/job/run.h"
 
-/* Adds an entry to `hooks` for each store of the run's site, as planned or skipped. */
+/* Adds an entry to `hooks` for each store of the run, as planned or skipped. */
 void ct_drill_plan_hooks(const ct_run *run, json_t *hooks);
 /* Runs those that are planned, and gives each its state. */
 void ct_drill_run_hooks(const ct_run *run, json_t *hooks);

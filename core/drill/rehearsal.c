@@ -138,12 +138,12 @@ static ct_status read_back(const ct_config *config, course *taken, ct_variables 
                            ct_error *error)
 {
     CT_SCOPED_STATE state = NULL;
-    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_BACKENDS backends = {0};
     if (ct_state_open(config, CT_STATE_READ, &state, error) ||
         ct_trail_each(state, follow, taken, error))
         return error->status;
-    ct_site_store *store = ct_site_add_store(&site, json_array_get(config->stores, 0));
-    if (ct_site_store_read(store, 0))
+    ct_store_handle *store = ct_backends_add_store(&backends, json_array_get(config->stores, 0));
+    if (ct_store_read(store, 0))
         *error = store->error;
     for (size_t at = 0; at < ct_variables_count(store->snapshot.variables); at++) {
         const ct_variable *variable = ct_variables_at(store->snapshot.variables, at);

@@ -11,9 +11,10 @@
 
 /* What a job's stores hold, taken together. */
 typedef struct {
-    const ct_site_store *old, *lacking; /* has the old credential; has neither, or cannot be read */
-    const ct_site_store *restored;      /* has another password of the old login */
-    bool fresh, other; /* one has the replacement; another credential in its place */
+    const ct_store_handle *old,
+        *lacking;                    /* has the old credential; has neither, or cannot be read */
+    const ct_store_handle *restored; /* has another password of the old login */
+    bool fresh, other;               /* one has the replacement; another credential in its place */
 } holding;
 
 static bool is_ours(const ct_job *job, const ct_secret *secret)
@@ -45,10 +46,10 @@ static bool is_displaced(const ct_job *job, const ct_survey *survey)
     return false;
 }
 
-static void look_in(ct_run *run, ct_site_store *store, const ct_list *jobs, holding *found)
+static void look_in(ct_run *run, ct_store_handle *store, const ct_list *jobs, holding *found)
 {
-    ct_site_store_read(store, CT_READ_RETRIES);
-    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, store->snapshot.variables, NULL);
+    ct_store_read(store, CT_READ_RETRIES);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->backends, store->snapshot.variables, NULL);
     ct_search *all = ct_alloc(jobs->count, sizeof *all);
     CT_EACH (const ct_job, job, jobs)
         all[job_at] = (ct_search){.provider = job->provider,
@@ -84,7 +85,7 @@ static bool is_dead(const ct_job *job, const ct_login *login)
     return liveness == CT_REJECTED || liveness == CT_GONE;
 }
 
-static void take_over_login(ct_job *job, const ct_site_store *store)
+static void take_over_login(ct_job *job, const ct_store_handle *store)
 {
     if (job->rotation.replace) {
         ct_machine_on(job, CT_ON_LOGIN_RESTORED);
@@ -95,7 +96,7 @@ static void take_over_login(ct_job *job, const ct_site_store *store)
         CT_SCOPED char *name = ct_job_argument(job);
         ct_machine_on(job, CT_ON_OVERTAKEN);
         job->rotation.liveness = CT_REJECTED;
-        ct_job_advise(
+        ct_job_set_hint(
             job,
             "someone gave this login another password, which %s holds, so it was not locked again: "
             "if that was not you, rotate it with `credturn rotate --variable %s`; either way, then "
@@ -110,7 +111,7 @@ static void give_up_replacement(ct_job *job, bool dead, bool stored)
     const char *key = ct_job_note_text(job, CT_NOTE_NEW_KEY);
     CT_SCOPED char *name = ct_job_stored_argument(job);
     const char *made = key ? key : job->rotation.fresh.id;
-    CT_EACH (const ct_site_store, store, dead && stored ? &job->stores : &(ct_list){0})
+    CT_EACH (const ct_store_handle, store, dead && stored ? &job->stores : &(ct_list){0})
         json_object_set_new(
             ct_job_add_work(
                 job, CT_WORK_DEAD_VALUE, job->new_key, store,
@@ -177,7 +178,7 @@ void ct_catch_up(ct_run *run, const ct_round *round)
         if (ct_job_next_step(job) == CT_STEP_CATCH_UP)
             ct_list_add(&jobs, job);
     CT_SCOPED holding *found = ct_alloc(jobs.count, sizeof *found);
-    CT_EACH (ct_site_store, store, round->stores) {
+    CT_EACH (ct_store_handle, store, round->stores) {
         CT_SCOPED_LIST held = ct_jobs_in(&jobs, store);
         if (held.count)
             look_in(run, store, &jobs, found);

@@ -20,7 +20,7 @@
 #include "core/status/mended.h"
 #include "core/status/status.h"
 
-enum { POLL_MS = 100, PATIENCE_MS = 15 * 60000 };
+enum { POLL_MS = 100, TIMEOUT_MS = 15 * 60000 };
 
 static void scan(ct_run *run)
 {
@@ -46,7 +46,7 @@ static ct_status assess(ct_run *run, ct_list *fresh, ct_error *error)
             return error->status;
         ct_list_add(fresh, job);
     }
-    ct_find_holdings(run, fresh);
+    ct_find_placement(run, fresh);
     /* They are large, and a later pass makes them again. */
     ct_run_drop_surveys(run);
     CT_EACH (ct_job, job, fresh) {
@@ -76,7 +76,7 @@ static bool is_confirmed(ct_run *run)
         if (job->outcome != CT_UNDECIDED)
             continue;
         ct_job_refuse(job, "the plan was declined");
-        ct_job_advise(job, "run this command again, and answer yes");
+        ct_job_set_hint(job, "run this command again, and answer yes");
         job->claimed = false; /* an adopted rotation's row stays as it is */
         if (!job->adopted)
             ct_job_drop_notes(job, CT_NOTE_DROPPED);
@@ -118,7 +118,7 @@ static bool has_ended_unclaimed(const ct_job *job)
 
 static bool awaits_store(const ct_job *job)
 {
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         if (store->late)
             return true;
     return job->rotation.replace && job->unreachable && job->unreachable->late;
@@ -227,9 +227,9 @@ static ct_status take_late_stores(ct_run *run, ct_error *error)
 {
     if (ct_run_finish_intake(run, error) != CT_OK)
         return error->status;
-    CT_EACH (ct_site_store, store, &run->site.stores) {
+    CT_EACH (ct_store_handle, store, &run->backends.stores) {
         json_auto_t *held =
-            store->was_late ? ct_store_credentials(run->state, &run->site, store) : NULL;
+            store->was_late ? ct_store_credentials(run->state, &run->backends, store) : NULL;
         CT_EACH (ct_job, job, held ? &run->jobs : &(ct_list){0}) {
             if (!ct_job_has(job, CT_PROVEN) || ct_job_is_in(job, store) ||
                 !json_object_get(held, job->key))
@@ -251,7 +251,7 @@ static size_t count_ended(const ct_run *run)
 
 static ct_status take_passes(ct_run *run, ct_error *error)
 {
-    int64_t deadline_ms = ct_clock_ms() + PATIENCE_MS;
+    int64_t deadline_ms = ct_clock_ms() + TIMEOUT_MS;
     bool asked = false;
     for (bool first = true, waiting = false;; first = false) {
         size_t ended = count_ended(run);
@@ -270,7 +270,7 @@ static ct_status take_passes(ct_run *run, ct_error *error)
         if (ct_stopping())
             return ct_fail(error, CT_FAILED, "stopped by a signal");
         if (count_ended(run) > ended) {
-            deadline_ms = ct_clock_ms() + PATIENCE_MS;
+            deadline_ms = ct_clock_ms() + TIMEOUT_MS;
             continue;
         }
         if (ct_clock_ms() > deadline_ms || (waiting && holds_a_failure(run)))
@@ -289,7 +289,7 @@ static void stop_run(ct_run *run, const ct_error *why)
             continue;
         ct_job_stop(job, why);
         if (!job->claimed && !why->hint[0])
-            ct_job_advise(job, "run this command again");
+            ct_job_set_hint(job, "run this command again");
         told = true;
     }
     if (!told)
@@ -405,7 +405,7 @@ ct_status ct_engine_run(const ct_request *request, json_t **result, ct_error *er
     json_decref(run.work);
     ct_run_drop_surveys(&run);
     ct_run_await_stores(&run, false);
-    ct_site_close(&run.site);
+    ct_backends_close(&run.backends);
     ct_state_drop(&run.state);
     return status;
 }

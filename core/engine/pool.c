@@ -25,7 +25,7 @@ typedef struct {
 } queue;
 
 typedef struct {
-    const ct_site_service *service;
+    const ct_service_handle *service;
     queue waiting[CT_PROVIDER_STEPS];
     size_t running;
 } lane;
@@ -65,7 +65,7 @@ static void **slot_of(ct_map *map, const void *pointer)
     return ct_map_slot(map, (const void *)&pointer, sizeof pointer);
 }
 
-static lane *lane_of(pool *all, const ct_site_service *service)
+static lane *lane_of(pool *all, const ct_service_handle *service)
 {
     void **slot = slot_of(&all->lane_by_service, service);
     if (!*slot) {

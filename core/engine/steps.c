@@ -38,7 +38,7 @@ static bool calls_again(ct_job *job, int64_t called_ms)
     }
     if (error->status == CT_WAIT) {
         job->tries = 0;
-    } else if (ct_is_passing(error->status)) {
+    } else if (ct_is_retryable(error->status)) {
         if (!job->tries)
             job->failing_since_ms = called_ms;
         if (job->tries == RETRIES || ++job->failures > FAILURES_IN_ALL ||
@@ -75,7 +75,7 @@ static void check_promise(ct_job *job, ct_step_name step)
 static bool pass_to_next_service(ct_job *job)
 {
     bool passed = false;
-    CT_EACH (ct_site_service, each, &job->run->site.services) {
+    CT_EACH (ct_service_handle, each, &job->run->backends.services) {
         if (passed && each->provider == job->provider && each->service) {
             job->service = each;
             ct_job_reset(job);
@@ -211,7 +211,7 @@ static ct_record failed(ct_job *job, ct_step_name step)
     switch (step) {
     case CT_STEP_ISSUE:
     case CT_STEP_VERIFY:
-        if (!ct_job_has(job, CT_DELIVERED) || !ct_is_passing(error->status))
+        if (!ct_job_has(job, CT_DELIVERED) || !ct_is_retryable(error->status))
             return ct_job_abandon(job, error);
         ct_job_stop(job, error); /* an outage says nothing against a replacement that is in use */
         break;
@@ -281,15 +281,15 @@ static void begin_revoking(ct_run *run, const ct_list *batch)
     ct_jobs_record(run, &beginning, CT_RECORD_REVOKING);
 }
 
-static void call(const ct_site_service *service, ct_step_name step, const ct_list *jobs)
+static void call(const ct_service_handle *service, ct_step_name step, const ct_list *jobs)
 {
-    ct_site_service_lock(service, true);
+    ct_service_lock(service, true);
     step_function(service->provider, step)(service->service, (ct_rotation *const *)jobs->items,
                                            jobs->count);
-    ct_site_service_lock(service, false);
+    ct_service_lock(service, false);
 }
 
-void ct_take_step(ct_run *run, const ct_site_service *service, ct_step_name step,
+void ct_take_step(ct_run *run, const ct_service_handle *service, ct_step_name step,
                   const ct_list *batch)
 {
     int64_t called_ms = ct_clock_ms();

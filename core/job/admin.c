@@ -53,7 +53,7 @@ bool ct_successor_of(const ct_secret *old, ct_login *successor)
     return job != NULL;
 }
 
-bool ct_admin_still_works(const ct_site_service *service)
+bool ct_admin_still_works(const ct_service_handle *service)
 {
     const ct_provider *provider = service ? service->provider : NULL;
     ct_service *fresh = NULL;
@@ -73,11 +73,11 @@ bool ct_admin_still_works(const ct_site_service *service)
     return status == CT_OK;
 }
 
-bool ct_store_still_opens(const ct_site_store *store)
+bool ct_store_still_opens(const ct_store_handle *store)
 {
-    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_BACKENDS backends = {0};
     successors_hidden = true;
-    bool opens = ct_site_store_read(ct_site_add_store(&site, store->settings), 0) == CT_OK;
+    bool opens = ct_store_read(ct_backends_add_store(&backends, store->settings), 0) == CT_OK;
     successors_hidden = false;
     return opens;
 }

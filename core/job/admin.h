@@ -10,7 +10,7 @@ void ct_admin_end(void);
 void ct_admin_set_successor(ct_job *job, bool usable);
 /* Whether a service or store that is opened afresh, as by the next run, accepts credturn's login.
  */
-bool ct_admin_still_works(const ct_site_service *service);
-bool ct_store_still_opens(const ct_site_store *store);
+bool ct_admin_still_works(const ct_service_handle *service);
+bool ct_store_still_opens(const ct_store_handle *store);
 
 #endif

@@ -19,19 +19,17 @@ static void advise_on_stores(const ct_job *job, json_t *advice)
 {
     const char *when = job->outcome == CT_UNDECIDED ? "afterwards, " : "";
     bool ahead = !ct_job_has(job, CT_REVOKED);
-    CT_EACH (const ct_site_store, store, &job->stores) {
+    CT_EACH (const ct_store_handle, store, &job->stores) {
         if (ahead && !job->rotation.replace && !store->info.write_only)
             add(advice, "%s%s holds a dead credential, which `rotate --reissue` replaces", when,
                 store->info.name);
         else if (job->rotation.replace && store->is_output)
             add(advice, "%shand the replacement in %s to the application, and delete that file",
                 when, store->info.name);
-        else if (job->rotation.replace && !ct_site_store_reloads(store) &&
-                 !ct_site_store_has_hook(store, "check") &&
-                 (ahead || job->trigger == CT_BY_SCHEDULE))
+        else if (job->rotation.replace && !ct_store_reloads(store) &&
+                 !ct_store_has_hook(store, "check") && (ahead || job->trigger == CT_BY_SCHEDULE))
             add(advice, "%s%s the application that reads %s", when,
-                ct_site_store_keeps_environment(store) ? "recreate (`docker compose up -d`)"
-                                                       : "restart",
+                ct_store_keeps_environment(store) ? "recreate (`docker compose up -d`)" : "restart",
                 store->info.name);
     }
     if (ahead && job->rotation.is_admin)
@@ -40,7 +38,7 @@ static void advise_on_stores(const ct_job *job, json_t *advice)
 
 static void advise_resuming(const ct_job *job, json_t *advice)
 {
-    const ct_site_store *store = job->stuck_at;
+    const ct_store_handle *store = job->stuck_at;
     const char *then = job->next ? "then " : "";
     if (!store || (store->error.status == CT_OK && !store->info.write_only &&
                    !ct_job_has(job, CT_STRANDED))) {

@@ -59,7 +59,7 @@ static json_t *old_live(const ct_job *job)
     return json_boolean(liveness == CT_LIVE);
 }
 
-bool ct_job_only_reloads(const ct_job *job, const ct_site_store *store)
+bool ct_job_only_reloads(const ct_job *job, const ct_store_handle *store)
 {
     const char *old = job->rotation.old.id, *fresh = job->rotation.fresh.id;
     return old && fresh && strcmp(old, fresh) == 0 && job->secret_in && !store->info.write_only &&
@@ -69,7 +69,7 @@ bool ct_job_only_reloads(const ct_job *job, const ct_site_store *store)
 json_t *ct_job_store_names(const ct_job *job)
 {
     json_t *names = json_array();
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         if (!ct_job_only_reloads(job, store))
             json_array_append_new(names, ct_json_text(store->info.name));
     return names;

@@ -7,7 +7,7 @@
 int ct_job_exit_code(const ct_job *job);
 json_t *ct_job_describe(const ct_job *job);
 /* Whether the store has only a user name that stays, so that nothing in it changes. */
-bool ct_job_only_reloads(const ct_job *job, const ct_site_store *store);
+bool ct_job_only_reloads(const ct_job *job, const ct_store_handle *store);
 json_t *ct_job_store_names(const ct_job *job);
 json_t *ct_run_describe(ct_run *run, bool release_jobs);
 /* From each state among a result's credentials to how many are in it. */

@@ -1,7 +1,7 @@
 /* What a provider's step may ask of the run. */
 #include "core/job/commit.h"
 
-enum { AGREEING_ANSWERS = 3, LEAST_PATIENCE_MS = 3000, RETRY_MS = 50 };
+enum { AGREEING_ANSWERS = 3, LEAST_TIMEOUT_MS = 3000, RETRY_MS = 50 };
 
 void ct_rotation_note(ct_rotation *rotation, ct_note kind, const char *format, ...)
 {
@@ -23,8 +23,8 @@ bool ct_rotation_is_default(const ct_rotation *rotation)
 bool ct_rotation_is_checked(const ct_rotation *rotation)
 {
     const ct_job *job = (const ct_job *)rotation;
-    CT_EACH (const ct_site_store, store, &job->stores)
-        if (!ct_site_store_has_hook(store, "check"))
+    CT_EACH (const ct_store_handle, store, &job->stores)
+        if (!ct_store_has_hook(store, "check"))
             return false;
     bool can_roll_back = !rotation->revoke_first && rotation->liveness == CT_LIVE;
     return job->stores.count && (can_roll_back || ct_job_can_regain_rights(job));
@@ -74,7 +74,7 @@ bool ct_rotation_settle(ct_rotation *rotation, bool agrees, int64_t settle_ms,
         job->settling.began_ms = 0;
         return true;
     }
-    if (!agrees && now - job->settling.began_ms > LEAST_PATIENCE_MS + 12 * settle_ms) {
+    if (!agrees && now - job->settling.began_ms > LEAST_TIMEOUT_MS + 12 * settle_ms) {
         ct_fail(&rotation->error, CT_FAILED, "%s", otherwise);
         return false;
     }

@@ -15,7 +15,7 @@ ct_job *ct_job_new(ct_run *run)
 }
 
 char *ct_document_key(const ct_fingerprint *fingerprint, const ct_provider *provider,
-                      const ct_site_service *service)
+                      const ct_service_handle *service)
 {
     if (!service || ct_matches_by_value(provider))
         return ct_strdup(fingerprint->hex);
@@ -77,7 +77,7 @@ void ct_job_free(ct_job *job)
     ct_login_drop(&job->stand_in);
     ct_login_drop(&rotation->fresh);
     json_t *owned[] = {rotation->journal, rotation->memory, job->variables, job->facts,
-                       job->rights,       job->document,    job->carriers,  job->spellings};
+                       job->rights,       job->document,    job->templates, job->spellings};
     for (size_t i = 0; i < CT_COUNT(owned); i++)
         json_decref(owned[i]);
     drop_all_notes(job);
@@ -166,9 +166,9 @@ ct_step_name ct_job_next_step(const ct_job *job)
     return ct_stopping() && !ct_job_is_in_gap(job) ? CT_STEP_NONE : ct_machine_next(job);
 }
 
-bool ct_job_is_in(const ct_job *job, const ct_site_store *store)
+bool ct_job_is_in(const ct_job *job, const ct_store_handle *store)
 {
-    CT_EACH (const ct_site_store, each, &job->stores)
+    CT_EACH (const ct_store_handle, each, &job->stores)
         if (each == store)
             return true;
     return false;
@@ -290,7 +290,7 @@ char *ct_job_stored_argument(const ct_job *job)
     return ct_shell_word(stored ? stored : ct_job_name(job));
 }
 
-void ct_job_blame(ct_job *job, const ct_error *error)
+void ct_job_set_error(ct_job *job, const ct_error *error)
 {
     ct_free(job->failure);
     ct_free(job->next);
@@ -298,7 +298,7 @@ void ct_job_blame(ct_job *job, const ct_error *error)
     job->next = error->hint[0] ? ct_strdup(error->hint) : NULL;
 }
 
-void ct_job_advise(ct_job *job, const char *format, ...)
+void ct_job_set_hint(ct_job *job, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -312,7 +312,7 @@ void ct_job_end(ct_job *job, ct_outcome outcome, const ct_error *why)
 {
     ct_machine_end(job, outcome);
     if (why)
-        ct_job_blame(job, why);
+        ct_job_set_error(job, why);
 }
 
 void ct_job_refuse(ct_job *job, const char *format, ...)
@@ -334,7 +334,7 @@ void ct_job_stop(ct_job *job, const ct_error *error)
 
 ct_record ct_job_abandon(ct_job *job, const ct_error *why)
 {
-    ct_job_blame(job, why);
+    ct_job_set_error(job, why);
     if (!ct_job_is_forward_only(job))
         ct_admin_set_successor(job, false);
     return ct_machine_on(job, CT_ON_REPLACEMENT_FAILED);
@@ -364,12 +364,12 @@ ct_job *ct_job_of_login(const ct_job *like, const ct_login *login)
     return ct_job_from(like->run, &credential);
 }
 
-const ct_login *ct_job_stored_login(const ct_job *job, const ct_site_store *store)
+const ct_login *ct_job_stored_login(const ct_job *job, const ct_store_handle *store)
 {
     return ct_json_has(job->stand_in_at, store->info.name) ? &job->stand_in : &job->rotation.old;
 }
 
-void ct_job_set_stand_in(ct_job *job, const ct_site_store *store, const ct_login *login)
+void ct_job_set_stand_in(ct_job *job, const ct_store_handle *store, const ct_login *login)
 {
     if (!ct_secret_equal(job->stand_in.secret, login->secret)) {
         ct_login_drop(&job->stand_in);
@@ -381,7 +381,7 @@ void ct_job_set_stand_in(ct_job *job, const ct_site_store *store, const ct_login
     ct_json_add_once(job->stand_in_at, store->info.name);
 }
 
-ct_list ct_jobs_in(const ct_list *jobs, const ct_site_store *store)
+ct_list ct_jobs_in(const ct_list *jobs, const ct_store_handle *store)
 {
     ct_list held = {0};
     CT_EACH (ct_job, job, jobs)
@@ -421,10 +421,11 @@ bool ct_job_can_regain_rights(const ct_job *job)
            !json_object_get(job->document, "narrowed");
 }
 
-json_t *ct_store_credentials(const ct_state *state, const ct_site *site, const ct_site_store *store)
+json_t *ct_store_credentials(const ct_state *state, const ct_backends *backends,
+                             const ct_store_handle *store)
 {
     json_t *held = json_object();
-    CT_SCOPED_SURVEY survey = ct_survey_new(site, store->snapshot.variables, NULL);
+    CT_SCOPED_SURVEY survey = ct_survey_new(backends, store->snapshot.variables, NULL);
     CT_SCOPED_DISCOVERY found = {0};
     ct_discover(&(ct_list){(void *[]){survey}, 1, 1}, &(ct_list){0}, &found);
     CT_EACH (const ct_credential, credential, &found.credentials) {

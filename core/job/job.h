@@ -17,7 +17,7 @@ typedef struct ct_job {
     ct_rotation rotation; /* first, so that a pointer to one is a pointer to the other */
     struct ct_run *run;
     const ct_provider *provider; /* NULL if a person must rotate it */
-    ct_site_service *service;
+    ct_service_handle *service;
     struct ct_job *other_reading_of;
 
     /* Journalled. */
@@ -26,8 +26,8 @@ typedef struct ct_job {
     char *key, *new_key; /* of the old and, once delivery began, the new credential's document */
     json_t *variables, *facts, *rights;
     json_t *document;    /* what the state knew of it, or NULL */
-    ct_list stores;      /* the ct_site_store that hold it */
-    json_t *carriers;    /* for stores that cannot be read: see templates.h; or NULL */
+    ct_list stores;      /* the ct_store_handle that hold it */
+    json_t *templates;   /* for stores that cannot be read: see templates.h; or NULL */
     json_t *spellings;   /* how the old credential was written, where unusual; or NULL */
     json_t *aliases;     /* keys that it had, or would have, while less was known of it; or NULL */
     ct_login stand_in;   /* what the stores hold in place of `old`, where that differs */
@@ -48,12 +48,12 @@ typedef struct ct_job {
     ct_outcome outcome;
     const char *kind; /* what sort of secret, with no provider */
     ct_secret *extra;
-    char *folded_journal;             /* see ct_job_fold_journal */
-    const ct_site_store *unreachable; /* may hold it, and cannot be read */
-    const ct_site_store *stuck_at;    /* keeps it unfinished, as it cannot be written; or NULL */
-    const ct_site_store *piecemeal;   /* takes its id and its secret one at a time; or NULL */
-    bool stored;                      /* a readable store holds it */
-    const ct_site_store *rival;       /* holds another password of the same login; or NULL */
+    char *folded_journal;               /* see ct_job_fold_journal */
+    const ct_store_handle *unreachable; /* may hold it, and cannot be read */
+    const ct_store_handle *stuck_at;    /* keeps it unfinished, as it cannot be written; or NULL */
+    const ct_store_handle *piecemeal;   /* takes its id and its secret one at a time; or NULL */
+    bool stored;                        /* a readable store holds it */
+    const ct_store_handle *rival;       /* holds another password of the same login; or NULL */
     json_t *cautions;   /* warnings about its stores, which outlast a reset; or NULL */
     char *unseen;       /* why only its name or fingerprint is known; or NULL */
     char *owner;        /* its principal, with no secret cut out: for matching, never for showing */
@@ -106,13 +106,13 @@ static inline bool ct_job_has(const ct_job *job, unsigned progress)
 }
 /* The key of a credential's document: a password counts for one server only. Caller frees. */
 char *ct_document_key(const ct_fingerprint *fingerprint, const ct_provider *provider,
-                      const ct_site_service *service);
+                      const ct_service_handle *service);
 ct_fingerprint ct_credential_fingerprint(const ct_state *state, const ct_credential *credential);
 ct_fingerprint ct_job_new_fingerprint(const ct_job *job);
 ct_job *ct_job_likeliest_reading(ct_job *job); /* itself, unless it is another reading */
 /* The step that it should take now: after a signal, none but those that close a gap. */
 ct_step_name ct_job_next_step(const ct_job *job);
-bool ct_job_is_in(const ct_job *job, const ct_site_store *store);
+bool ct_job_is_in(const ct_job *job, const ct_store_handle *store);
 int64_t ct_job_known(const ct_job *job, const char *field); /* a number in its document, or 0 */
 
 const char *ct_job_principal(const ct_job *job); /* or NULL */
@@ -125,8 +125,8 @@ ct_age ct_job_age(const ct_job *job);
 bool ct_job_can_regain_rights(const ct_job *job);
 /* From the key of each credential in the store, as last read, to {variables, fingerprint, served}.
  * The caller frees. */
-json_t *ct_store_credentials(const ct_state *state, const ct_site *site,
-                             const ct_site_store *store);
+json_t *ct_store_credentials(const ct_state *state, const ct_backends *backends,
+                             const ct_store_handle *store);
 
 /* Between steps, the provider's journal is kept as text, in a seventh of the memory, and
  * rotation.journal is NULL. */
@@ -146,9 +146,9 @@ char *ct_shell_word(const char *text);           /* caller frees */
 
 void ct_job_clear_verdict(ct_job *job); /* its outcome, failure and advice */
 /* Says why it stopped. `error` may be the job's own. */
-void ct_job_blame(ct_job *job, const ct_error *error);
-void ct_job_advise(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
-/* These end its part in this run. `why` may be NULL; ct_job_advise may follow. */
+void ct_job_set_error(ct_job *job, const ct_error *error);
+void ct_job_set_hint(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
+/* These end its part in this run. `why` may be NULL; ct_job_set_hint may follow. */
 void ct_job_end(ct_job *job, ct_outcome outcome, const ct_error *why);
 void ct_job_refuse(ct_job *job, const char *format, ...) CT_PRINTF(2, 3);
 /* Fails it where it stands, for a later run to take up. An earlier failure becomes a warning. */
@@ -159,11 +159,11 @@ ct_record ct_job_abandon(ct_job *job, const ct_error *why);
 void ct_job_drop_replacement(ct_job *job);
 void ct_job_note_fallback(ct_job *job);
 /* What this store holds, or held, where the new credential is to go. */
-const ct_login *ct_job_stored_login(const ct_job *job, const ct_site_store *store);
+const ct_login *ct_job_stored_login(const ct_job *job, const ct_store_handle *store);
 /* From now on that is `login`, in this store. */
-void ct_job_set_stand_in(ct_job *job, const ct_site_store *store, const ct_login *login);
+void ct_job_set_stand_in(ct_job *job, const ct_store_handle *store, const ct_login *login);
 /* Those of the jobs that this store holds. The caller drops the list. */
-ct_list ct_jobs_in(const ct_list *jobs, const ct_site_store *store);
+ct_list ct_jobs_in(const ct_list *jobs, const ct_store_handle *store);
 
 #define CT_ONE(item) (&(ct_list){(void *[]){item}, 1, 1})
 

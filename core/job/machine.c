@@ -90,8 +90,8 @@ bool ct_job_needs_last_check(const ct_job *job)
 {
     if (!ct_job_has(job, CT_DELIVERED) || ct_job_has(job, CT_CHECKED_AGAIN))
         return false;
-    CT_EACH (const ct_site_store, store, &job->stores)
-        if (ct_site_store_has_hook(store, "check"))
+    CT_EACH (const ct_store_handle, store, &job->stores)
+        if (ct_store_has_hook(store, "check"))
             return true;
     return job->rotation.is_admin || job->stood_in || ct_job_has(job, CT_CHECK_FAILED) ||
            job->wants_reload;

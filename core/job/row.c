@@ -43,7 +43,7 @@ static const struct {
       {"facts", offsetof(ct_job, facts)},
       {"rights", offsetof(ct_job, rights)},
       {"document", offsetof(ct_job, document)},
-      {"carriers", offsetof(ct_job, carriers)},
+      {"carriers", offsetof(ct_job, templates)},
       {"spellings", offsetof(ct_job, spellings)},
       {"aliases", offsetof(ct_job, aliases)},
       {"names", offsetof(ct_job, names)},
@@ -129,7 +129,7 @@ json_t *ct_job_to_json(const ct_job *job)
     const ct_rotation *rotation = &job->rotation;
     json_t *stores = json_array();
     json_t *notes = json_array();
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         json_array_append(stores, store->settings);
     CT_EACH (const ct_job_note, note, &job->notes)
         json_array_append_new(notes, json_pack("[io]", note->kind, ct_json_text(note->text)));
@@ -154,11 +154,11 @@ ct_login ct_row_login(const json_t *body, const char *which)
     return login_from_json(json_object_get(body, which));
 }
 
-ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry)
+ct_store_handle *ct_store_from_json(ct_run *run, const json_t *entry)
 {
     const char *output = ct_json_string(entry, "output");
-    return output && !ct_json_string(entry, "type") ? ct_site_add_output(&run->site, output)
-                                                    : ct_site_add_store(&run->site, entry);
+    return output && !ct_json_string(entry, "type") ? ct_backends_add_output(&run->backends, output)
+                                                    : ct_backends_add_store(&run->backends, entry);
 }
 
 static void take_lists(ct_job *job, const json_t *body)
@@ -182,8 +182,9 @@ static void take_service(ct_job *job, const json_t *body)
     const char *provider = ct_json_string(body, "provider");
     const char *service = ct_json_string(body, "service");
     job->provider = provider ? ct_provider_find(provider) : NULL;
-    job->service =
-        job->provider && service ? ct_site_find_service(&job->run->site, provider, service) : NULL;
+    job->service = job->provider && service
+                       ? ct_backends_find_service(&job->run->backends, provider, service)
+                       : NULL;
     if (job->service)
         return;
     ct_error why;
@@ -251,9 +252,10 @@ ct_status ct_job_load_document(ct_job *job, ct_error *error)
     ct_job_set_document(job, document);
     /* Only the service that retired a key can say more of it, or reissue it. */
     const char *name = ct_job_known(job, "retired_at") ? ct_json_string(document, "service") : NULL;
-    ct_site_service *service =
-        name && job->service ? ct_site_find_service(&job->run->site, job->provider->name, name)
-                             : NULL;
+    ct_service_handle *service =
+        name && job->service
+            ? ct_backends_find_service(&job->run->backends, job->provider->name, name)
+            : NULL;
     if (service)
         job->service = service;
     return CT_OK;

@@ -6,8 +6,8 @@
 
 json_t *ct_job_to_json(const ct_job *job);
 ct_login ct_row_login(const json_t *body, const char *which); /* "old" or "fresh"; caller drops */
-/* The store of one entry in a body's `stores`, added to the site if need be. */
-ct_site_store *ct_store_from_json(ct_run *run, const json_t *entry);
+/* The store of one entry in a body's `stores`, added to the backends if need be. */
+ct_store_handle *ct_store_from_json(ct_run *run, const json_t *entry);
 /* A job whose provider is not configured comes back failed. */
 ct_job *ct_job_from_json(ct_run *run, const char *id, const json_t *body);
 

@@ -2,7 +2,7 @@
 #ifndef CORE_JOB_RUN_H
 #define CORE_JOB_RUN_H
 
-#include "core/site/site.h"
+#include "core/backends/backends.h"
 #include "core/state/state.h"
 #include <pthread.h>
 
@@ -44,8 +44,8 @@ typedef struct {
 
 typedef struct ct_run {
     const ct_request *request;
-    ct_site site;
-    ct_site_store *output; /* that of --output; or NULL */
+    ct_backends backends;
+    ct_store_handle *output; /* that of --output; or NULL */
     ct_state *state;
     ct_list jobs;           /* of ct_job, in the order of the result */
     ct_list report_surveys; /* of ct_survey, one for each environment of each report */

@@ -37,7 +37,7 @@ static json_t *add(ct_job *job, const char *kind, const char *id, const char *te
     return item;
 }
 
-json_t *ct_job_add_work(ct_job *job, const char *kind, const char *id, const ct_site_store *store,
+json_t *ct_job_add_work(ct_job *job, const char *kind, const char *id, const ct_store_handle *store,
                         const char *format, ...)
 {
     va_list arguments;
@@ -117,14 +117,14 @@ void ct_job_foresee_work(ct_job *job)
         add_unapplied(job, job->asked);
 }
 
-static void find_restart(ct_job *job, const ct_site_store *store)
+static void find_restart(ct_job *job, const ct_store_handle *store)
 {
     const char *why = ct_job_note_text(job, CT_NOTE_RELOAD);
-    bool reloads = ct_site_store_reloads(store) &&
-                   (!why || store->info.restarts || ct_site_store_has_hook(store, "reload"));
-    if (reloads || ct_site_store_has_hook(store, "check") || store->is_output)
+    bool reloads = ct_store_reloads(store) &&
+                   (!why || store->info.restarts || ct_store_has_hook(store, "reload"));
+    if (reloads || ct_store_has_hook(store, "check") || store->is_output)
         return;
-    if (ct_site_store_keeps_environment(store))
+    if (ct_store_keeps_environment(store))
         ct_job_add_work(job, CT_WORK_RESTART, "", store,
                         "a restarted container keeps its old environment: recreate the one that "
                         "reads %s, as with `docker compose up -d`, and make that the `reload`",
@@ -135,7 +135,7 @@ static void find_restart(ct_job *job, const ct_site_store *store)
                         why ? ": " : "", why ? why : "");
 }
 
-void ct_job_add_dead_value(ct_job *job, const ct_site_store *store)
+void ct_job_add_dead_value(ct_job *job, const ct_store_handle *store)
 {
     ct_job_add_work(job, CT_WORK_DEAD_VALUE, job->key, store, "%s holds a dead credential: %s",
                     store->info.name,
@@ -152,7 +152,7 @@ void ct_job_find_work(ct_job *job)
         add_unapplied(job, job->rotation.profile);
     if (!ct_job_has(job, CT_REVOKED))
         return;
-    CT_EACH (const ct_site_store, store, &job->stores) {
+    CT_EACH (const ct_store_handle, store, &job->stores) {
         if (!job->rotation.replace && !store->info.write_only)
             ct_job_add_dead_value(job, store);
         else if (ct_job_has(job, CT_DELIVERED) && job->trigger != CT_BY_SCHEDULE)

@@ -261,7 +261,7 @@ static bool looks_real(const ct_secret *secret)
 static ct_status admit_comments(ct_intake *all, const ct_report *report, ct_error *error)
 {
     ct_run *run = all->run;
-    CT_SCOPED_SURVEY survey = ct_survey_new(&run->site, report->comments, NULL);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&run->backends, report->comments, NULL);
     CT_SCOPED_DISCOVERY found = {0};
     CT_SCOPED_LIST chosen = {0};
     ct_discover(&(ct_list){(void *[]){survey}, 1, 1}, &run->store_surveys, &found);
@@ -307,7 +307,7 @@ static ct_status admit_twins(ct_intake *all, ct_error *error)
         CT_SCOPED char *name = ct_job_argument(job);
         ct_job_refuse(job, "it has the same password as %s, and --variable leaves it out",
                       ct_job_name(twin));
-        ct_job_advise(job, "run `credturn rotate --variable %s`", name);
+        ct_job_set_hint(job, "run `credturn rotate --variable %s`", name);
         if (ct_job_known(job, "retired_at") || ct_recalls_doubt(&all->matches, job))
             ct_machine_end(job, CT_OMITTED);
     }

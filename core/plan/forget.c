@@ -7,13 +7,13 @@
 
 #include <string.h>
 
-static bool is_called(const ct_site_store *store, const char *name)
+static bool is_called(const ct_store_handle *store, const char *name)
 {
     CT_SCOPED char *path = ct_path_absolute(NULL, name);
     return strcmp(store->info.name, name) == 0 || (path && strcmp(store->info.name, path) == 0);
 }
 
-static bool is_forgotten(const ct_run *run, const ct_site_store *store)
+static bool is_forgotten(const ct_run *run, const ct_store_handle *store)
 {
     for (size_t i = 0; i < json_array_size(run->request->forget); i++)
         if (is_called(store, json_string_value(json_array_get(run->request->forget, i))))
@@ -45,11 +45,11 @@ ct_status ct_run_check_forgotten(ct_run *run, ct_error *error)
     json_auto_t *rows = NULL;
     if (ct_state_rotations(run->state, &rows, error) != CT_OK)
         return error->status;
-    size_t configured = run->site.stores.count;
+    size_t configured = run->backends.stores.count;
     for (size_t i = 0; i < configured; i++) {
-        ct_site_store *store = run->site.stores.items[i];
+        ct_store_handle *store = run->backends.stores.items[i];
         /* One that has lost the credential may be there for others. */
-        if (is_forgotten(run, store) && ct_site_store_read(store, 0) == CT_OK &&
+        if (is_forgotten(run, store) && ct_store_read(store, 0) == CT_OK &&
             !is_awaited(run, rows, store->info.name, CT_STRANDED)) {
             ct_fail(error, CT_INVALID, "%s is still configured, and does not seem to be gone",
                     store->info.name);
@@ -71,7 +71,7 @@ ct_status ct_run_check_forgotten(ct_run *run, ct_error *error)
 void ct_job_forget_stores(ct_job *job)
 {
     size_t kept = 0;
-    CT_EACH (ct_site_store, store, &job->stores) {
+    CT_EACH (ct_store_handle, store, &job->stores) {
         if (is_forgotten(job->run, store))
             ct_job_caution(job,
                            "%s was forgotten on request; whatever still reads it may be left with "
@@ -88,7 +88,7 @@ void ct_job_forget_stores(ct_job *job)
 
 void ct_job_warn_unforgotten(ct_job *job)
 {
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         if (is_forgotten(job->run, store))
             ct_job_add_note(job, CT_NOTE_WARNING,
                             "%s was not forgotten: repeat --forget-store after the grace period",

@@ -24,25 +24,25 @@ void ct_run_drop_surveys(ct_run *run)
 void ct_run_survey(ct_run *run)
 {
     ct_run_drop_surveys(run);
-    CT_EACH (const ct_site_store, store, &run->site.stores)
-        ct_list_add(&run->store_surveys,
-                    ct_survey_new(&run->site, store->snapshot.variables, store->snapshot.remarks));
+    CT_EACH (const ct_store_handle, store, &run->backends.stores)
+        ct_list_add(&run->store_surveys, ct_survey_new(&run->backends, store->snapshot.variables,
+                                                       store->snapshot.remarks));
     CT_EACH (const ct_report, report, &run->request->reports)
         CT_EACH (const ct_variables, environment, &report->environments)
-            ct_list_add(&run->report_surveys, ct_survey_new(&run->site, environment, NULL));
+            ct_list_add(&run->report_surveys, ct_survey_new(&run->backends, environment, NULL));
 }
 
 /* A mistyped path is bad usage. A store that is merely down fails what it may hold, later. */
 static ct_status check_stores(ct_run *run, ct_error *error)
 {
     const ct_request *request = run->request;
-    CT_EACH (const ct_site_store, store, &run->site.stores) {
+    CT_EACH (const ct_store_handle, store, &run->backends.stores) {
         if (store->is_output && ct_output_check(store, error) != CT_OK)
             return error->status;
         if (store->error.status == CT_OK || store->late || request->task == CT_TASK_RESUME)
             continue;
         if (store->error.status == CT_INVALID && request->task != CT_TASK_REVOKE &&
-            !ct_site_store_declared(store)) {
+            !ct_store_declared(store)) {
             *error = store->error;
             return ct_wrap(error, "cannot read %s", store->info.name);
         }
@@ -51,7 +51,7 @@ static ct_status check_stores(ct_run *run, ct_error *error)
         else
             ct_run_fail(run, &store->error, "cannot read %s", store->info.name);
     }
-    if (request->reports.count || run->site.stores.count || request->task == CT_TASK_RESUME ||
+    if (request->reports.count || run->backends.stores.count || request->task == CT_TASK_RESUME ||
         request->task == CT_TASK_STATUS)
         return CT_OK;
     ct_fail(error, CT_INVALID, "no store is configured, so there is nothing to look through");
@@ -71,7 +71,7 @@ static void resolve_reports(ct_run *run)
 {
     CT_SCOPED_LIST held = {0};
     CT_SCOPED_MAP listed = {0};
-    CT_EACH (const ct_site_store, store, &run->site.stores)
+    CT_EACH (const ct_store_handle, store, &run->backends.stores)
         if (store->snapshot.variables)
             ct_list_add(&held, store->snapshot.variables);
     CT_EACH (ct_report, report, &run->request->reports) {
@@ -94,9 +94,9 @@ static void drop_intake(ct_intake *all)
     ct_map_drop(&all->by_key);
 }
 
-static const ct_site_store *unread_store(const ct_run *run)
+static const ct_store_handle *unread_store(const ct_run *run)
 {
-    CT_EACH (const ct_site_store, store, &run->site.stores)
+    CT_EACH (const ct_store_handle, store, &run->backends.stores)
         if (store->error.status != CT_OK)
             return store;
     return NULL;
@@ -116,7 +116,7 @@ static bool is_known_name(const ct_intake *all, const char *name)
 static ct_status check_input(const ct_intake *all, ct_error *error)
 {
     const ct_run *run = all->run;
-    const ct_site_store *unread = unread_store(run);
+    const ct_store_handle *unread = unread_store(run);
     CT_EACH (const ct_match, match, &all->matches) {
         if (match->report->refusal.status != CT_OK && !match->shown.count && !match->earlier) {
             *error = match->report->refusal;
@@ -146,7 +146,7 @@ static void discover(ct_intake *all)
                 &all->found);
     all->matches = ct_match_stores(reports, &run->report_surveys, &run->store_surveys, &all->found);
     CT_EACH (const ct_report, report, reports)
-        ct_find_key_files(&run->site, report, &all->found);
+        ct_find_key_files(&run->backends, report, &all->found);
 }
 
 static ct_status open_state(ct_intake *all, ct_state_mode mode, ct_error *error)
@@ -186,7 +186,7 @@ static bool has_free_text(const ct_report *report)
 
 static void judge_completeness(const ct_run *run, const ct_match *match)
 {
-    const ct_site_store *unread = unread_store(run);
+    const ct_store_handle *unread = unread_store(run);
     ct_report *report = match->report;
     ct_text_drop(&report->text); /* it has been searched, and may be large */
     if (unread && has_free_text(report) && !report->incomplete)
@@ -243,9 +243,9 @@ static ct_status start_early(ct_run *run, ct_error *error)
 ct_status ct_run_intake(ct_run *run, ct_error *error)
 {
     const ct_request *request = run->request;
-    ct_site_open(&run->site, request->config);
+    ct_backends_open(&run->backends, request->config);
     if (request->output)
-        run->output = ct_site_add_output(&run->site, request->output);
+        run->output = ct_backends_add_output(&run->backends, request->output);
     ct_run_read_stores(run, ct_run_changes(run) && request->reports.count && !request->confirm);
     if (run->reads && start_early(run, error) != CT_OK)
         return error->status;

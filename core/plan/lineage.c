@@ -26,10 +26,10 @@ json_t *ct_job_descendant(const ct_job *job, char **key)
     return NULL;
 }
 
-static const ct_site_store *store_with(ct_run *run, const char *key)
+static const ct_store_handle *store_with(ct_run *run, const char *key)
 {
-    CT_EACH (const ct_site_store, store, &run->site.stores) {
-        json_auto_t *held = ct_store_credentials(run->state, &run->site, store);
+    CT_EACH (const ct_store_handle, store, &run->backends.stores) {
+        json_auto_t *held = ct_store_credentials(run->state, &run->backends, store);
         if (json_object_get(held, key))
             return store;
     }
@@ -39,7 +39,7 @@ static const ct_site_store *store_with(ct_run *run, const char *key)
 /* The job then ends the descendant, whose password nobody has, and replaces what is stored. */
 static void aim_at(ct_job *job, const char *key, json_t *document)
 {
-    CT_EACH (const ct_site_store, store, &job->stores)
+    CT_EACH (const ct_store_handle, store, &job->stores)
         ct_job_set_stand_in(job, store, &job->rotation.old);
     ct_free(job->rotation.old.id);
     job->rotation.old.id = ct_strdup(ct_json_string(document, "id"));
@@ -54,13 +54,13 @@ void ct_job_follow_lineage(ct_job *job)
 {
     CT_SCOPED char *key = NULL;
     json_auto_t *latest = job->stored && job->service ? ct_job_descendant(job, &key) : NULL;
-    const ct_site_store *holder = latest ? store_with(job->run, key) : NULL;
+    const ct_store_handle *holder = latest ? store_with(job->run, key) : NULL;
     const char *made = ct_json_string(latest, "key_id");
     if (!latest || job->rival)
         return;
     if (holder && !ct_matches_by_value(job->provider)) {
         ct_job_refuse(job, "it was replaced, and %s holds its replacement", holder->info.name);
-        ct_job_advise(job, "copy that to wherever this one stands");
+        ct_job_set_hint(job, "copy that to wherever this one stands");
     } else if (!holder && ct_json_string(latest, "id") && !ct_matches_by_value(job->provider)) {
         aim_at(job, key, latest);
     } else if (!holder) {

@@ -10,9 +10,9 @@
 
 enum { LEFTOVERS_NAMED = 5 };
 
-static bool may_hold(const ct_site_store *store, const ct_job *job)
+static bool may_hold(const ct_store_handle *store, const ct_job *job)
 {
-    const json_t *declared = ct_site_store_declared(store);
+    const json_t *declared = ct_store_declared(store);
     for (size_t i = 0; i < json_array_size(job->names); i++)
         if (ct_json_has(declared, json_string_value(json_array_get(job->names, i))))
             return true;
@@ -20,7 +20,7 @@ static bool may_hold(const ct_site_store *store, const ct_job *job)
 }
 
 /* Leaves each of the copies open, and adds its name to `told`. */
-static void keep_open(ct_job *job, const ct_site_store *store, const ct_list *copies,
+static void keep_open(ct_job *job, const ct_store_handle *store, const ct_list *copies,
                       const char *why, ct_map *told)
 {
     CT_EACH (const ct_variable, copy, copies) {
@@ -38,7 +38,7 @@ static void keep_open(ct_job *job, const ct_site_store *store, const ct_list *co
 }
 
 /* A copy that belongs to another credential of this run is told of there. */
-static void note_leftovers(ct_job *job, const ct_site_store *store, const ct_search *search,
+static void note_leftovers(ct_job *job, const ct_store_handle *store, const ct_search *search,
                            const ct_map *taken)
 {
     CT_SCOPED_MAP told = {0};
@@ -82,24 +82,24 @@ static bool is_in_parts(const ct_search *search)
 
 /* A store that may not take a secret, as a file that git tracks, would lose a new user name at its
  * next checkout. So would one whose owner has that name in a template, or accepts no other. */
-static bool would_lose_user(const ct_job *job, ct_site_store *store, const ct_search *search)
+static bool would_lose_user(const ct_job *job, ct_store_handle *store, const ct_search *search)
 {
     if (!search->count || ct_matches_by_value(job->provider))
         return false;
-    ct_owner_kind owner = ct_site_store_owner(store).kind;
+    ct_owner_kind owner = ct_store_owner(store).kind;
     return owner == CT_OWNER_KEEPS_USER ||
            (!search->holds_secret &&
-            (owner != CT_OWNER_NONE || ct_site_store_inspect(store)->status == CT_REFUSED));
+            (owner != CT_OWNER_NONE || ct_store_inspect(store)->status == CT_REFUSED));
 }
 
-static void take_search(ct_job *job, ct_site_store *store, const ct_search *search, halves *seen)
+static void take_search(ct_job *job, ct_store_handle *store, const ct_search *search, halves *seen)
 {
     if (search->holds_rival)
         job->rival = store;
     if (search->id_fixed || would_lose_user(job, store, search))
         job->rotation.id_writable = false;
     /* Where only a user name stands that must stay, the application still needs its reload. */
-    if (!search->count && !(search->id_fixed && ct_site_store_has_hook(store, "reload")))
+    if (!search->count && !(search->id_fixed && ct_store_has_hook(store, "reload")))
         return;
     if (search->holds_secret && !job->secret_in)
         job->secret_in = json_array();
@@ -128,7 +128,7 @@ static ct_list jobs_of(const ct_list *all)
     return jobs;
 }
 
-static void gather_carriers(const ct_list *write_only, ct_sieve *sieve, const ct_survey *survey)
+static void gather_templates(const ct_list *write_only, ct_sieve *sieve, const ct_survey *survey)
 {
     CT_SCOPED_LIST found = ct_sieve_pass(sieve, survey);
     CT_SCOPED_LIST found_jobs = jobs_of(&found);
@@ -141,27 +141,27 @@ static void gather_carriers(const ct_list *write_only, ct_sieve *sieve, const ct
     }
     ct_locate(survey, searches, jobs->count);
     for (size_t i = 0; i < jobs->count; i++)
-        CT_EACH (const ct_site_store, store, write_only)
-            ct_carriers_gather(jobs->items[i], store, &searches[i]);
+        CT_EACH (const ct_store_handle, store, write_only)
+            ct_templates_gather(jobs->items[i], store, &searches[i]);
     ct_searches_free(searches, jobs->count);
 }
 
 /* A store's own spelling of a variable is preferred to the untrusted report's. */
-static void gather_all_carriers(ct_run *run, ct_sieve *sieve)
+static void gather_all_templates(ct_run *run, ct_sieve *sieve)
 {
     CT_SCOPED_LIST write_only = {0};
-    CT_EACH (ct_site_store, store, &run->site.stores)
-        if (store->info.write_only && (ct_site_store_declared(store) || store == run->output))
+    CT_EACH (ct_store_handle, store, &run->backends.stores)
+        if (store->info.write_only && (ct_store_declared(store) || store == run->output))
             ct_list_add(&write_only, store);
     if (!write_only.count)
         return;
     CT_EACH (const ct_survey, survey, &run->store_surveys)
-        gather_carriers(&write_only, sieve, survey);
+        gather_templates(&write_only, sieve, survey);
     CT_EACH (const ct_survey, survey, &run->report_surveys)
-        gather_carriers(&write_only, sieve, survey);
+        gather_templates(&write_only, sieve, survey);
 }
 
-static void search_store(ct_site_store *store, const ct_survey *survey, const ct_list *seen,
+static void search_store(ct_store_handle *store, const ct_survey *survey, const ct_list *seen,
                          ct_mentions *mentions)
 {
     CT_SCOPED_LIST jobs = jobs_of(seen);
@@ -184,11 +184,11 @@ static void search_store(ct_site_store *store, const ct_survey *survey, const ct
 static void keep_mentioned_users(const ct_run *run, ct_mentions *mentions)
 {
     CT_EACH (const ct_survey, survey, &run->store_surveys) {
-        ct_site_store *store = run->site.stores.items[survey_at];
+        ct_store_handle *store = run->backends.stores.items[survey_at];
         CT_SCOPED_LIST jobs = ct_mentions_find(mentions, survey);
         CT_EACH (ct_job, job, &jobs) {
             job->rotation.id_writable = false;
-            if (ct_site_store_has_hook(store, "reload") && !ct_job_is_in(job, store))
+            if (ct_store_has_hook(store, "reload") && !ct_job_is_in(job, store))
                 ct_list_add(&job->stores, store);
         }
     }
@@ -204,11 +204,11 @@ static void forget_holdings(ct_job *job)
     json_decref(job->names);
     job->names = json_copy(job->variables);
     job->rotation.id_writable = true;
-    json_decref(job->carriers);
-    job->carriers = NULL;
+    json_decref(job->templates);
+    job->templates = NULL;
 }
 
-void ct_find_holdings(ct_run *run, const ct_list *all)
+void ct_find_placement(ct_run *run, const ct_list *all)
 {
     CT_SCOPED halves *room = ct_alloc(all->count, sizeof *room);
     CT_SCOPED_LIST everyone = {0};
@@ -221,10 +221,10 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
         ct_list_add(&everyone, &room[job_at]);
         ct_sieve_add(&sieve, job->provider, job->service, &job->rotation.old, &room[job_at]);
     }
-    gather_all_carriers(run, &sieve);
+    gather_all_templates(run, &sieve);
     CT_SCOPED_LIST unread = {0};
     CT_SCOPED_MENTIONS mentions = {0};
-    CT_EACH (ct_site_store, store, &run->site.stores) {
+    CT_EACH (ct_store_handle, store, &run->backends.stores) {
         if (store->error.status != CT_OK) {
             ct_list_add(&unread, store);
         } else if (store_at < run->store_surveys.count) {
@@ -236,7 +236,7 @@ void ct_find_holdings(ct_run *run, const ct_list *all)
     keep_mentioned_users(run, &mentions);
     CT_EACH (const halves, seen, &everyone) {
         ct_job *job = seen->job;
-        CT_EACH (const ct_site_store, store, &unread)
+        CT_EACH (const ct_store_handle, store, &unread)
             if (!job->unreachable && may_hold(store, job))
                 job->unreachable = store;
         if (!seen->secret)

@@ -4,6 +4,6 @@
 
 #include "core/job/job.h"
 
-void ct_find_holdings(ct_run *run, const ct_list *all);
+void ct_find_placement(ct_run *run, const ct_list *all);
 
 #endif

@@ -45,7 +45,7 @@ static void no_service(ct_job *job)
 {
     const ct_provider *provider = job->provider;
     bool configured = false;
-    CT_EACH (const ct_site_service, each, &job->run->site.services) {
+    CT_EACH (const ct_service_handle, each, &job->run->backends.services) {
         if (each->provider == provider && !each->service) {
             ct_job_end(job, CT_OUTCOME_FAILED, &each->error);
             return;
@@ -55,11 +55,11 @@ static void no_service(ct_job *job)
     if (configured) {
         ct_job_refuse(job, "its address matches no configured %s provider, so it was not contacted",
                       provider->name);
-        ct_job_advise(job, "if that server is yours, configure a provider for it, or add the "
-                           "address to one's aliases, as --alias HOST:PORT does");
+        ct_job_set_hint(job, "if that server is yours, configure a provider for it, or add the "
+                             "address to one's aliases, as --alias HOST:PORT does");
     } else {
         ct_job_refuse(job, "no %s provider is configured", provider->name);
-        ct_job_advise(job, "%s", provider->setup ? provider->setup : "add one under `providers`");
+        ct_job_set_hint(job, "%s", provider->setup ? provider->setup : "add one under `providers`");
     }
     /* A schedule looks after what it was set up for; `status` shows the rest. */
     if (job->trigger == CT_BY_SCHEDULE)
@@ -78,14 +78,14 @@ static void judge_unseen(ct_job *job)
                         ct_time_format(retired_at).text);
     } else if (job->fingerprint.hex[0] && !job->provider) {
         ct_machine_end(job, CT_OUTCOME_MANUAL);
-        ct_job_advise(job, "rotate it where it was issued");
+        ct_job_set_hint(job, "rotate it where it was issued");
         ct_job_add_note(job, CT_NOTE_WARNING, "%s", job->unseen);
     } else {
         ct_job_refuse(job, "%s", job->unseen);
-        ct_job_advise(job,
-                      "name a store that holds the leaked value, or give a report that shows it; "
-                      "if it is dealt with, run `credturn ack %s --note TEXT`",
-                      name);
+        ct_job_set_hint(job,
+                        "name a store that holds the leaked value, or give a report that shows it; "
+                        "if it is dealt with, run `credturn ack %s --note TEXT`",
+                        name);
     }
 }
 
@@ -101,7 +101,7 @@ void ct_policy_before_identify(ct_job *job)
         ct_machine_end(job, CT_OUTCOME_MANUAL);
     } else if (!job->rotation.old.secret) {
         ct_job_refuse(job, "only its id was seen, and no store holds its secret");
-        ct_job_advise(job, "name the store that holds it, or deactivate it by hand");
+        ct_job_set_hint(job, "name the store that holds it, or deactivate it by hand");
     } else if (!job->service) {
         no_service(job);
     } else if (request->task == CT_TASK_STATUS) {
@@ -116,10 +116,10 @@ void ct_policy_before_identify(ct_job *job)
 
 void ct_job_advise_on_rival(ct_job *job)
 {
-    ct_job_advise(job,
-                  "%s holds another password of this login: copy that one to wherever this one "
-                  "stands; if it is dead too, rotate it with --reissue",
-                  job->rival->info.name);
+    ct_job_set_hint(job,
+                    "%s holds another password of this login: copy that one to wherever this one "
+                    "stands; if it is dead too, rotate it with --reissue",
+                    job->rival->info.name);
 }
 
 static void already_dead(ct_job *job)
@@ -130,15 +130,15 @@ static void already_dead(ct_job *job)
     if (job->stored && job->rival)
         ct_job_advise_on_rival(job);
     else if (job->stored)
-        ct_job_advise(job,
-                      "a store still holds this dead credential%s: `rotate --reissue`, with the "
-                      "same arguments, replaces it",
-                      accounted_for ? "" : ", and a thief may have changed it");
+        ct_job_set_hint(job,
+                        "a store still holds this dead credential%s: `rotate --reissue`, with the "
+                        "same arguments, replaces it",
+                        accounted_for ? "" : ", and a thief may have changed it");
     else if (job->unreachable)
-        ct_job_advise(job, "%s could not be read and may still hold it: mend that, and run again",
-                      job->unreachable->info.name);
+        ct_job_set_hint(job, "%s could not be read and may still hold it: mend that, and run again",
+                        job->unreachable->info.name);
     else if (!accounted_for)
-        ct_job_advise(
+        ct_job_set_hint(
             job,
             "credturn did not retire it, so a thief may have changed it: lock them out with "
             "`rotate --reissue%s`, or if you changed it, run `credturn ack %s --note TEXT`",
@@ -159,7 +159,7 @@ static void guard_administrator(ct_job *job)
     ct_rotation *rotation = &job->rotation;
     if (!rotation->replace) {
         ct_job_refuse(job, "credturn itself logs in with it, and would be locked out");
-        ct_job_advise(job, "use `credturn rotate`, or give credturn another administrator");
+        ct_job_set_hint(job, "use `credturn rotate`, or give credturn another administrator");
         return;
     }
     if (rotation->profile != CT_KEEP || rotation->revoke_first)
@@ -172,18 +172,18 @@ static void guard_administrator(ct_job *job)
 
 static void require_reloads(ct_job *job, const char *on_grace)
 {
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        if (!ct_site_store_reloads(store) && ct_site_store_keeps_environment(store)) {
+    CT_EACH (const ct_store_handle, store, &job->stores) {
+        if (!ct_store_reloads(store) && ct_store_keeps_environment(store)) {
             ct_job_refuse(job,
                           "the reload hook of %s restarts a container, which keeps its old "
                           "environment",
                           store->info.name);
-            ct_job_advise(job, "make it `docker compose up -d`, or give the store a `check`");
-        } else if (!ct_site_store_reloads(store)) {
+            ct_job_set_hint(job, "make it `docker compose up -d`, or give the store a `check`");
+        } else if (!ct_store_reloads(store)) {
             ct_job_refuse(job,
                           "%s has no reload hook, so the application would keep a dead credential",
                           store->info.name);
-            ct_job_advise(job, "give the store `reload` (or `reload: none`), %s", on_grace);
+            ct_job_set_hint(job, "give the store `reload` (or `reload: none`), %s", on_grace);
         }
     }
 }
@@ -194,16 +194,16 @@ static void check_stores(ct_job *job)
         ct_error why = job->unreachable->error;
         ct_wrap(&why, "%s may hold it, and cannot be read", job->unreachable->info.name);
         ct_job_end(job, CT_OUTCOME_FAILED, &why);
-        ct_job_advise(job, "%s%smend that store and run again; `credturn revoke` needs no store",
-                      why.hint, why.hint[0] ? "; " : "");
+        ct_job_set_hint(job, "%s%smend that store and run again; `credturn revoke` needs no store",
+                        why.hint, why.hint[0] ? "; " : "");
     } else if (!job->stores.count) {
         ct_job_refuse(job, "no store holds it, so a replacement would have nowhere to go");
-        ct_job_advise(job,
-                      "name the application's file with --store, or take the replacement with "
-                      "--output FILE%s",
-                      job->rotation.liveness == CT_LIVE
-                          ? "; or end it with `credturn revoke` and the same arguments"
-                          : "");
+        ct_job_set_hint(job,
+                        "name the application's file with --store, or take the replacement with "
+                        "--output FILE%s",
+                        job->rotation.liveness == CT_LIVE
+                            ? "; or end it with `credturn revoke` and the same arguments"
+                            : "");
     }
     if (job->outcome == CT_UNDECIDED && job->rotation.scheduled && !job->grace_ms)
         require_reloads(job, "or set `grace`");
@@ -212,7 +212,7 @@ static void check_stores(ct_job *job)
 static void refuse_protected(ct_job *job, const char *advice)
 {
     ct_job_refuse(job, "%s is on the `protect` list", job->owner);
-    ct_job_advise(job, "%s", advice);
+    ct_job_set_hint(job, "%s", advice);
 }
 
 void ct_policy_before_resuming(ct_job *job)
@@ -253,8 +253,8 @@ void ct_policy_after_identify(ct_job *job)
 
 static void note_stores(ct_job *job)
 {
-    CT_EACH (const ct_site_store, store, &job->stores) {
-        ct_owner owner = ct_site_store_owner(store);
+    CT_EACH (const ct_store_handle, store, &job->stores) {
+        ct_owner owner = ct_store_owner(store);
         if (owner.kind == CT_OWNER_REVERTS)
             ct_job_add_note(job, CT_NOTE_CHANGE, "wait for %s to update %s from its source",
                             owner.name, store->info.name);
@@ -279,8 +279,8 @@ static void check_piecemeal(ct_job *job, bool accepts_gap)
         return;
     }
     ct_job_refuse(job, "%s, and a schedule causes no downtime", gap);
-    ct_job_advise(job,
-                  "keep both in one value, or accept the gap with a `strategy` other than auto");
+    ct_job_set_hint(job,
+                    "keep both in one value, or accept the gap with a `strategy` other than auto");
 }
 
 void ct_policy_after_plan(ct_job *job)
@@ -290,12 +290,12 @@ void ct_policy_after_plan(ct_job *job)
     bool asked = job->run->request->revoke_first || rotation->strategy == CT_IN_PLACE;
     if (gap && rotation->is_admin) {
         ct_job_refuse(job, "credturn's own administrator cannot be replaced without a gap");
-        ct_job_advise(job, "give credturn another administrator, and run again");
+        ct_job_set_hint(job, "give credturn another administrator, and run again");
     } else if (gap && rotation->scheduled && !asked) {
         ct_job_refuse(job, "the old and the new credential cannot overlap, and a schedule causes "
                            "no downtime");
-        ct_job_advise(job, "make room for a second credential, or accept a short gap with "
-                           "`strategy: in-place` or --revoke-first");
+        ct_job_set_hint(job, "make room for a second credential, or accept a short gap with "
+                             "`strategy: in-place` or --revoke-first");
     } else if (gap) {
         job->grace_ms = 0;
         ct_job_add_note(job, CT_NOTE_WARNING,

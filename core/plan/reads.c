@@ -14,8 +14,8 @@ enum {
 
 /* A thread reads into a copy of the store, so that the run may look at the store meanwhile. */
 typedef struct {
-    ct_site_store *store;
-    ct_site_store copy;
+    ct_store_handle *store;
+    ct_store_handle copy;
     atomic_bool done;
 } store_read;
 
@@ -29,10 +29,10 @@ typedef struct ct_reads {
     size_t started;
 } ct_reads;
 
-static void read_store(const ct_run *run, ct_site_store *store)
+static void read_store(const ct_run *run, ct_store_handle *store)
 {
     ct_run_progress(run, "%s: read", store->info.name);
-    ct_site_store_read(store, run->request->task == CT_TASK_REVOKE ? 0 : CT_READ_RETRIES);
+    ct_store_read(store, run->request->task == CT_TASK_REVOKE ? 0 : CT_READ_RETRIES);
 }
 
 static void *read_each(void *context)
@@ -51,7 +51,7 @@ static void *read_each(void *context)
 static void take_result(store_read *one)
 {
     if (one->store)
-        ct_site_store_take(one->store, &one->copy);
+        ct_store_take(one->store, &one->copy);
     one->store = NULL;
 }
 
@@ -60,7 +60,7 @@ static bool are_done(const ct_reads *reads, bool only_needed)
 {
     bool revoking = reads->run->request->task == CT_TASK_REVOKE;
     CT_EACH (const store_read, one, &reads->all)
-        if (!one->done && !(only_needed && (revoking || ct_site_store_declared(one->store))))
+        if (!one->done && !(only_needed && (revoking || ct_store_declared(one->store))))
             return false;
     return true;
 }
@@ -91,7 +91,7 @@ static void begin_reads(ct_run *run)
     ct_reads *reads = run->reads = ct_alloc(1, sizeof *reads);
     reads->run = run;
     reads->began_ms = ct_clock_ms();
-    CT_EACH (ct_site_store, store, &run->site.stores) {
+    CT_EACH (ct_store_handle, store, &run->backends.stores) {
         /* One that was late and then failed has had its time. */
         if (task == CT_TASK_RESUME || (task == CT_TASK_SCAN && !store->info.offline) ||
             (store->was_late && store->error.status != CT_OK))

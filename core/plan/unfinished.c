@@ -18,8 +18,8 @@ static void expose(void *context, void *owner, size_t offset, size_t size)
     const json_t *body = owner;
     const char *provider = ct_json_string(body, "provider");
     ct_credential old = {.provider = ct_provider_find(provider),
-                         .service = ct_site_find_service(&state->all->run->site, provider,
-                                                         ct_json_string(body, "service")),
+                         .service = ct_backends_find_service(&state->all->run->backends, provider,
+                                                             ct_json_string(body, "service")),
                          .login = ct_row_login(body, "old")};
     CT_SCOPED_TEXT key = {0};
     ct_login_key(&key, old.provider, old.service, &old.login);

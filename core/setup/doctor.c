@@ -15,7 +15,7 @@ enum { SKEW_WARNING_S = 30, SKEW_FAILURE_S = 300, RETRIES = 2 };
 
 typedef struct {
     const ct_doctor_request *request;
-    ct_site site;
+    ct_backends backends;
     json_t *checks;
     json_t *failed_types;        /* of the providers that failed their check */
     json_t *plan;                /* for all that the stores hold; NULL if there is none */
@@ -48,7 +48,7 @@ static void report(const doctor *d, const char *status, const char *fix, const c
 
 static void report_error(const doctor *d, const ct_error *error, const char *usual_fix)
 {
-    const char *fix = ct_is_passing(error->status)
+    const char *fix = ct_is_retryable(error->status)
                           ? "check that it is running, and that this machine can reach its address"
                           : usual_fix;
     report(d, "failed", *error->hint ? error->hint : fix, "%s", error->message);
@@ -63,7 +63,7 @@ static void check_configuration(doctor *d)
                config->path ? "add one under providers; see credturn.yaml(5)"
                             : "run: credturn init REPORT --store PATH",
                "there is no provider, so nothing can be rotated");
-    else if (!d->site.stores.count)
+    else if (!d->backends.stores.count)
         report(d, "warning", "add one under stores, or give --store PATH",
                "there is no store, so a replacement has nowhere to go");
     else
@@ -85,7 +85,7 @@ static void note_clock(doctor *d, int64_t asked, int64_t theirs)
 }
 
 /* Returns whether it passed. */
-static bool check_service(doctor *d, const ct_site_service *each)
+static bool check_service(doctor *d, const ct_service_handle *each)
 {
     const ct_provider *provider = each->provider;
     const char *fix = provider->setup ? provider->setup : "check this provider's settings";
@@ -110,7 +110,7 @@ static bool check_service(doctor *d, const ct_site_service *each)
             report(d, "ok", NULL, "%s", ct_text_string(&summary));
             return true;
         }
-        if (!ct_is_passing(status) || failures == RETRIES || ct_now() - asked > 2 ||
+        if (!ct_is_retryable(status) || failures == RETRIES || ct_now() - asked > 2 ||
             error.delay_ms > CT_TIMEOUT_MS) {
             report_error(d, &error, fix);
             return false;
@@ -168,9 +168,9 @@ static void report_obstacle(const doctor *d, const json_t *credential)
 }
 
 /* Reports whether a secret is safe in the store. False if no rotation would write to it. */
-static bool report_safety(const doctor *d, ct_site_store *store)
+static bool report_safety(const doctor *d, ct_store_handle *store)
 {
-    CT_SCOPED_SURVEY survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
+    CT_SCOPED_SURVEY survey = ct_survey_new(&d->backends, store->snapshot.variables, NULL);
     bool has_secret = false;
     const ct_list *lists[] = {&survey->sightings, &survey->copies};
     for (size_t i = 0; i < CT_COUNT(lists); i++)
@@ -178,7 +178,7 @@ static bool report_safety(const doctor *d, ct_site_store *store)
             has_secret |= seen->finding->login.secret != NULL;
     if (!has_secret) /* a user name or key id alone is safe anywhere */
         return true;
-    const ct_error *found = ct_site_store_inspect(store);
+    const ct_error *found = ct_store_inspect(store);
     bool goes_on = found->status == CT_OK || found->status == CT_MANUAL;
     if (found->status != CT_OK)
         report(d, goes_on ? "warning" : "failed",
@@ -187,7 +187,7 @@ static bool report_safety(const doctor *d, ct_site_store *store)
 }
 
 /* Reports what the plan says of the credentials in a store. */
-static void report_plan(const doctor *d, ct_site_store *store)
+static void report_plan(const doctor *d, ct_store_handle *store)
 {
     CT_SCOPED_LIST stuck = {0};
     size_t planned = 0;
@@ -214,9 +214,9 @@ static void report_plan(const doctor *d, ct_site_store *store)
         report_obstacle(d, each);
 }
 
-static void report_unserved(doctor *d, const ct_site_store *store)
+static void report_unserved(doctor *d, const ct_store_handle *store)
 {
-    ct_survey *survey = ct_survey_new(&d->site, store->snapshot.variables, NULL);
+    ct_survey *survey = ct_survey_new(&d->backends, store->snapshot.variables, NULL);
     CT_SCOPED_LIST surveys = {0};
     ct_list_add(&surveys, survey);
     ct_discovery found = {0};
@@ -235,13 +235,13 @@ static void report_unserved(doctor *d, const ct_site_store *store)
 }
 
 /* Reads a store and rehearses a write. Returns NULL, or the usual fix for the store's error. */
-static const char *try_store(const doctor *d, ct_site_store *store)
+static const char *try_store(const doctor *d, ct_store_handle *store)
 {
     if (!store->store)
         return "correct this store's settings";
     if (d->request->offline)
         return NULL;
-    if (ct_site_store_read(store, RETRIES))
+    if (ct_store_read(store, RETRIES))
         return "check that it exists, and that this user may read it";
     if (store->type->prepare &&
         store->type->prepare(store->store, &store->snapshot, NULL, 0, &store->error))
@@ -249,9 +249,9 @@ static const char *try_store(const doctor *d, ct_site_store *store)
     return NULL;
 }
 
-static void report_owner(const doctor *d, const ct_site_store *store)
+static void report_owner(const doctor *d, const ct_store_handle *store)
 {
-    ct_owner owner = ct_site_store_owner(store);
+    ct_owner owner = ct_store_owner(store);
     CT_SCOPED char *fix = ct_format("list its source, %s, under `stores` too", owner.source);
     if (owner.kind == CT_OWNER_KEEPS_USER)
         report(d, "ok", NULL, "%s owns it, so a login is rotated in place", owner.name);
@@ -261,7 +261,7 @@ static void report_owner(const doctor *d, const ct_site_store *store)
         report(d, "warning", fix, "%s owns it, and its next deploy undoes a rotation", owner.name);
 }
 
-static void report_store(doctor *d, ct_site_store *store, const char *fix)
+static void report_store(doctor *d, ct_store_handle *store, const char *fix)
 {
     look_at(d, "store", store->info.name);
     if (fix) {
@@ -277,7 +277,7 @@ static void report_store(doctor *d, ct_site_store *store, const char *fix)
     }
 }
 
-static void check_hook(doctor *d, const ct_site_store *store, const char *hook)
+static void check_hook(doctor *d, const ct_store_handle *store, const char *hook)
 {
     const json_t *argv = json_object_get(store->settings, hook);
     if (!json_is_array(argv) || d->request->offline)
@@ -294,15 +294,15 @@ static void check_hook(doctor *d, const ct_site_store *store, const char *hook)
     }
 }
 
-static void check_hooks(doctor *d, const ct_site_store *store)
+static void check_hooks(doctor *d, const ct_store_handle *store)
 {
-    if (store->store && ct_site_store_keeps_environment(store)) {
+    if (store->store && ct_store_keeps_environment(store)) {
         look_at(d, "hook", store->info.name);
         report(d, "warning", "have reload recreate it, as with: docker compose up -d",
                "reload: a restarted container keeps its old environment%s",
-               ct_site_store_reloads(store) ? ", so this works only if it reads a mounted folder"
-                                            : ", so this counts as no reload");
-    } else if (store->store && !ct_site_store_reloads(store)) {
+               ct_store_reloads(store) ? ", so this works only if it reads a mounted folder"
+                                       : ", so this counts as no reload");
+    } else if (store->store && !ct_store_reloads(store)) {
         look_at(d, "hook", store->info.name);
         report(d, "warning",
                "set reload to a command, or to none if the application reads changes by itself",
@@ -321,16 +321,16 @@ static void check_hooks(doctor *d, const ct_site_store *store)
  * planned. */
 static void check_stores(doctor *d, ct_error *plan_error)
 {
-    CT_SCOPED const char **fixes = ct_alloc(d->site.stores.count + 1, sizeof *fixes);
-    bool plans = d->site.stores.count && !d->request->offline;
-    CT_EACH (ct_site_store, store, &d->site.stores) {
+    CT_SCOPED const char **fixes = ct_alloc(d->backends.stores.count + 1, sizeof *fixes);
+    bool plans = d->backends.stores.count && !d->request->offline;
+    CT_EACH (ct_store_handle, store, &d->backends.stores) {
         look_at(d, "store", store->info.name);
         fixes[store_at] = try_store(d, store);
         plans &= !fixes[store_at];
     }
     if (plans)
         make_plan(d, plan_error);
-    CT_EACH (ct_site_store, store, &d->site.stores) {
+    CT_EACH (ct_store_handle, store, &d->backends.stores) {
         report_store(d, store, fixes[store_at]);
         check_hooks(d, store);
     }
@@ -389,14 +389,14 @@ json_t *ct_doctor(const ct_doctor_request *request)
     ct_config opened = *request->config;
     if (request->offline)
         opened.providers = NULL;
-    ct_site_open(&d.site, &opened);
+    ct_backends_open(&d.backends, &opened);
     check_configuration(&d);
     for (size_t i = 0; request->offline && i < json_array_size(request->config->providers); i++) {
         look_at(&d, "provider",
                 ct_json_string(json_array_get(request->config->providers, i), "type"));
         report(&d, "ok", NULL, "its keys are valid; it was not contacted");
     }
-    CT_EACH (const ct_site_service, service, &d.site.services)
+    CT_EACH (const ct_service_handle, service, &d.backends.services)
         if (!check_service(&d, service))
             ct_json_add_once(d.failed_types, service->provider->name);
     check_clock(&d);
@@ -413,6 +413,6 @@ json_t *ct_doctor(const ct_doctor_request *request)
     json_decref(d.plan);
     json_decref(d.failed_types);
     request->progress(NULL);
-    ct_site_close(&d.site);
+    ct_backends_close(&d.backends);
     return d.checks;
 }

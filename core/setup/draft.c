@@ -15,9 +15,10 @@
 enum { NAMES_SHOWN = 4 };
 
 /* Adds to `seen`, an object from a provider's name to a few variables that hold its credentials. */
-static void look_for_providers(const ct_site *site, const ct_variables *variables, json_t *seen)
+static void look_for_providers(const ct_backends *backends, const ct_variables *variables,
+                               json_t *seen)
 {
-    ct_survey *survey = ct_survey_new(site, variables, NULL);
+    ct_survey *survey = ct_survey_new(backends, variables, NULL);
     CT_SCOPED_LIST surveys = {0};
     ct_list_add(&surveys, survey);
     ct_discovery found = {0};
@@ -39,23 +40,23 @@ static void look_for_providers(const ct_site *site, const ct_variables *variable
 static ct_status look_around(const ct_config *config, const ct_list *reports, json_t *seen,
                              ct_error *error)
 {
-    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_BACKENDS backends = {0};
     CT_SCOPED_LIST stored = {0};
-    ct_site_open(&site, config);
-    CT_EACH (ct_site_store, store, &site.stores) {
-        if (ct_site_store_read(store, 0)) {
+    ct_backends_open(&backends, config);
+    CT_EACH (ct_store_handle, store, &backends.stores) {
+        if (ct_store_read(store, 0)) {
             *error = store->error;
             return error->status = CT_INVALID;
         }
         ct_list_add(&stored, store->snapshot.variables);
-        look_for_providers(&site, store->snapshot.variables, seen);
+        look_for_providers(&backends, store->snapshot.variables, seen);
     }
     CT_EACH (ct_report, report, reports) {
         ct_report_resolve(report, &stored);
-        if (ct_match_or_refuse(&site, report, error) != CT_OK)
+        if (ct_match_or_refuse(&backends, report, error) != CT_OK)
             return error->status;
         CT_EACH (const ct_variables, variables, &report->environments)
-            look_for_providers(&site, variables, seen);
+            look_for_providers(&backends, variables, seen);
     }
     return CT_OK;
 }

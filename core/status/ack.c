@@ -63,7 +63,7 @@ static void warn(acknowledgement *ack, char *text)
     ct_free(text);
 }
 
-static void note_still_held(acknowledgement *ack, json_t *record, const ct_site_store *store,
+static void note_still_held(acknowledgement *ack, json_t *record, const ct_store_handle *store,
                             const json_t *credential)
 {
     warn(ack,
@@ -76,14 +76,14 @@ static void note_still_held(acknowledgement *ack, json_t *record, const ct_site_
 
 /* Warns of an exposed value that is still there. With no open work, a secret that only a person
  * can rotate is recorded as rotated by hand; that closes nothing, so a later leak of it counts. */
-static void look_in_store(acknowledgement *ack, const ct_site *site, ct_site_store *store)
+static void look_in_store(acknowledgement *ack, const ct_backends *backends, ct_store_handle *store)
 {
-    if (ct_site_store_read(store, 0) != CT_OK) {
+    if (ct_store_read(store, 0) != CT_OK) {
         warn(ack, ct_format("cannot tell whether %s still holds the exposed value: %s",
                             store->info.name, store->error.message));
         return;
     }
-    json_auto_t *held = ct_store_credentials(ack->state, site, store);
+    json_auto_t *held = ct_store_credentials(ack->state, backends, store);
     const char *key;
     json_t *credential;
     json_object_foreach (held, key, credential) {
@@ -130,10 +130,10 @@ ct_status ct_acknowledge(const ct_config *config, const char *name, const char *
     acknowledgement ack = {name, note, state, documents, closed, records, warnings};
     if (find_open_work(&ack, error) != CT_OK)
         return error->status;
-    CT_SCOPED_SITE site = {0};
-    ct_site_open(&site, config);
-    CT_EACH (ct_site_store, store, &site.stores)
-        look_in_store(&ack, &site, store);
+    CT_SCOPED_BACKENDS backends = {0};
+    ct_backends_open(&backends, config);
+    CT_EACH (ct_store_handle, store, &backends.stores)
+        look_in_store(&ack, &backends, store);
     const char *key;
     json_t *record;
     json_object_foreach (closed, key, record)

@@ -4,7 +4,7 @@
 static char *key_of(const json_t *credential)
 {
     const char *provider = ct_json_string(credential, "provider");
-    ct_site_service service = {.name = (char *)ct_json_string(credential, "service")};
+    ct_service_handle service = {.name = (char *)ct_json_string(credential, "service")};
     ct_fingerprint fingerprint;
     (void)snprintf(fingerprint.hex, sizeof fingerprint.hex, "%s",
                    ct_json_string(credential, "fingerprint"));

@@ -8,47 +8,48 @@
 
 typedef struct {
     ct_run *run;
-    ct_site files; /* stores that the run itself does not have */
-    json_t *held;  /* from a store's name to its ct_store_credentials, or to null if unreadable */
+    ct_backends files; /* stores that the run itself does not have */
+    json_t *held; /* from a store's name to its ct_store_credentials, or to null if unreadable */
 } review;
 
-static ct_site_store *store_of(review *all, const json_t *work)
+static ct_store_handle *store_of(review *all, const json_t *work)
 {
     const json_t *place = json_object_get(work, "store");
     const char *name = ct_json_string(place, "name");
-    ct_site_store *own = name ? ct_map_get(&all->run->site.by_name, name, strlen(name)) : NULL;
+    ct_store_handle *own =
+        name ? ct_map_get(&all->run->backends.by_name, name, strlen(name)) : NULL;
     if (own)
         return own;
     json_auto_t *settings = json_pack("{s:O,s:O}", "type", json_object_get(place, "type"), "path",
                                       json_object_get(place, "path"));
-    ct_site_store *file = settings ? ct_site_add_store(&all->files, settings) : NULL;
+    ct_store_handle *file = settings ? ct_backends_add_store(&all->files, settings) : NULL;
     return file && file->info.offline ? file : NULL;
 }
 
-static bool is_taken_out(review *all, ct_site_store *store, const json_t *work)
+static bool is_taken_out(review *all, ct_store_handle *store, const json_t *work)
 {
     ct_run *run = all->run;
     const char *provider = ct_json_string(work, "provider");
     const char *service = ct_json_string(work, "service");
     /* A password has another key where its server is not configured. */
-    if (!provider || !service || !ct_site_find_service(&run->site, provider, service))
+    if (!provider || !service || !ct_backends_find_service(&run->backends, provider, service))
         return false;
     if (!json_object_get(all->held, store->info.name))
         json_object_set_new_nocheck(all->held, store->info.name,
-                                    ct_site_store_read(store, 0) == CT_OK
-                                        ? ct_store_credentials(run->state, &run->site, store)
+                                    ct_store_read(store, 0) == CT_OK
+                                        ? ct_store_credentials(run->state, &run->backends, store)
                                         : json_null());
     const json_t *held = json_object_get(all->held, store->info.name);
     return json_is_object(held) && !json_object_get(held, ct_json_string(work, "credential"));
 }
 
 /* `status` runs no hook. */
-static bool is_healthy(const ct_run *run, ct_site_store *store)
+static bool is_healthy(const ct_run *run, ct_store_handle *store)
 {
-    bool checks = ct_site_store_has_hook(store, "check");
+    bool checks = ct_store_has_hook(store, "check");
     if (store->health == CT_NOT_ASKED && checks && ct_run_changes(run) && !ct_stopping())
         ct_hooks_check(run, store);
-    return store->health == CT_HOOKS_PASSED && (checks || ct_site_store_reloads(store));
+    return store->health == CT_HOOKS_PASSED && (checks || ct_store_reloads(store));
 }
 
 static bool has_applied_profile(const ct_run *run, const char *key)
@@ -68,20 +69,20 @@ static bool is_mended(review *all, const char *key, const json_t *work)
     const char *opened_by = ct_json_string(work, "run");
     const char *provider = ct_json_string(work, "provider");
     const char *service = ct_json_string(work, "service");
-    ct_site_store *store = store_of(all, work);
+    ct_store_handle *store = store_of(all, work);
     if (ct_work_is(work, CT_WORK_UNHEALTHY) || ct_work_is(work, CT_WORK_RESTART))
         return store && is_healthy(run, store);
     if (!opened_by || strcmp(opened_by, ct_state_run(run->state)) == 0)
         return false;
     if (ct_work_is(work, CT_WORK_STORE))
-        return store && store->store && ct_site_store_inspect(store)->status == CT_OK;
+        return store && store->store && ct_store_inspect(store)->status == CT_OK;
     if (ct_work_is(work, CT_WORK_DEAD_VALUE))
         return store && is_taken_out(all, store, work);
     if (ct_work_is(work, CT_WORK_ADMIN) && json_object_get(work, "store"))
         return store && ct_store_still_opens(store);
     if (ct_work_is(work, CT_WORK_ADMIN))
         return provider && service &&
-               ct_admin_still_works(ct_site_find_service(&run->site, provider, service));
+               ct_admin_still_works(ct_backends_find_service(&run->backends, provider, service));
     return ct_work_is(work, CT_WORK_PROFILE) && has_applied_profile(run, key);
 }
 
@@ -111,6 +112,6 @@ ct_status ct_run_load_work(ct_run *run, bool look, ct_error *error)
         json_object_del(work, "open");
     }
     json_decref(all.held);
-    ct_site_close(&all.files);
+    ct_backends_close(&all.files);
     return ct_state_commit(run->state, changes, error);
 }

@@ -23,8 +23,9 @@ static ct_job *job_from_document(ct_run *run, const char *key, json_t *document)
     ct_job_set_document(job, json_incref(document));
     job->key = ct_strdup(key);
     job->provider = provider ? ct_provider_find(provider) : NULL;
-    job->service =
-        job->provider && service ? ct_site_find_service(&run->site, provider, service) : NULL;
+    job->service = job->provider && service
+                       ? ct_backends_find_service(&run->backends, provider, service)
+                       : NULL;
     json_t *variables = json_object_get(document, "variables");
     job->variables = variables ? json_incref(variables) : json_array();
     job->rotation.facts = job->facts = json_incref(json_object_get(document, "facts"));
@@ -85,7 +86,7 @@ static void judge_age(ct_job *job)
     if (!age.created_at)
         ct_job_add_note(job, CT_NOTE_WARNING, "its age is unknown, so it is due");
     if (job->outcome == CT_OVERDUE)
-        ct_job_advise(job, "run `credturn rotate --due`");
+        ct_job_set_hint(job, "run `credturn rotate --due`");
 }
 
 static void judge_stored(ct_job *job)
@@ -99,7 +100,7 @@ static void judge_stored(ct_job *job)
     } else if (dead || (ct_job_known(job, "retired_at") && job->rotation.liveness != CT_LIVE)) {
         ct_job_refuse(job, "the store holds a credential that no longer works");
         CT_SCOPED char *name = ct_job_argument(job);
-        ct_job_advise(job, "run `credturn rotate --variable %s --reissue`", name);
+        ct_job_set_hint(job, "run `credturn rotate --variable %s --reissue`", name);
         if (job->rival)
             ct_job_advise_on_rival(job);
         ct_machine_end(job, verify ? CT_OUTCOME_FAILED : CT_ALREADY_DEAD);
@@ -128,12 +129,12 @@ static bool has_come_back(ct_job *job)
     const ct_job *stored = job->stored ? job : stored_namesake(job);
     CT_SCOPED char *name = stored ? ct_job_argument(stored) : NULL;
     if (stored)
-        ct_job_advise(job, "find out who brought it back, and run `credturn rotate --variable %s`",
-                      name);
+        ct_job_set_hint(
+            job, "find out who brought it back, and run `credturn rotate --variable %s`", name);
     else
-        ct_job_advise(job, "find out who brought it back, and end %s again at %s",
-                      job->rotation.old.id ? job->rotation.old.id : "it",
-                      job->service ? job->service->name : "its provider");
+        ct_job_set_hint(job, "find out who brought it back, and end %s again at %s",
+                        job->rotation.old.id ? job->rotation.old.id : "it",
+                        job->service ? job->service->name : "its provider");
     ct_machine_end(job, CT_OUTCOME_FAILED);
     return true;
 }
@@ -154,16 +155,16 @@ static void advise_on_exposure(ct_job *job, const json_t *open)
     CT_SCOPED char *name = ct_job_argument(job);
     CT_SCOPED char *lead = ct_format("%s%s", detail ? detail : "", detail && *detail ? "; " : "");
     if (strstr(lead, "`credturn ack ") || strstr(lead, "`credturn rotate --variable "))
-        ct_job_advise(job, "%s", detail);
+        ct_job_set_hint(job, "%s", detail);
     else if (!can_be_rotated(job, open))
-        ct_job_advise(job, "%swhen it is dealt with, run `credturn ack %s --note TEXT`", lead,
-                      name);
+        ct_job_set_hint(job, "%swhen it is dealt with, run `credturn ack %s --note TEXT`", lead,
+                        name);
     else if (job->stored)
-        ct_job_advise(job, "%s%srun `credturn rotate --variable %s`", lead, *lead ? "then " : "",
-                      name);
+        ct_job_set_hint(job, "%s%srun `credturn rotate --variable %s`", lead, *lead ? "then " : "",
+                        name);
     else
-        ct_job_advise(job, "%s%srun `credturn rotate` on the report again", lead,
-                      *lead ? "then " : "");
+        ct_job_set_hint(job, "%s%srun `credturn rotate` on the report again", lead,
+                        *lead ? "then " : "");
 }
 
 static void show_exposure(ct_job *job)
@@ -198,9 +199,9 @@ static void show_acknowledged(ct_job *job, json_t *held)
     ct_run *run = job->run;
     ct_timestamp when = ct_time_format(ct_job_known(job, "acked_at"));
     CT_SCOPED char *name = ct_job_argument(job);
-    CT_EACH (const ct_site_store, store, &run->site.stores) {
+    CT_EACH (const ct_store_handle, store, &run->backends.stores) {
         if (json_array_size(held) == store_at)
-            json_array_append_new(held, ct_store_credentials(run->state, &run->site, store));
+            json_array_append_new(held, ct_store_credentials(run->state, &run->backends, store));
         if (json_object_get(json_array_get(held, store_at), job->key))
             ct_job_add_note(job, CT_NOTE_WARNING,
                             "%s still holds the exposed value that `ack` closed on %s",
@@ -209,7 +210,7 @@ static void show_acknowledged(ct_job *job, json_t *held)
     if (job->rotation.liveness != CT_LIVE)
         return;
     ct_job_refuse(job, "it is exposed, and still logs in");
-    ct_job_advise(job, "run `credturn rotate --variable %s`", name);
+    ct_job_set_hint(job, "run `credturn rotate --variable %s`", name);
     job->trigger = CT_BY_EXPOSURE;
     ct_machine_end(job, CT_EXPOSED);
 }
@@ -231,11 +232,11 @@ static void judge_unfinished(ct_job *job)
     if (only_waited && is_past_its_time(job)) {
         ct_machine_end(job, CT_OVERDUE);
         if (ct_job_note_text(job, CT_NOTE_IN_USE))
-            ct_job_advise(job, "it was replaced, but is still in use: make its users take the "
-                               "replacement, and run `credturn resume`");
+            ct_job_set_hint(job, "it was replaced, but is still in use: make its users take the "
+                                 "replacement, and run `credturn resume`");
         else
-            ct_job_advise(job, "its grace ended on %s, and it still works: run `credturn resume`",
-                          ct_time_format(job->revoke_after).text);
+            ct_job_set_hint(job, "its grace ended on %s, and it still works: run `credturn resume`",
+                            ct_time_format(job->revoke_after).text);
     }
     if (!only_waited && !job->failure)
         job->failure = ct_format("its rotation is unfinished%s",
@@ -251,7 +252,8 @@ static void advise_on_exposure_in_grace(ct_job *job)
         return;
     job->trigger = CT_BY_EXPOSURE;
     CT_SCOPED char *name = ct_job_argument(job);
-    ct_job_advise(job, "it is exposed, and `credturn rotate --variable %s` ends it at once", name);
+    ct_job_set_hint(job, "it is exposed, and `credturn rotate --variable %s` ends it at once",
+                    name);
 }
 
 static void judge(ct_job *job, json_t *held)
@@ -291,7 +293,7 @@ static void add_overwritten(ct_job *stored, ct_map *listed)
     ct_job *job = job_from_document(stored->run, key, latest);
     *ct_map_slot(listed, key, strlen(key)) = job;
     ct_job_refuse(job, "credturn made it, and it may still work, but no store holds it any more");
-    ct_job_advise(job, "%s", stored->next ? stored->next : "end it at its provider");
+    ct_job_set_hint(job, "%s", stored->next ? stored->next : "end it at its provider");
     ct_machine_end(job, CT_EXPOSED);
     ct_list_add(&stored->run->jobs, job);
 }
@@ -377,7 +379,7 @@ ct_status ct_status_add_interrupted(ct_run *run, ct_error *error)
             continue;
         ct_job *job = job_from_document(run, key, document);
         ct_job_refuse(job, "run %s was interrupted before it began on this one", left_by);
-        ct_job_advise(job, "run that `credturn rotate` or `revoke` on the report again");
+        ct_job_set_hint(job, "run that `credturn rotate` or `revoke` on the report again");
         ct_machine_end(job, CT_EXPOSED);
         ct_list_add(&run->jobs, job);
     }

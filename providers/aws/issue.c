@@ -142,7 +142,7 @@ static ct_status request_key(ct_service *service, ct_rotation *rotation, aws_rep
     aws_options once = {.timeout_ms = CT_TIMEOUT_MS, .sends_once = true};
     ct_error *error = &rotation->error;
     if (aws_call_with(service->client, once, AWS_IAM, "CreateAccessKey", parameters, reply, error))
-        return kit_is_throttling(error) && error->delay_ms < KIT_PATIENCE_MS
+        return kit_is_throttling(error) && error->delay_ms < KIT_TIMEOUT_MS
                    ? error->status = AWS_LAGS
                    : error->status;
     AWS_SCOPED_KEY key = {0};

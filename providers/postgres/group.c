@@ -6,7 +6,7 @@
 #include "roles.h"
 #include "steps.h"
 
-enum { TRIES = 4, PATIENCE_S = 3, PAUSE_MS = 250 };
+enum { TRIES = 4, TIMEOUT_S = 3, PAUSE_MS = 250 };
 
 /* backend_xid is one of the few columns that the administrator always sees. */
 static const char end_writers_sql[] =
@@ -96,7 +96,7 @@ void pg_group_set_back(pg_visit *visit, ct_rotation *rotation)
     json_t *setbacks = json_object_get(rotation->journal, "setbacks");
     json_int_t count = kit_integer(setbacks, "count") + 1;
     json_object_set_new(setbacks, "count", json_integer(count));
-    if (count < TRIES || (locked && ct_now() < kit_integer(setbacks, "since") + PATIENCE_S)) {
+    if (count < TRIES || (locked && ct_now() < kit_integer(setbacks, "since") + TIMEOUT_S)) {
         if (locked && count >= TRIES - 1 && visit->connection)
             pg_end_writers(visit->connection, rotation);
         rotation->error.status = CT_WAIT;

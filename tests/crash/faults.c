@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { REPLY_PATIENCE_MS = 60000, LINE = 4096 };
+enum { REPLY_TIMEOUT_MS = 60000, LINE = 4096 };
 
 static int log_file = -1, memory_file = -1;
 static regex_t changes, reads;
@@ -56,7 +56,7 @@ void faults_after_step(const char *verb, const char *object, int awaited)
     note(verb, object);
     if (++steps == signalling.after) {
         if (awaited >= 0)
-            poll(&(struct pollfd){awaited, POLLIN, 0}, 1, REPLY_PATIENCE_MS);
+            poll(&(struct pollfd){awaited, POLLIN, 0}, 1, REPLY_TIMEOUT_MS);
         send_signal();
     }
     errno = cause;

@@ -1,4 +1,4 @@
-#include "core/site/site.h"
+#include "core/backends/backends.h"
 #include "core/config/paths.h"
 #include "core/process/command.h"
 
@@ -17,7 +17,7 @@ int64_t ct_backoff_ms(unsigned failures, const ct_error *error)
     return delay > error->delay_ms ? delay : error->delay_ms;
 }
 
-bool ct_is_passing(ct_status status)
+bool ct_is_retryable(ct_status status)
 {
     return status == CT_TRANSIENT || status == CT_IN_DOUBT;
 }
@@ -27,28 +27,28 @@ static void set_lock(pthread_mutex_t *mutex, bool lock)
     (lock ? pthread_mutex_lock : pthread_mutex_unlock)(mutex);
 }
 
-void ct_site_provider_lock(const ct_provider *provider, bool lock)
+void ct_provider_lock(const ct_provider *provider, bool lock)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     if (!provider->version.minor)
         set_lock(&mutex, lock);
 }
 
-void ct_site_service_lock(const ct_site_service *service, bool lock)
+void ct_service_lock(const ct_service_handle *service, bool lock)
 {
     if (service->provider->concurrency == 1)
-        ct_site_provider_lock(service->provider, lock);
+        ct_provider_lock(service->provider, lock);
 }
 
-void ct_site_snapshots_lock(bool lock)
+void ct_snapshots_lock(bool lock)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     set_lock(&mutex, lock);
 }
 
-static void add_service(ct_site *site, const json_t *settings)
+static void add_service(ct_backends *backends, const json_t *settings)
 {
-    ct_site_service *added = ct_alloc(1, sizeof *added);
+    ct_service_handle *added = ct_alloc(1, sizeof *added);
     added->settings = settings;
     added->provider = ct_provider_find(ct_json_string(settings, "type"));
     if (added->provider->open(settings, &added->service, &added->name, &added->error) == CT_OK)
@@ -58,23 +58,24 @@ static void add_service(ct_site *site, const json_t *settings)
     if (!added->name)
         added->name = ct_strdup(added->provider->name);
     /* Two accounts may look alike until they are contacted; the journal must tell them apart. */
-    if (ct_site_find_service(site, added->provider->name, added->name)) {
+    if (ct_backends_find_service(backends, added->provider->name, added->name)) {
         CT_SCOPED char *shared = added->name;
-        added->name = ct_format("%s #%zu", shared, site->services.count + 1);
+        added->name = ct_format("%s #%zu", shared, backends->services.count + 1);
     }
-    ct_list_add(&site->services, added);
+    ct_list_add(&backends->services, added);
 }
 
-ct_site_service *ct_site_find_service(const ct_site *site, const char *provider, const char *name)
+ct_service_handle *ct_backends_find_service(const ct_backends *backends, const char *provider,
+                                            const char *name)
 {
-    CT_EACH (ct_site_service, each, &site->services)
+    CT_EACH (ct_service_handle, each, &backends->services)
         if (each->service && strcmp(each->provider->name, provider) == 0 &&
             strcmp(each->name, name) == 0)
             return each;
     return NULL;
 }
 
-static void drop_snapshot(const ct_site_store *store, ct_snapshot *snapshot)
+static void drop_snapshot(const ct_store_handle *store, ct_snapshot *snapshot)
 {
     if (snapshot->own && store->type->release)
         store->type->release(snapshot->own);
@@ -83,7 +84,7 @@ static void drop_snapshot(const ct_site_store *store, ct_snapshot *snapshot)
     snapshot->own = NULL;
 }
 
-static void close_store(ct_site_store *store)
+static void close_store(ct_store_handle *store)
 {
     drop_snapshot(store, &store->snapshot);
     if (store->store)
@@ -94,14 +95,14 @@ static void close_store(ct_site_store *store)
     ct_free(store);
 }
 
-ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
+ct_store_handle *ct_backends_add_store(ct_backends *backends, const json_t *settings)
 {
     CT_SCOPED char *spelt = json_dumps(settings, JSON_COMPACT | JSON_SORT_KEYS);
-    void **same = ct_map_slot(&site->by_settings, spelt, spelt ? strlen(spelt) : 0);
+    void **same = ct_map_slot(&backends->by_settings, spelt, spelt ? strlen(spelt) : 0);
     if (*same)
         return *same;
     const char *type = ct_json_string(settings, "type");
-    ct_site_store *added = ct_alloc(1, sizeof *added);
+    ct_store_handle *added = ct_alloc(1, sizeof *added);
     added->settings = json_deep_copy(settings);
     added->type = ct_store_type_find(type);
     if (!added->type) {
@@ -112,12 +113,12 @@ ct_site_store *ct_site_add_store(ct_site *site, const json_t *settings)
         added->store = NULL;
     }
     if (!added->info.name)
-        added->info.name = ct_format("%s store #%zu", type, site->stores.count + 1);
-    void **namesake = ct_map_slot(&site->by_name, added->info.name, strlen(added->info.name));
+        added->info.name = ct_format("%s store #%zu", type, backends->stores.count + 1);
+    void **namesake = ct_map_slot(&backends->by_name, added->info.name, strlen(added->info.name));
     if (*namesake)
         close_store(added);
     else
-        ct_list_add(&site->stores, *namesake = added);
+        ct_list_add(&backends->stores, *namesake = added);
     return *same = *namesake;
 }
 
@@ -129,40 +130,41 @@ static void close_nothing(ct_store *store)
 static const ct_store_type OUTPUT = {
     .version = CT_VERSION, .name = "output", .close = close_nothing};
 
-ct_site_store *ct_site_add_output(ct_site *site, const char *path)
+ct_store_handle *ct_backends_add_output(ct_backends *backends, const char *path)
 {
     CT_SCOPED char *name = ct_path_absolute(NULL, path);
     if (!name)
         name = ct_strdup(path);
-    CT_EACH (ct_site_store, each, &site->stores)
+    CT_EACH (ct_store_handle, each, &backends->stores)
         if (each->is_output && strcmp(each->info.name, name) == 0)
             return each;
-    ct_site_store *added = ct_alloc(1, sizeof *added);
+    ct_store_handle *added = ct_alloc(1, sizeof *added);
     added->type = &OUTPUT;
     added->is_output = true;
     added->store = (ct_store *)added; /* it has no state of its own */
     added->info = (ct_store_info){.name = ct_strdup(name), .write_only = true};
     added->settings = json_pack("{s:o,s:s}", "output", ct_json_text(name), "reload", "none");
-    void **namesake = ct_map_slot(&site->by_name, name, strlen(name));
+    void **namesake = ct_map_slot(&backends->by_name, name, strlen(name));
     *namesake = *namesake ? *namesake : added;
-    ct_list_add(&site->stores, added);
+    ct_list_add(&backends->stores, added);
     return added;
 }
 
-void ct_site_open(ct_site *site, const ct_config *config)
+void ct_backends_open(ct_backends *backends, const ct_config *config)
 {
     for (size_t i = 0; i < json_array_size(config->providers); i++)
-        add_service(site, json_array_get(config->providers, i));
+        add_service(backends, json_array_get(config->providers, i));
     for (size_t i = 0; i < json_array_size(config->stores); i++)
-        ct_site_add_store(site, json_array_get(config->stores, i));
+        ct_backends_add_store(backends, json_array_get(config->stores, i));
 }
 
-ct_status ct_site_check(const ct_config *config, ct_error *error)
+ct_status ct_backends_check(const ct_config *config, ct_error *error)
 {
-    CT_SCOPED_SITE site = {0};
+    CT_SCOPED_BACKENDS backends = {0};
     for (size_t i = 0; i < json_array_size(config->stores); i++) {
-        const ct_site_store *store = ct_site_add_store(&site, json_array_get(config->stores, i));
-        if (site.stores.count > i)
+        const ct_store_handle *store =
+            ct_backends_add_store(&backends, json_array_get(config->stores, i));
+        if (backends.stores.count > i)
             continue;
         ct_fail(error, CT_INVALID, "two different entries of `stores` are both %s",
                 store->info.name);
@@ -171,20 +173,20 @@ ct_status ct_site_check(const ct_config *config, ct_error *error)
     return CT_OK;
 }
 
-void ct_site_close(ct_site *site)
+void ct_backends_close(ct_backends *backends)
 {
-    CT_EACH (ct_site_store, store, &site->stores)
+    CT_EACH (ct_store_handle, store, &backends->stores)
         close_store(store);
-    CT_EACH (ct_site_service, each, &site->services) {
+    CT_EACH (ct_service_handle, each, &backends->services) {
         if (each->service)
             each->provider->close(each->service);
         ct_free(each->name);
         ct_free(each);
     }
-    ct_map_drop(&site->by_name);
-    ct_map_drop(&site->by_settings);
-    ct_list_drop(&site->stores);
-    ct_list_drop(&site->services);
+    ct_map_drop(&backends->by_name);
+    ct_map_drop(&backends->by_settings);
+    ct_list_drop(&backends->stores);
+    ct_list_drop(&backends->services);
 }
 
 static ct_snapshot empty_snapshot(void)
@@ -192,7 +194,7 @@ static ct_snapshot empty_snapshot(void)
     return (ct_snapshot){ct_variables_new(), ct_variables_new(), NULL};
 }
 
-static ct_status read_into(ct_site_store *store, unsigned retries, ct_snapshot *snapshot)
+static ct_status read_into(ct_store_handle *store, unsigned retries, ct_snapshot *snapshot)
 {
     int64_t deadline = ct_clock_ms() + READ_TIMEOUT_MS;
     for (unsigned failures = 0;; failures++) {
@@ -207,27 +209,27 @@ static ct_status read_into(ct_site_store *store, unsigned retries, ct_snapshot *
         drop_snapshot(store, snapshot);
         *snapshot = empty_snapshot();
         int64_t delay = ct_backoff_ms(failures, &error);
-        if (!ct_is_passing(status) || failures == retries || ct_clock_ms() + delay > deadline ||
+        if (!ct_is_retryable(status) || failures == retries || ct_clock_ms() + delay > deadline ||
             ct_cancelled())
             return status;
         ct_sleep_ms(delay);
     }
 }
 
-ct_status ct_site_store_read(ct_site_store *store, unsigned retries)
+ct_status ct_store_read(ct_store_handle *store, unsigned retries)
 {
     ct_snapshot snapshot = empty_snapshot();
     if (store->store && !store->info.write_only)
         read_into(store, retries, &snapshot);
-    ct_site_snapshots_lock(true);
+    ct_snapshots_lock(true);
     ct_snapshot earlier = store->snapshot;
     store->snapshot = snapshot;
-    ct_site_snapshots_lock(false);
+    ct_snapshots_lock(false);
     drop_snapshot(store, &earlier);
     return store->error.status;
 }
 
-void ct_site_store_take(ct_site_store *store, const ct_site_store *copy)
+void ct_store_take(ct_store_handle *store, const ct_store_handle *copy)
 {
     drop_snapshot(store, &store->snapshot);
     store->snapshot = copy->snapshot;
@@ -235,12 +237,12 @@ void ct_site_store_take(ct_site_store *store, const ct_site_store *copy)
     store->late = false;
 }
 
-const json_t *ct_site_store_declared(const ct_site_store *store)
+const json_t *ct_store_declared(const ct_store_handle *store)
 {
     return json_object_get(store->settings, "variables");
 }
 
-bool ct_site_store_has_hook(const ct_site_store *store, const char *hook)
+bool ct_store_has_hook(const ct_store_handle *store, const char *hook)
 {
     return json_is_array(json_object_get(store->settings, hook));
 }
@@ -260,7 +262,7 @@ static bool matches(const char *pattern, const char *text)
     "(^|[ /;&|(\"'\n])(docker|podman|nerdctl)(-compose)?"                                          \
     "( +(compose|container|-[^ ]+( +[^ ;&|-][^ ;&|]*)?))* +"
 
-bool ct_site_store_keeps_environment(const ct_site_store *store)
+bool ct_store_keeps_environment(const ct_store_handle *store)
 {
     CT_SCOPED_TEXT line = {0};
     ct_text_join(&line, json_object_get(store->settings, "reload"), " ");
@@ -269,28 +271,28 @@ bool ct_site_store_keeps_environment(const ct_site_store *store)
            !matches(ENGINE "(up|run|create)($|[^a-z-])", line.data);
 }
 
-bool ct_site_store_reloads(const ct_site_store *store)
+bool ct_store_reloads(const ct_store_handle *store)
 {
     return store->info.restarts ||
            (json_object_get(store->settings, "reload") &&
-            (ct_site_store_has_hook(store, "check") || !ct_site_store_keeps_environment(store)));
+            (ct_store_has_hook(store, "check") || !ct_store_keeps_environment(store)));
 }
 
-ct_owner ct_site_store_owner(const ct_site_store *store)
+ct_owner ct_store_owner(const ct_store_handle *store)
 {
     ct_owner owner = {0};
     if (!store->type || !store->type->owner)
         return owner;
-    ct_site_snapshots_lock(true);
+    ct_snapshots_lock(true);
     if (store->snapshot.own)
         store->type->owner(store->store, &store->snapshot, &owner);
-    ct_site_snapshots_lock(false);
+    ct_snapshots_lock(false);
     if (!owner.source)
         owner.source = "its source";
     return owner;
 }
 
-const ct_error *ct_site_store_inspect(ct_site_store *store)
+const ct_error *ct_store_inspect(ct_store_handle *store)
 {
     if (store->inspection)
         return store->inspection;
