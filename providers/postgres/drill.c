@@ -4,6 +4,7 @@
 #include "drill.h"
 
 #include "predecessor.h"
+#include "probe.h"
 #include "roles.h"
 #include "verifier.h"
 
@@ -11,7 +12,7 @@
 #include <string.h>
 
 #define VARIABLE "DATABASE_URL"
-enum { PASSWORD_LENGTH = 40 };
+enum { PASSWORD_LENGTH = 40, ALIAS_TRIES = 10, ALIAS_DELAY_MS = 200 };
 
 static const char database_sql[] =
     "SELECT json_build_object('database', current_database(),"
@@ -196,6 +197,32 @@ static ct_status open_session(ct_service *service, ct_drill *drill)
     return result_of(drill);
 }
 
+/* Tries the new login at an alias, for a while, since a reader may lag. With a `project`, a refusal
+ * may only mean that this alias wants no suffix. */
+static void try_alias(const pg_connection *session, ct_drill *drill, const pg_endpoint *alias)
+{
+    __attribute__((cleanup(ct_login_drop))) ct_login login = login_in(drill->delivered);
+    pg_attempt attempt = {alias, &login, NULL, NULL, true};
+    pg_answer answer = pg_probe(session, &attempt);
+    for (int tries = 1; answer.verdict == PG_REFUSED && tries < ALIAS_TRIES; tries++) {
+        ct_sleep_ms(ALIAS_DELAY_MS);
+        answer = pg_probe(session, &attempt);
+    }
+    if (answer.verdict == PG_ENTERED) {
+        ct_drill_note(drill, CT_NOTE_PROOF, "the new login works at %s", alias->address);
+    } else if (answer.verdict == PG_REFUSED && !session->service->suffix) {
+        ct_fail(&drill->error, CT_FAILED,
+                "%s refuses a new login, so `rotate` would fail there: %s", alias->address,
+                answer.fault.reason);
+        ct_hint(&drill->error, "a pooler must take its users from the server, as PgBouncer does "
+                               "with auth_query; RDS Proxy cannot");
+    } else {
+        ct_drill_note(
+            drill, CT_NOTE_WARNING, "the new login was not proved at %s: %s", alias->address,
+            answer.verdict == PG_TRUSTED ? "it asks for no password" : answer.fault.reason);
+    }
+}
+
 static ct_status check(ct_service *service, ct_drill *drill)
 {
     const pg_connection *thief = drill->own;
@@ -214,6 +241,9 @@ static ct_status check(ct_service *service, ct_drill *drill)
         ct_wrap(&drill->error, "the new login cannot do the old one's work");
     else if (kit_flag(drill->journal, "has_schema"))
         ct_drill_note(drill, CT_NOTE_PROOF, "the new login writes to the old one's table");
+    for (size_t at = 0; fresh && drill->error.status == CT_OK && at < service->endpoint_count; at++)
+        if (service->endpoints[at].kind == PG_ALIAS)
+            try_alias(fresh, drill, &service->endpoints[at]);
     return result_of(drill);
 }
 

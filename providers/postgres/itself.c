@@ -64,6 +64,7 @@ void pg_itself_plan(pg_connection *admin, ct_rotation *rotation, const json_t *r
     pg_settle_profile_in_place(rotation);
     pg_keep_name(rotation);
     rotation->revoke_first = false;
+    json_object_set_new(rotation->journal, "expires", json_integer(kit_integer(role, "expires")));
     ct_rotation_note(rotation, CT_NOTE_CHANGE,
                      "have \"%s\" change its own password and end its other sessions",
                      pg_noted(rotation, "role"));
@@ -135,6 +136,21 @@ static void note_poolers(const pg_connection *own, ct_rotation *rotation)
     }
 }
 
+/* Reports the role's expiry, which the new password keeps. */
+static void note_expiry(ct_rotation *rotation)
+{
+    int64_t expires = kit_integer(rotation->journal, "expires");
+    ct_rotation_expires(rotation, expires);
+    if (!expires || expires >= ct_now() + ct_rotation_max_age(rotation))
+        return;
+    const char *role = pg_noted(rotation, "role");
+    CT_SCOPED char *id = ct_format("%s expires %lld", role, (long long)expires);
+    ct_rotation_leave_open(rotation, CT_TO_DO, id,
+                           "the new password of \"%s\" expires at %s, as the old one did: have "
+                           "its VALID UNTIL moved before then",
+                           role, ct_time_format(expires).text);
+}
+
 void pg_itself_issue(pg_connection *admin, ct_rotation *rotation)
 {
     if (!rotation->fresh.secret)
@@ -150,8 +166,10 @@ void pg_itself_issue(pg_connection *admin, ct_rotation *rotation)
         pg_connections_adopt(admin->service, &rotation->fresh);
     if (own)
         lock_others_out(own, rotation);
-    if (own && rotation->error.status == CT_OK)
+    if (own && rotation->error.status == CT_OK) {
         note_poolers(own, rotation);
+        note_expiry(rotation);
+    }
     if (rotation->error.status == CT_OK && admin->service->plaintext)
         ct_rotation_note(
             rotation, CT_NOTE_WARNING,
@@ -160,14 +178,20 @@ void pg_itself_issue(pg_connection *admin, ct_rotation *rotation)
         hint_reset(admin->service, &rotation->error);
 }
 
-void pg_itself_withdraw(pg_connection *admin, ct_rotation *rotation)
+static void put_back(ct_service *service, ct_rotation *rotation)
 {
-    if (!rotation->fresh.secret || is_fresh_refused(admin, rotation))
-        return;
-    PG_SCOPED_CONNECTION own = open_own(admin->service, rotation);
+    PG_SCOPED_CONNECTION own = open_own(service, rotation);
     CT_SCOPED_TEXT script = {0};
     if (own && pg_add_own_password(own, &script, rotation->old.secret, &rotation->error) == CT_OK)
         pg_execute(own, script.data, &rotation->error);
+}
+
+void pg_itself_withdraw(pg_connection *admin, ct_rotation *rotation)
+{
+    if (!rotation->fresh.secret)
+        return;
+    if (!is_fresh_refused(admin, rotation))
+        put_back(admin->service, rotation);
     if (rotation->is_admin && rotation->error.status == CT_OK)
         pg_connections_adopt(admin->service, &rotation->old);
 }

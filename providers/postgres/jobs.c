@@ -31,6 +31,18 @@ static const char policies_sql[] =
          "   job_id, current_database())) FROM olds JOIN timescaledb_information.jobs"
          " ON owner::text IN (old::text, quote_ident(old)) WHERE scheduled";
 
+/* The same two, for each role that the exposed login could act as and that still has LOGIN. */
+#define LOGINS " FROM seeds JOIN pg_roles r ON r.oid = seeds.oid AND r.rolcanlogin"
+
+static const char running_subscriptions_sql[] =
+    " SELECT json_build_array(subject, 'jobs', format('subscription %I of role %I', subname,"
+    "   r.rolname))" LOGINS " JOIN pg_subscription ON subowner = r.oid WHERE subenabled";
+
+static const char running_policies_sql[] =
+    " SELECT json_build_array(subject, 'jobs', format('TimescaleDB job %s of role %I in database"
+    " %I', job_id, r.rolname, current_database()))" LOGINS " JOIN timescaledb_information.jobs"
+    " ON owner::text IN (r.rolname::text, quote_ident(r.rolname)) WHERE scheduled";
+
 /* The roles that could have scheduled something. */
 static const char schedulers_sql[] =
     " SELECT json_build_array(subject, 'schedulers', pg_get_userbyid(oid)) FROM seeds"
@@ -64,6 +76,28 @@ static void take_way_in(ct_rotation *rotation, const char *id, const char *text)
                            "it could have scheduled %s: read it in cron.job, and unschedule it "
                            "unless it is yours",
                            text);
+}
+
+/* Leaves a job open. Nothing shows that its code is unchanged, so each exposure does so again. */
+static void take_running(ct_rotation *rotation, const char *kind, const char *text)
+{
+    (void)kind;
+    CT_SCOPED char *id = ct_format("%s %s", rotation->tag, text);
+    ct_rotation_leave_open(rotation, CT_WAY_IN, id,
+                           "%s can set the leaked password again: read the triggers and functions "
+                           "that it runs, and remove any that are not yours",
+                           text);
+}
+
+static void review_running(pg_connection *connection, const char *sql, const pg_batch *batch)
+{
+    ct_error error = {0};
+    if (batch->count &&
+        pg_query_subjects(connection, sql, batch, take_running, &error) == CT_TRANSIENT)
+        pg_batch_fail(batch, &error);
+    else if (error.status != CT_OK)
+        for (size_t at = 0; at < batch->count; at++)
+            take_running(batch->items[at], NULL, "a job that credturn cannot list");
 }
 
 /* Reads cron.job, which shows each role its own jobs alone, in a transaction that is undone. */
@@ -116,6 +150,8 @@ static json_t *read_lists(pg_connection *connection, const pg_batch *batch, pg_r
         read_cron(connection, batch, kit_flag(lists, "sees_all"), take);
     if (kit_flag(lists, "timescale") && take == take_job)
         pg_query_subjects(connection, policies_sql, batch, take_policy, &error);
+    else if (kit_flag(lists, "timescale"))
+        review_running(connection, running_policies_sql, batch);
     if (error.status == CT_TRANSIENT)
         pg_batch_fail(batch, &error);
     return json_incref(json_object_get(lists, "scheduler"));
@@ -188,5 +224,6 @@ void pg_jobs_note(ct_rotation *rotation, bool keeps_login)
 
 void pg_review_jobs(pg_connection *admin, const pg_batch *batch)
 {
+    review_running(admin, running_subscriptions_sql, batch);
     read_everywhere(admin, batch, take_way_in, review_database);
 }

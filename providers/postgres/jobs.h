@@ -11,7 +11,7 @@ bool pg_has_jobs(const ct_rotation *rotation);
 /* Says what becomes of them. Jobs that stop refuse a schedule, and are otherwise open. */
 void pg_jobs_note(ct_rotation *rotation, bool keeps_login);
 
-/* Leaves each of the role's cron jobs open, since one can give the role a password again. */
+/* Leaves each of the role's jobs open, since one can give the role a password again. */
 void pg_review_jobs(pg_connection *admin, const pg_batch *batch);
 
 #endif

@@ -40,8 +40,10 @@ void pg_refuse_ungrantable(const pg_connection *admin, ct_rotation *rotation, co
         bool superuser = kit_flag(role, "superuser");
         ct_fail(error, CT_REFUSED, "%s is a %s, and only a superuser may change it", it,
                 superuser ? "superuser" : "replication role");
-        ct_hint(error, "%srun this again with a superuser as credturn's administrator",
-                superuser ? own_way : "reset its password in your service's console; or ");
+        ct_hint(error,
+                "%sreset its password in your service's console; or, on a server of your own, "
+                "make a superuser credturn's administrator",
+                superuser ? own_way : "");
         return;
     }
     ct_fail(error, CT_REFUSED, "the administrator %s may not manage role %s", me, it);

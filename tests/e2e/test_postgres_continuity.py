@@ -73,9 +73,9 @@ def test_cron_jobs_outlast_an_exposure_and_are_reviewed(app):
     assert "cron job 1 of" in str(app.rotate(expect=3)["open_work"])
 
 
-def test_timescale_policies_go_on(app):
+def test_timescale_policies_go_on_and_are_a_way_in(app):
     app.sql(TIMESCALE)
-    app.rotate()
+    assert "TimescaleDB job 1000 of role" in str(app.rotate(expect=3)["open_work"])
     assert runs_jobs(app)
 
 
@@ -107,7 +107,7 @@ def test_a_subscription_goes_on(postgres_app):
             CREATE TABLE public.news (x int); ALTER TABLE news OWNER TO {role}""")
         options = "create_slot = false, copy_data = false"
         app.query(f"CREATE SUBSCRIPTION news CONNECTION '{feed}' PUBLICATION news WITH ({options})")
-        assert "subscriptions: news" in app.rotate()["review"]
+        assert "subscription news of role" in str(app.rotate(expect=3)["open_work"])
         query(feed, "INSERT INTO news VALUES (1)")
         wait_until(lambda: app.query("TABLE news") == [(1,)], "the row to arrive")
 

@@ -4,6 +4,7 @@ import re
 import secrets
 import tempfile
 import threading
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -130,6 +131,24 @@ def test_the_master_user_is_put_back_if_the_application_fails(master):
     master.configure(admin=master.first, store={"check": ["false"]})
     master.turned_away(state="failed", expect=1)
     assert accepts(master.first)
+
+
+def test_a_master_users_near_expiry_is_open(master, hosted):
+    soon = time.strftime("%FT%TZ", time.gmtime(time.time() + 600))
+    hosted.sql(f"ALTER ROLE {master.role} VALID UNTIL '{soon}'")
+    assert f"expires at {soon}" in str(master.rotate(expect=3)["open_work"])
+
+
+def test_a_drill_fails_at_an_alias_that_refuses_new_logins(postgres_app, hosted, cli):
+    app = postgres_app(hosted)
+    with PgBouncer(hosted, {app.role: part(app.first, "password")}) as proxy:
+        app.configure({"aliases": [proxy.address]})
+        assert "refuses a new login" in cli.run("drill", "--yes", "--json", expect=1).out
+    with PgBouncer(hosted) as pooler:
+        app.configure({"aliases": [pooler.address]})
+        out = cli.run("drill", "--yes", "--json", expect=0).out
+        assert f"works at localhost:{pooler.port}" in out
+    assert not hosted.sql("SELECT 1 FROM pg_roles WHERE rolname ~ '^credturn_drill'")
 
 
 def test_the_master_user_is_resumed_after_a_kill(master, hosted, cli):
