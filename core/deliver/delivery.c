@@ -1,16 +1,11 @@
-/* Puts new credentials into the stores, all or none for each, and puts old ones back.
- *
- * Both directions converge: read, replace what is still to be replaced, write, and read again.
- * So a lost race, a lost reply and a crash need no code of their own. */
+/* Puts new credentials into the stores, all or none for each, and puts old ones back. */
+#include "core/deliver/converge.h"
 #include "core/deliver/hooks.h"
-#include "core/deliver/output.h"
 #include "core/deliver/owners.h"
 #include "core/deliver/round.h"
 #include "core/job/commit.h"
 
 #include <string.h>
-
-enum { WRITE_ATTEMPTS = 12, WRITE_RETRIES = 4 };
 
 typedef struct {
     ct_run *run;
@@ -21,11 +16,10 @@ typedef struct {
     ct_map held;       /* the jobs whose new credential some store is known to hold */
     ct_map incomplete; /* the stores that lack a new credential even after the write */
     ct_map waiting;    /* the jobs that stay in the stores, to be checked again after a retry */
-    const ct_store_handle
-        *just_read; /* was read back, and no write or hook has run since; or NULL */
+    const ct_store_handle *just_read; /* and no write or hook has run since; or NULL */
 } delivery;
 
-/* What the look ahead leaves for a store's first write. The store itself notices a later change. */
+/* What the preflight leaves for a store's first write. The store itself notices a later change. */
 typedef struct {
     ct_list jobs;
     ct_edit_set prepared; /* empty if the write must look for itself */
@@ -99,43 +93,6 @@ static void abandon(ct_run *run, const ct_list *jobs, const ct_error *why, bool 
     ct_jobs_commit(run, jobs, changes);
 }
 
-ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
-                                 const ct_variables *content)
-{
-    CT_SCOPED_TEXT all = {0};
-    ct_text_printf(&all, "%u", purpose);
-    CT_EACH (const ct_job, job, jobs) {
-        ct_text_puts(&all, job->tag);
-        if (job->rewrites)
-            ct_text_printf(&all, "+%lld", (long long)job->rewrites);
-    }
-    for (size_t i = 0; i < ct_variables_count(content); i++) {
-        const ct_secret *value = ct_variables_at(content, i)->value;
-        ct_text_add(&all, ct_secret_expose(value), ct_secret_size(value) + 1);
-    }
-    CT_SCOPED_SECRET whole = ct_secret_new(all.data, all.size);
-    return ct_state_fingerprint(run->state, "token", NULL, whole);
-}
-
-static ct_status write_edits(delivery *all, const ct_edit_set *set, ct_direction direction,
-                             ct_error *error)
-{
-    ct_store_handle *store = set->store;
-    for (size_t i = 0; i < set->count; i++) {
-        if (set->edits[i].refusal) {
-            ct_edit_explain(set, i, error);
-            return error->status;
-        }
-    }
-    mark(&all->written, store);
-    if (store->is_output)
-        return ct_output_write(set, direction, error);
-    ct_fingerprint token =
-        ct_delivery_token(all->run, set->jobs, direction, store->snapshot.variables);
-    return store->type->write(store->store, &store->snapshot, set->edits, set->count, token.hex,
-                              error);
-}
-
 /* Returns whether the store has all that it should. */
 static bool note_holders(delivery *all, const ct_edit_set *set)
 {
@@ -160,38 +117,15 @@ static void note_old_secrets(const ct_edit_set *set)
     }
 }
 
-/* `set` is empty, or prepared for these jobs; the caller drops it. */
 static ct_status converge(delivery *all, ct_store_handle *store, const ct_list *jobs,
                           ct_direction direction, ct_edit_set *set, ct_error *error)
 {
-    ct_run_progress(all->run, "%s: %s", store->info.name,
-                    direction == CT_BACK ? "roll back" : "write");
+    bool written = false;
     all->just_read = NULL;
-    for (unsigned attempt = 0, failures = 0; attempt < WRITE_ATTEMPTS; attempt++) {
-        ct_status status = CT_OK;
-        *error = (ct_error){0};
-        if (attempt || !set->count) {
-            ct_edits_drop(set);
-            if (ct_store_read(store, CT_READ_RETRIES) != CT_OK) {
-                *error = store->error;
-                return error->status;
-            }
-            *set = ct_edits_find(all->run, store, jobs, direction);
-            status = set->count ? ct_edits_prepare(set, error) : CT_OK;
-        }
-        if (status == CT_OK && set->count)
-            status = write_edits(all, set, direction, error);
-        if (status == CT_OK && (!set->count || store->info.write_only))
-            return CT_OK;
-        if (status != CT_OK && status != CT_CONFLICT &&
-            !(ct_is_retryable(status) && failures++ < WRITE_RETRIES))
-            return status;
-        if (attempt || ct_is_retryable(status))
-            ct_sleep_ms(ct_backoff_ms(attempt < 3 ? attempt : 3, error));
-    }
-    if (error->status == CT_OK)
-        ct_fail(error, CT_FAILED, "it does not keep what is written to it");
-    return error->status;
+    ct_status status = ct_converge(all->run, store, jobs, direction, set, &written, error);
+    if (written)
+        mark(&all->written, store);
+    return status;
 }
 
 static void abandon_one(ct_job *job, const ct_error *why)

@@ -1,6 +1,6 @@
 /* Asks the application once more, now that the old credential is dead. Until then, one that had
  * not taken up the replacement passed its check as well as one that had. */
-#include "core/deliver/edits.h"
+#include "core/deliver/converge.h"
 #include "core/deliver/hooks.h"
 #include "core/deliver/round.h"
 #include "core/job/admin.h"

@@ -26,9 +26,6 @@ void ct_dry_run(ct_run *run, const ct_round *round);
 void ct_deliver(ct_run *run, const ct_round *round);
 /* Stops with both credentials as they are, because the store, as last read, lacks the new one. */
 void ct_job_strand(ct_job *job, const ct_store_handle *store);
-/* The same for the same jobs, `purpose` and `content` (which may be NULL), also after a crash. */
-ct_fingerprint ct_delivery_token(const ct_run *run, const ct_list *jobs, unsigned purpose,
-                                 const ct_variables *content);
 
 /* last_check.c: asks the hooks once more, for jobs whose old credential is proven dead. */
 void ct_check_again(ct_run *run, const ct_round *round);
