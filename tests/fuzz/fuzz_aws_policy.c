@@ -11,6 +11,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     aws_policy_excess(statements, statements);
     aws_policy_trusts(statements, "arn:aws:iam::111122223333:user/app");
     aws_sessions_cutoff(document);
-    json_decref(aws_limits_document(document, CT_WORKLOAD));
+    json_decref(aws_limits_document(document, CT_WORKLOAD, NULL));
     return 0;
 }

@@ -7,18 +7,21 @@
 
 static void read_as_records(const char *text, size_t size)
 {
-    ct_lives lives = {.detailed = true};
+    ct_scratch scratch = {0};
+    ct_scratch_open(&scratch);
+    ct_lives lives = {.scratch = &scratch};
     ct_error error;
     for (const char *end; (end = memchr(text, '\n', size)); text = end + 1) {
         json_auto_t *record = NULL;
         size -= (size_t)(end + 1 - text);
         if (ct_record_parse(text, (size_t)(end - text), &record, &error))
             continue;
-        ct_lives_add_record(&lives, record);
+        ct_lives_add_record(&lives, record, true);
         ct_free(ct_record_subject(record));
         ct_free(ct_record_detail(record));
     }
     ct_lives_drop(&lives);
+    ct_db_close(&scratch.db);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
