@@ -43,7 +43,7 @@ static ct_list active_jobs(const delivery *all, const ct_store_handle *store,
     CT_EACH (ct_job, job, all->jobs) {
         bool undoing = ct_job_has(job, CT_UNDOING);
         bool wanted = direction == CT_BACK
-                          ? undoing && ct_job_has(job, CT_DELIVERING)
+                          ? ct_machine_next(job) == CT_STEP_ROLL_BACK
                           : !undoing && !is_marked(&all->waiting, job) &&
                                 /* With the old one gone, every store that can take it should. */
                                 (!job->undeliverable || (store && ct_job_has(job, CT_DELIVERING)));
@@ -327,20 +327,31 @@ static void recheck_store(delivery *all, ct_store_handle *store)
     abandon(all->run, &set_back, &why, NULL);
 }
 
-static void reload_store(delivery *all, ct_store_handle *store)
+static void run_hooks(delivery *all, ct_store_handle *store, ct_hooks_mode mode)
 {
     CT_SCOPED_LIST jobs = active_jobs(all, store, CT_FORWARD);
-    if (!jobs.count)
+    if (!jobs.count || (mode == CT_CHECK_ONLY && store->health == CT_RELOAD_FAILED))
         return;
     if (ct_store_has_hooks(store))
         all->just_read = NULL;
     ct_error why = {0};
     ct_fingerprint token = ct_delivery_token(all->run, &jobs, CT_FORWARD, NULL);
-    ct_health result =
-        ct_hooks_run(all->run, store, token.hex,
-                     all->round->gap_stays ? CT_RELOAD_ONLY : CT_RELOAD_AND_CHECK, &why);
+    ct_health result = ct_hooks_run(all->run, store, token.hex, mode, &why);
     if (result != CT_HOOKS_PASSED && result != CT_NOT_ASKED)
         after_failed_hook(all, &jobs, result, &why);
+}
+
+/* In a gap every application is down until its reload, so no check comes before that. */
+static void reload_stores(delivery *all)
+{
+    bool checks_wait = all->round->gap_stays;
+    CT_EACH (const ct_job, job, all->jobs)
+        checks_wait |= all->stores.count > 1 && ct_job_is_in_gap(job);
+    CT_EACH (ct_store_handle, store, &all->stores)
+        run_hooks(all, store, checks_wait ? CT_RELOAD_ONLY : CT_RELOAD_AND_CHECK);
+    if (checks_wait && !all->round->gap_stays)
+        CT_EACH (ct_store_handle, store, &all->stores)
+            run_hooks(all, store, CT_CHECK_ONLY);
 }
 
 static void roll_back_store(delivery *all, ct_store_handle *store)
@@ -348,7 +359,7 @@ static void roll_back_store(delivery *all, ct_store_handle *store)
     CT_SCOPED_LIST jobs = active_jobs(all, store, CT_BACK);
     bool changed = is_marked(&all->written, store) || (all->written.count && ct_owner_rank(store));
     CT_EACH (const ct_job, job, &jobs)
-        changed |= job->adopted;
+        changed |= job->adopted || job->put_back;
     if (!jobs.count || !changed)
         return;
     ct_error why = {0};
@@ -440,8 +451,7 @@ void ct_deliver(ct_run *run, const ct_round *round)
         if (is_marked(&all.incomplete, store))
             recheck_store(&all, store);
     roll_back(&all);
-    CT_EACH (ct_store_handle, store, stores)
-        reload_store(&all, store);
+    reload_stores(&all);
     CT_EACH (ct_store_handle, store, stores)
         recheck_store(&all, store);
     roll_back(&all);

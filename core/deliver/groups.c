@@ -171,7 +171,8 @@ static stage queue_for(ct_step_name step)
 
 static bool is_opening_gap(const ct_job *job, ct_step_name step)
 {
-    return step == CT_STEP_REVOKE && job->rotation.replace && !ct_job_has(job, CT_DELIVERED);
+    return step == (job->in_place ? CT_STEP_ISSUE : CT_STEP_REVOKE) && job->rotation.replace &&
+           !ct_job_has(job, CT_DELIVERED);
 }
 
 /* One that is written already, and only waits for another check, leaves no gap. */

@@ -142,14 +142,16 @@ static ct_health run_all(const ct_run *run, ct_store_handle *store, const char *
             return began ? CT_UNHEALTHY : CT_RELOAD_FAILED;
         }
     }
-    if (!reload(run, store, mode == CT_RELOAD_AFTER_ROLLBACK ? "rollback" : "deliver", error))
+    if (mode != CT_CHECK_ONLY &&
+        !reload(run, store, mode == CT_RELOAD_AFTER_ROLLBACK ? "rollback" : "deliver", error))
         return CT_RELOAD_FAILED;
     /* Where nothing was started, there is by default nothing to wait for. */
     bool started = store->info.restarts || ct_store_has_hook(store, "reload");
     int64_t ready_ms =
         ct_setting_integer(store->settings, "ready_within", started ? READY_WITHIN_MS : 0);
-    store->ready_by_ms = mode == CT_RELOAD_AND_CHECK ? 0 : ct_clock_ms() + ready_ms;
-    if (mode != CT_RELOAD_AND_CHECK)
+    bool checks = mode == CT_RELOAD_AND_CHECK || mode == CT_CHECK_ONLY;
+    store->ready_by_ms = checks ? 0 : ct_clock_ms() + ready_ms;
+    if (!checks)
         return CT_NOT_ASKED;
     return run_hook(run, store, "check", "deliver", ready_ms, error) ? CT_HOOKS_PASSED
                                                                      : CT_UNHEALTHY;

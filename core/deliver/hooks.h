@@ -7,6 +7,7 @@
 typedef enum {
     CT_RELOAD_AND_CHECK,
     CT_RELOAD_ONLY, /* the application cannot be well yet, so nothing is waited for */
+    CT_CHECK_ONLY,  /* the rest, after CT_RELOAD_ONLY with the same token */
     CT_RELOAD_AFTER_ROLLBACK,
 } ct_hooks_mode;
 

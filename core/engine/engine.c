@@ -263,6 +263,7 @@ static ct_status take_passes(ct_run *run, ct_error *error)
         }
         if ((first || has_work(run)) && take_pass(run, &asked, error) != CT_OK)
             return error->status == CT_REFUSED ? CT_OK : error->status;
+        asked &= !run->reads; /* what the late stores show has not been agreed to */
         if (run->reads && take_late_stores(run, error) != CT_OK)
             return error->status;
         if (!reopen_deferred(run) && !waiting && !has_work(run))

@@ -128,6 +128,9 @@ static void found_users(ct_job *job)
 
 static ct_record withdrawn(ct_job *job)
 {
+    job->put_back = ct_job_has(job, CT_DELIVERING);
+    if (job->put_back)
+        return CT_RECORD_NONE;
     ct_record record = ct_machine_on(job, CT_ON_WITHDRAWN);
     if (job->outcome == CT_OUTCOME_FAILED) {
         job->rotation.applied = false;

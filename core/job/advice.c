@@ -78,8 +78,9 @@ static void advise_on_pending(const ct_job *job, json_t *advice)
 
 static void advise_on_outcome(const ct_job *job, json_t *advice)
 {
-    if (job->undeliverable && !ct_job_has(job, CT_DELIVERING))
-        add(advice, "the application has no working credential until this is finished");
+    if (job->undeliverable)
+        add(advice, "the application %s no working credential until this is finished",
+            ct_job_has(job, CT_DELIVERING) ? "may have" : "has");
     if (job->next)
         add(advice, "%s", job->next);
     if (job->outcome == CT_OUTCOME_FAILED)

@@ -40,6 +40,11 @@ int64_t ct_rotation_max_age(const ct_rotation *rotation)
     return ((const ct_job *)rotation)->max_age_ms / 1000;
 }
 
+void ct_rotation_issues_in_place(ct_rotation *rotation)
+{
+    ((ct_job *)rotation)->in_place = true;
+}
+
 void ct_rotation_expires(ct_rotation *rotation, int64_t unix_seconds)
 {
     ct_job *job = (ct_job *)rotation;

@@ -136,7 +136,7 @@ void ct_job_reset(ct_job *job)
         ct_random_tag(job->tag, sizeof job->tag);
     ct_machine_on(job, CT_ON_RESET);
     job->delivered_at = job->new_expires_at = 0;
-    job->wants_reload = job->issuing = false;
+    job->wants_reload = job->issuing = job->in_place = job->put_back = false;
     drop_all_notes(job);
     for (size_t i = json_array_size(job->work); i-- > 0;)
         if (!json_object_get(json_array_get(job->work, i), "lasting"))
@@ -409,8 +409,8 @@ ct_age ct_job_age(const ct_job *job)
     /* A daily run must get two chances before the service ends it. */
     int64_t margin = life / 10 + job->grace_ms / 1000;
     int64_t due_at = created_at + life - margin;
-    if (expires_at && due_at > expires_at - 2 * 86400)
-        due_at = expires_at - 2 * 86400;
+    if (expires_at && due_at > expires_at - 2 * 86400LL)
+        due_at = expires_at - 2 * 86400LL;
     return (ct_age){created_at, due_at, created_at + life};
 }
 

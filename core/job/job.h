@@ -37,7 +37,9 @@ typedef struct ct_job {
     json_t *secret_in; /* the names of the stores that were seen to hold the old secret; or NULL */
     ct_list notes;     /* of ct_job_note */
     unsigned progress;
-    bool issuing; /* `issue` has been about to make something */
+    bool issuing;  /* `issue` has been about to make something */
+    bool in_place; /* `issue` ends the old secret */
+    bool put_back; /* and `withdraw` has brought it back, ahead of the rollback */
     ct_trigger trigger;
     int64_t max_age_ms, grace_ms, revoke_after, delivered_at;
     int64_t expires_at, new_expires_at; /* when the service ends the old and the new one; or 0 */

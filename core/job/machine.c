@@ -82,7 +82,9 @@ bool ct_job_is_forward_only(const ct_job *job)
 
 bool ct_job_is_in_gap(const ct_job *job)
 {
-    return job->rotation.replace && ct_job_has(job, CT_REVOKING) &&
+    bool changed = job->in_place && ct_job_has(job, CT_PLANNED) &&
+                   (job->issuing || ct_job_has(job, CT_ISSUED));
+    return job->rotation.replace && (changed || ct_job_has(job, CT_REVOKING)) &&
            !ct_job_has(job, CT_DELIVERED) && !job->undeliverable;
 }
 
@@ -123,8 +125,11 @@ static ct_step_name next_before_revoking(const ct_job *job)
 static ct_step_name next_change(const ct_job *job)
 {
     const ct_rotation *rotation = &job->rotation;
+    /* An application is reloaded only onto a secret that works. */
     if (ct_job_has(job, CT_UNDOING))
-        return ct_job_has(job, CT_DELIVERING) ? CT_STEP_ROLL_BACK : CT_STEP_WITHDRAW;
+        return ct_job_has(job, CT_DELIVERING) && (!job->in_place || job->put_back)
+                   ? CT_STEP_ROLL_BACK
+                   : CT_STEP_WITHDRAW;
     if (ct_job_has(job, CT_URGENT) && !ct_job_has(job, CT_REVOKED | CT_REOPENED))
         return CT_STEP_REVOKE;
     if (job->behind)
@@ -203,7 +208,7 @@ static void follow_up(ct_job *job, ct_event event, unsigned before)
     if (event == CT_ON_REPLACEMENT_GONE || (event == CT_ON_REVOKE_NOW && !(before & CT_PLANNED)))
         job->rotation.replace = false;
     /* The new credential still works while a store may hold it, so go forward with that. */
-    if (event == CT_ON_REVOKE_NOW && (before & CT_DELIVERING))
+    if (event == CT_ON_REVOKE_NOW && (before & CT_DELIVERING) && !job->in_place)
         job->progress &= ~(unsigned)(CT_UNDOING | CT_START_OVER);
 }
 

@@ -18,6 +18,7 @@ static const struct {
         {"is_admin", offsetof(ct_job, rotation.is_admin)},
         {"revoke_first", offsetof(ct_job, rotation.revoke_first)},
         {"narrows", offsetof(ct_job, rotation.narrows)},
+        {"in_place", offsetof(ct_job, in_place)},
         {"issuing", offsetof(ct_job, issuing)},
         {"applied", offsetof(ct_job, rotation.applied)},
 },

@@ -215,6 +215,25 @@ static ct_status take_in(ct_run *run, ct_error *error)
                                            : ct_make_jobs(&all, error);
 }
 
+static bool is_in_reports(const ct_run *run, const char *name)
+{
+    CT_EACH (const ct_report, report, &run->request->reports)
+        if (ct_json_has(report->names, name))
+            return true;
+    return false;
+}
+
+static bool knows_all_names(const ct_intake *all)
+{
+    const json_t *names = all->run->request->variables;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (!is_known_name(all, name) && !is_in_reports(all->run, name))
+            return false;
+    }
+    return true;
+}
+
 /* Makes jobs of the credentials that need no store to be known. */
 static ct_status start_early(ct_run *run, ct_error *error)
 {
@@ -229,7 +248,8 @@ static ct_status start_early(ct_run *run, ct_error *error)
         run->needs_stores |= credential->provider && !(login->secret && login->id) &&
                              !(login->secret && ct_matches_by_value(credential->provider));
     }
-    if (!whole.count)
+    /* A name that only a store could explain may be mistyped, and bad usage changes nothing. */
+    if (!whole.count || !knows_all_names(&all))
         return CT_OK;
     if (check_stores(run, error) != CT_OK ||
         ct_check_count(&run->request->reports, &all.found, error) != CT_OK ||
@@ -246,7 +266,8 @@ ct_status ct_run_intake(ct_run *run, ct_error *error)
     ct_backends_open(&run->backends, request->config);
     if (request->output)
         run->output = ct_backends_add_output(&run->backends, request->output);
-    ct_run_read_stores(run, ct_run_changes(run) && request->reports.count && !request->confirm);
+    bool hurries = !request->confirm || request->task == CT_TASK_REVOKE;
+    ct_run_read_stores(run, ct_run_changes(run) && request->reports.count && hurries);
     if (run->reads && start_early(run, error) != CT_OK)
         return error->status;
     if (run->jobs.count)

@@ -304,6 +304,8 @@ void ct_policy_after_plan(ct_job *job)
         if (rotation->scheduled)
             require_reloads(job, "since `grace` cannot cover a gap");
     }
+    if (job->in_place)
+        job->grace_ms = 0;
     if (job->outcome == CT_UNDECIDED && rotation->replace && job->piecemeal)
         check_piecemeal(job, !rotation->scheduled || asked || rotation->strategy != CT_AUTO);
     if (job->outcome == CT_UNDECIDED && rotation->replace) {

@@ -121,6 +121,9 @@ CT_API void ct_rotation_leave_open(ct_rotation *rotation, ct_open_kind kind, con
 CT_API bool ct_rotation_is_default(const ct_rotation *rotation);
 /* Likewise. Whether every store has a `check`, whose failure gives the rights back. */
 CT_API bool ct_rotation_is_checked(const ct_rotation *rotation);
+/* Since 1.1, for `plan`. Says that `issue` ends the old secret, and that `withdraw` brings it back.
+ * The host then treats the time until delivery as a gap, and withdraws before it rolls back. */
+CT_API void ct_rotation_issues_in_place(ct_rotation *rotation);
 /* Since 1.1. When the replacement passed `reload` and `check`, in Unix seconds; or 0. */
 CT_API int64_t ct_rotation_delivered_at(const ct_rotation *rotation);
 

@@ -64,6 +64,7 @@ void pg_itself_plan(pg_connection *admin, ct_rotation *rotation, const json_t *r
     pg_settle_profile_in_place(rotation);
     pg_keep_name(rotation);
     rotation->revoke_first = false;
+    ct_rotation_issues_in_place(rotation);
     json_object_set_new(rotation->journal, "expires", json_integer(kit_integer(role, "expires")));
     ct_rotation_note(rotation, CT_NOTE_CHANGE,
                      "have \"%s\" change its own password and end its other sessions",

@@ -1,12 +1,15 @@
 """A credential waits only for stores that it shares. Here the neighbour stays stuck until the test
 has seen the healthy login refused, so no test depends on a time."""
 
+import os
+import pty
 import signal
+import subprocess
 import threading
 
 import psycopg
 import pytest
-from services.common import wait_until
+from services.common import BINARY, wait_until
 from services.postgres import accepts
 from services.relay import Listener
 
@@ -154,6 +157,24 @@ def test_revoke_waits_for_no_store(pair, cli):
     assert any("cannot read" in warning for warning in result.json["warnings"])
 
 
+def test_revoke_on_a_terminal_asks_without_waiting_for_a_store(pair, cli):
+    with Mute(pair) as mute:
+        token = {"command": ["echo", "a-token"]}
+        pair.apart({"type": "vault-kv", "address": mute.url, "path": "p", "token": token})
+        ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        process = subprocess.Popen([BINARY, "revoke", cli.report], env=cli.env, **streams)
+        os.close(theirs)
+        shown = b""
+        while b"Go ahead?" not in shown:
+            shown += os.read(ours, 4096)
+        assert accepts(pair.login[URL])
+        os.write(ours, b"y\n")
+        assert process.wait(60) == 3 and pair.is_locked_out()
+        pair.released.set()
+        os.close(ours)
+
+
 def slow_store(pair, hooks, **more):
     wait = " ".join(f"'{word}'" for word in hooks.command(pair.stick))
     read = ["sh", "-c", f"{wait}; cat {pair.cli.folder}/slow.json"]
@@ -203,3 +224,26 @@ def test_resume_names_what_a_killed_run_had_not_begun(pair, cli, openai):
     assert left["state"] == "exposed" and openai.works(pair.key)
     cli.rotate(expect=0)
     cli.run("resume", expect=0)
+
+
+def test_in_a_gap_every_store_is_reloaded_before_any_check(pair, cli, hooks):
+    calls = []
+
+    def noted(name):
+        return {h: hooks.command(lambda h=h: calls.append((h, name))) for h in ("reload", "check")}
+
+    cli.deploy(pair.login)
+    cli.leak(pair.login)
+    pair.other_file.write_text(f"{URL}={pair.login[URL]}\n")
+    other = {"type": "dotenv", "path": str(pair.other_file), **noted("b")}
+    cli.configure([pair.postgres], [cli.dotenv(**noted("a")), other])
+    cli.run("rotate", cli.report, "--yes", "--strategy", "in-place", expect=0)
+    assert calls[:4] == [("reload", "a"), ("reload", "b"), ("check", "a"), ("check", "b")]
+    assert calls.count(("reload", "a")) == 1
+
+
+def test_a_mistyped_variable_starts_nothing_beside_a_slow_store(pair, cli):
+    read = ["sh", "-c", "sleep 2; echo {}"]
+    pair.apart({"type": "command", "read": read, "write": ["true"], "variables": ["OTHER"]})
+    cli.run("revoke", cli.report, "--yes", "--variable", URL, "--variable", "TYPO", expect=2)
+    assert accepts(pair.login[URL])

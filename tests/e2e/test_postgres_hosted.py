@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import signal
 import tempfile
 import threading
 import time
@@ -127,10 +128,38 @@ def test_the_master_user_outlasts_a_thief_who_sets_the_password_back(master):
         master.rotate(expect=3)
 
 
-def test_the_master_user_is_put_back_if_the_application_fails(master):
-    master.configure(admin=master.first, store={"check": ["false"]})
+def test_the_master_user_is_put_back_if_the_application_fails(master, hooks):
+    reloads = []
+    reload = hooks.command(
+        lambda: reloads.append((master.url == master.first, accepts(master.url)))
+    )
+    store = {"reload": reload, "check": ["false"], "ready_within": "0s"}
+    master.configure(admin=master.first, store=store)
     master.turned_away(state="failed", expect=1)
     assert accepts(master.first)
+    assert reloads == [(False, True), (True, True)]
+
+
+def test_a_signal_does_not_leave_the_master_users_gap_open(master, hosted, cli):
+    runs, signalled = [], []
+
+    def interrupt(sent):
+        if b"ALTER ROLE" in sent.data and not signalled:
+            signalled.append(runs[0].send_signal(signal.SIGINT))
+
+    with Relay(hosted) as relay:
+        first = relay.through(master.first)
+        master.configure(admin=first)
+        master.deploy(first)
+        relay.after = interrupt
+        runs.append(cli.start("rotate", cli.report, "--yes"))
+        cli.finish(runs[0])
+        assert signalled and accepts(master.url) and not accepts(first)
+
+
+def test_the_master_user_has_no_grace(master, cli):
+    result = cli.run("rotate", cli.report, "--yes", "--json", "--grace", "1h", expect=3)
+    assert result.states == ["rotated"] and not accepts(master.first)
 
 
 def test_a_master_users_near_expiry_is_open(master, hosted):
