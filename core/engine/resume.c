@@ -165,6 +165,14 @@ static bool is_known_exposed(const ct_job *job)
     return kind && strcmp(kind, "exposed") == 0;
 }
 
+/* Whether the row's replacement has itself leaked or been revoked, and so needs another. */
+static bool is_spoilt(const ct_job *successor)
+{
+    json_auto_t *document = NULL;
+    ct_state_credential(successor->run->state, successor->key, &document, &(ct_error){0});
+    return json_object_get(document, "retired_at") || is_known_exposed(successor);
+}
+
 static void take_up(adoption *all, const json_t *row, bool owned)
 {
     ct_run *run = all->run;
@@ -179,8 +187,9 @@ static void take_up(adoption *all, const json_t *row, bool owned)
         ct_machine_end(named, CT_OMITTED);
     /* The same command, run again after a crash, finds the replacement in the store. */
     if (successor && run->request->task != CT_TASK_STATUS) {
-        if (successor->trigger == CT_BY_SCHEDULE ||
-            (successor->trigger == CT_BY_REQUEST && !pending))
+        if ((successor->trigger == CT_BY_SCHEDULE ||
+             (successor->trigger == CT_BY_REQUEST && !pending)) &&
+            !is_spoilt(successor))
             ct_machine_end(successor, CT_OMITTED);
         else
             successor->deferred = owned;

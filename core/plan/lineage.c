@@ -6,11 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { LONGEST_LINEAGE = 100000 };
+enum { LONGEST_LINEAGE = 100000, RETIRED_SEARCHED = 1000 };
 
-json_t *ct_job_descendant(const ct_job *job, char **key)
+static json_t *descendant_of(const ct_job *job, json_t *ancestor, char **key)
 {
-    json_t *document = json_incref(job->document);
+    json_t *document = json_incref(ancestor);
     *key = NULL;
     for (size_t i = 0; i < LONGEST_LINEAGE && json_object_get(document, "retired_at"); i++) {
         ct_free(*key);
@@ -24,6 +24,11 @@ json_t *ct_job_descendant(const ct_job *job, char **key)
         return document;
     json_decref(document);
     return NULL;
+}
+
+json_t *ct_job_descendant(const ct_job *job, char **key)
+{
+    return descendant_of(job, job->document, key);
 }
 
 static const ct_store_handle *store_with(ct_run *run, const char *key)
@@ -50,12 +55,46 @@ static void aim_at(ct_job *job, const char *key, json_t *document)
     ct_job_set_document(job, json_incref(document));
 }
 
+static void leave_open(ct_job *job, const char *key, const json_t *document)
+{
+    const char *made = ct_json_string(document, "key_id");
+    made = made ? made : ct_json_string(document, "id");
+    ct_job_keep_open(job, key,
+                     "its earlier replacement%s%s is in no store, and may still work: end it at %s",
+                     made ? " " : "", made ? made : "", job->service->name);
+}
+
+/* The file may be older than any password that credturn has seen of this login. */
+static void follow_namesakes(ct_job *job)
+{
+    json_auto_t *retired = NULL;
+    const char *id = job->rotation.old.id, *name;
+    json_t *document;
+    if (!id || ct_matches_by_value(job->provider) || ct_job_known(job, "retired_at"))
+        return;
+    ct_state_retired(job->run->state, 0, RETIRED_SEARCHED, &retired, &(ct_error){0});
+    json_object_foreach (retired, name, document) {
+        const char *its_id = ct_json_string(document, "id");
+        const char *service = ct_json_string(document, "service");
+        if (!its_id || !service || strcmp(its_id, id) != 0 ||
+            strcmp(service, job->service->name) != 0)
+            continue;
+        CT_SCOPED char *key = NULL;
+        json_auto_t *latest = descendant_of(job, document, &key);
+        const char *latest_id = ct_json_string(latest, "id");
+        if (latest_id && strcmp(latest_id, id) != 0 && !store_with(job->run, key))
+            leave_open(job, key, latest);
+    }
+}
+
 void ct_job_follow_lineage(ct_job *job)
 {
+    if (!job->stored || !job->service)
+        return;
+    follow_namesakes(job);
     CT_SCOPED char *key = NULL;
-    json_auto_t *latest = job->stored && job->service ? ct_job_descendant(job, &key) : NULL;
+    json_auto_t *latest = ct_job_descendant(job, &key);
     const ct_store_handle *holder = latest ? store_with(job->run, key) : NULL;
-    const char *made = ct_json_string(latest, "key_id");
     if (!latest || job->rival)
         return;
     if (holder && !ct_matches_by_value(job->provider)) {
@@ -64,10 +103,6 @@ void ct_job_follow_lineage(ct_job *job)
     } else if (!holder && ct_json_string(latest, "id") && !ct_matches_by_value(job->provider)) {
         aim_at(job, key, latest);
     } else if (!holder) {
-        made = made ? made : ct_json_string(latest, "id");
-        ct_job_keep_open(
-            job, key,
-            "its earlier replacement%s%s is in no store, and may still work: end it at %s",
-            made ? " " : "", made ? made : "", job->service->name);
+        leave_open(job, key, latest);
     }
 }

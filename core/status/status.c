@@ -97,6 +97,8 @@ static void judge_stored(ct_job *job)
         ct_job_add_note(job, CT_NOTE_WARNING, "%s", job->failure);
         ct_job_clear_verdict(job);
         judge_age(job);
+    } else if (dead && job->outcome == CT_OUTCOME_REFUSED) { /* --reissue could not mend it */
+        ct_machine_end(job, verify ? CT_OUTCOME_FAILED : CT_ALREADY_DEAD);
     } else if (dead || (ct_job_known(job, "retired_at") && job->rotation.liveness != CT_LIVE)) {
         ct_job_refuse(job, "the store holds a credential that no longer works");
         CT_SCOPED char *name = ct_job_argument(job);

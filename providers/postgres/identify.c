@@ -114,6 +114,11 @@ static ct_status check_absence(pg_connection *admin, ct_rotation *rotation)
     ct_fail(&rotation->error, rotation->scheduled ? CT_REFUSED : CT_MANUAL,
             "PostgreSQL at %s has no role \"%s\", so the password may work under another name",
             admin->endpoint->address, rotation->old.id);
+    if (rotation->scheduled) {
+        rotation->liveness = CT_REJECTED;
+        return ct_hint(&rotation->error,
+                       "put a login that works into the store, or correct its user name");
+    }
     return ct_hint(&rotation->error, "run this again with the login's real user name beside the "
                                      "password, or make sure that its role was dropped");
 }

@@ -42,6 +42,35 @@ KNOWN = {
         ("rotate", [LOGIN, KEY], "", KILL),
         ("restore_files", 1),
     ],
+    "an unfinished rotation's replacement is revoked": [
+        ("schedule", 1, KILL),
+        ("revoke", [LOGIN], None),
+    ],
+    "an unfinished rotation's replacement leaks": [
+        ("rotate", [LOGIN], "", KILL),
+        ("rotate", [LOGIN, KEY], "", ("SIGINT", 5)),
+    ],
+}
+# Likewise, with no kill.
+PLAIN = {
+    "a file older than the password that was retired": [
+        ("restore_login",),
+        ("rotate", [LOGIN], "", None),
+        ("restore_files", 2),
+    ],
+    "a stored login whose role was dropped": [
+        ("schedule", 1, None),
+        ("rotate", [LOGIN], "", None),
+        ("rotate", [LOGIN], "", None),
+        ("restore_state", 2),
+        ("restore_files", 3),
+    ],
+    "a retired login that was brought back": [
+        ("rotate", [LOGIN], "--privileges keep", None),
+        ("restore_files", 2),
+        ("restore_login",),
+        ("restore_files", 3),
+    ],
 }
 
 
@@ -84,6 +113,12 @@ def test_a_known_walk_with_a_kill_after_each_step(fault_of, case):
         moves = [tuple(kill if word == KILL else word for word in move) for move in KNOWN[case]]
         if fault := fault_of(moves, "together", True):
             pytest.fail(fault, pytrace=False)
+
+
+@pytest.mark.parametrize("case", PLAIN)
+def test_a_known_walk(fault_of, case):
+    if fault := fault_of(PLAIN[case], "apart", True):
+        pytest.fail(fault, pytrace=False)
 
 
 @pytest.mark.parametrize("number", range(SHORT_WALKS))
