@@ -143,17 +143,25 @@ static void prepare_to_resume(ct_job *job, const ct_job *named)
     ct_job_add_note(job, CT_NOTE_CHANGE, "finish the rotation that an earlier run began");
 }
 
-/* A replacement that was revoked meanwhile can be no control for the proof. */
+/* A replacement that was revoked meanwhile must reach no further store, and can be no control for
+ * the proof. */
 static void forget_revoked_replacement(ct_job *job)
 {
     json_auto_t *document = NULL;
     ct_error error = {0};
-    if (!job->new_key || !ct_job_has(job, CT_DELIVERED))
+    bool delivered = ct_job_has(job, CT_DELIVERED);
+    if (!job->new_key || ct_job_has(job, CT_UNDOING) || (!delivered && ct_job_is_forward_only(job)))
         return;
     if (ct_state_credential(job->run->state, job->new_key, &document, &error) != CT_OK)
         ct_job_stop(job, &error);
-    if (ct_setting_integer(document, "retired_at", 0))
+    if (!ct_setting_integer(document, "retired_at", 0))
+        return;
+    if (delivered) {
         ct_job_drop_replacement(job);
+    } else if (ct_job_has(job, CT_ISSUED)) {
+        ct_fail(&error, CT_FAILED, "its replacement was revoked");
+        ct_job_abandon(job, &error);
+    }
 }
 
 /* An audit may have seen it since the row was written. */

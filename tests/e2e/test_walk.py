@@ -106,12 +106,13 @@ def walk_at_random(fault_of, chance, length):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize("layout", ["together", "shared"])
 @pytest.mark.parametrize("case", KNOWN)
-def test_a_known_walk_with_a_kill_after_each_step(fault_of, case):
+def test_a_known_walk_with_a_kill_after_each_step(fault_of, case, layout):
     for step in range(1, STEPS + 1):
         kill = ("SIGKILL", step)
         moves = [tuple(kill if word == KILL else word for word in move) for move in KNOWN[case]]
-        if fault := fault_of(moves, "together", True):
+        if fault := fault_of(moves, layout, layout == "together"):
             pytest.fail(fault, pytrace=False)
 
 
