@@ -27,9 +27,10 @@ def join_a_login(app):
 def test_a_closed_catalog_of_the_cluster_hides_nothing_else(postgres_app, postgres_limited):
     app = postgres_app(postgres_limited)
     with closed(postgres_limited, "postgres", "pg_subscription"):
-        assert "could not look for subscriptions" in str(
-            app.rotate("--privileges", "keep")["review"]
-        )
+        credential = app.rotate("--privileges", "keep", expect=3)
+        assert "could not look for subscriptions" in str(credential["review"])
+        assert "a job that credturn cannot list" in str(credential["open_work"])
+        app.ack()
         other = join_a_login(app)
         assert f"the login {other}" in str(app.rotate(expect=3)["open_work"])
     app.ack()
