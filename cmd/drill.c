@@ -113,13 +113,7 @@ static bool ask(const json_t *plan)
     cmd_say(plan_stream, CMD_PLAIN, "",
             "Each throwaway is rotated into a temporary file, proven dead and removed.");
     cmd_say(plan_stream, CMD_PLAIN, "", "No real credential, store or role is changed.");
-    (void)fflush(plan_stream);
-    (void)fputs("\nGo ahead? [y/N] ", stderr);
-    char answer[64] = "";
-    if (fgets(answer, sizeof answer, stdin))
-        answer[strcspn(answer, "\r\n ")] = '\0';
-    (void)fputs("\n", stderr);
-    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+    return cmd_confirm(plan_stream, STDIN_FILENO);
 }
 
 static int run(const cmd_arguments *arguments)

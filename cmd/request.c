@@ -12,17 +12,22 @@
 static int answers = -1;
 static FILE *plan_stream;
 
+bool cmd_confirm(FILE *shown_on, int typed_on)
+{
+    (void)fflush(shown_on);
+    (void)fputs("\nGo ahead? [y/N] ", stderr);
+    char line[64] = "";
+    ssize_t size = read(typed_on, line, sizeof line - 1);
+    line[size > 0 ? strcspn(line, "\r\n ") : 0] = '\0';
+    (void)fputs("\n", stderr);
+    return strcasecmp(line, "y") == 0 || strcasecmp(line, "yes") == 0;
+}
+
 static bool ask(const json_t *plan)
 {
     cmd_progress(NULL);
     cmd_print_result(plan_stream, plan, true);
-    (void)fflush(plan_stream);
-    (void)fputs("\nGo ahead? [y/N] ", stderr);
-    char line[64] = "";
-    ssize_t size = read(answers, line, sizeof line - 1);
-    line[size > 0 ? strcspn(line, "\r\n ") : 0] = '\0';
-    (void)fputs("\n", stderr);
-    return strcasecmp(line, "y") == 0 || strcasecmp(line, "yes") == 0;
+    return cmd_confirm(plan_stream, answers);
 }
 
 static ct_status prepare_to_ask(const cmd_arguments *arguments, ct_request *request,

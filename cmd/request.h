@@ -39,4 +39,7 @@ ct_status cmd_request_run(const cmd_arguments *arguments, ct_task task, const ch
 /* The same, then prints the result or the error. Returns the exit code. */
 int cmd_request_perform(const cmd_arguments *arguments, ct_task task, const char *command);
 
+/* Asks whether to go ahead with the plan that was just printed. */
+bool cmd_confirm(FILE *shown_on, int typed_on);
+
 #endif
