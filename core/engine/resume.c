@@ -3,6 +3,7 @@
 #include "core/deliver/output.h"
 #include "core/job/admin.h"
 #include "core/job/row.h"
+#include "core/job/work.h"
 #include "core/plan/forget.h"
 #include "core/plan/policy.h"
 
@@ -164,21 +165,26 @@ static void forget_revoked_replacement(ct_job *job)
     }
 }
 
-/* An audit may have seen it since the row was written. */
+/* An audit or another run may have changed it since the row was written. Caller frees. */
+static json_t *latest_document(const ct_job *job)
+{
+    json_t *document = NULL;
+    ct_state_credential(job->run->state, job->key, &document, &(ct_error){0});
+    return document;
+}
+
 static bool is_known_exposed(const ct_job *job)
 {
-    json_auto_t *document = NULL;
-    ct_state_credential(job->run->state, job->key, &document, &(ct_error){0});
-    const char *kind = ct_json_string(json_object_get(document, "open"), "kind");
-    return kind && strcmp(kind, "exposed") == 0;
+    json_auto_t *document = latest_document(job);
+    return ct_work_is(json_object_get(document, "open"), "exposed");
 }
 
 /* Whether the row's replacement has itself leaked or been revoked, and so needs another. */
 static bool is_spoilt(const ct_job *successor)
 {
-    json_auto_t *document = NULL;
-    ct_state_credential(successor->run->state, successor->key, &document, &(ct_error){0});
-    return json_object_get(document, "retired_at") || is_known_exposed(successor);
+    json_auto_t *document = latest_document(successor);
+    return json_object_get(document, "retired_at") ||
+           ct_work_is(json_object_get(document, "open"), "exposed");
 }
 
 static void take_up(adoption *all, const json_t *row, bool owned)
